@@ -1,50 +1,41 @@
-import { defineConfig } from 'vitest/config';
+import { defineConfig, type TestProjectInlineConfiguration } from 'vitest/config';
 
-const slow = { testTimeout: 120_000, hookTimeout: 180_000, expect: { poll: { timeout: 30_000, interval: 25 } } };
+type Options = NonNullable<TestProjectInlineConfiguration['test']>;
+
+/** The tests in `test/NAME`. `setup` names the files in `test/setup` that start what they share. */
+function suite(name: string, setup: string[], options: Options): TestProjectInlineConfiguration {
+  const globalSetup = setup.map((file) => `test/setup/${file}.ts`);
+  return { extends: true, test: { name, include: [`test/${name}/**/*.test.ts`], globalSetup, ...options } };
+}
+
+/** These limits only end a test that hangs. */
+function limits(testSeconds: number, hookSeconds: number, pollSeconds: number, interval: number): Options {
+  const poll = { timeout: pollSeconds * 1000, interval };
+  return { testTimeout: testSeconds * 1000, hookTimeout: hookSeconds * 1000, expect: { poll } };
+}
+
+const GATEWAY = ['build', 'postgres-templates'];
 
 export default defineConfig({
   // Vite would load graphql's ES modules for our code while Node loads its CommonJS for the libraries.
   resolve: { alias: [{ find: /^graphql$/, replacement: 'graphql/index.js' }] },
   test: {
-    maxWorkers: 3,
+    // More than there are cores, since many tests wait for a timer or for another process.
+    maxWorkers: 5,
+    // A worker keeps its modules from one file to the next: to load the gateway anew takes two seconds each time.
+    isolate: false,
+    unstubEnvs: true,
     // A CommonJS module's default export must be what it is under Node.
     deps: { interopDefault: false },
     expect: { requireAssertions: true },
     projects: [
-      { extends: true, test: { name: 'unit', include: ['test/unit/**/*.test.ts'], testTimeout: 60_000 } },
-      {
-        extends: true,
-        test: {
-          name: 'api',
-          include: ['test/api/**/*.test.ts'],
-          globalSetup: 'test/harness/shared-cluster.ts',
-          ...slow,
-        },
-      },
-      { extends: true, test: { name: 'cloud', include: ['test/cloud/**/*.test.ts'], ...slow, testTimeout: 600_000 } },
-      {
-        extends: true,
-        test: {
-          name: 'e2e',
-          include: ['test/e2e/**/*.test.ts'],
-          // Each file boots an emulated node, which takes all of a small machine.
-          fileParallelism: false,
-          testTimeout: 400_000,
-          hookTimeout: 900_000,
-          expect: { poll: { timeout: 180_000, interval: 100 } },
-        },
-      },
-      {
-        extends: true,
-        test: {
-          name: 'ship',
-          include: ['test/ship/**/*.test.ts'],
-          globalSetup: 'test/harness/shared-cluster.ts',
-          testTimeout: 900_000,
-          hookTimeout: 1_800_000,
-          expect: { poll: { timeout: 120_000, interval: 100 } },
-        },
-      },
+      suite('unit', [], { testTimeout: 60_000 }),
+      suite('api', [...GATEWAY, 'control-plane'], limits(120, 180, 30, 25)),
+      suite('cloud', GATEWAY, limits(600, 180, 30, 25)),
+      suite('e2e', [...GATEWAY, 'control-plane', 'node'], limits(400, 900, 180, 100)),
+      suite('browser', [...GATEWAY, 'control-plane'], limits(400, 900, 180, 100)),
+      suite('demo', [], limits(400, 900, 180, 100)),
+      suite('ship', [...GATEWAY, 'control-plane'], limits(900, 1800, 120, 100)),
     ],
   },
 });

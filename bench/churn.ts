@@ -1,8 +1,9 @@
+import type { Kube } from '../lab/kube.ts';
 import { sleep } from '../src/lib/wait.ts';
-import type { Kube } from '../test/lab/kube.ts';
+import type { LoweredLoad } from './figure.ts';
 import { inParallel } from './pods.ts';
 
-interface Place {
+interface ObjectName {
   namespace: string;
   name: string;
 }
@@ -17,41 +18,62 @@ export class Churn {
 
   private constructor(
     readonly kube: Kube,
-    readonly places: Place[],
+    readonly objects: ObjectName[],
   ) {}
 
   /** Creates `count` objects in each namespace. */
   static async create(kube: Kube, namespaces: string[], count: number): Promise<Churn> {
     const names = Array.from({ length: count }, (_, index) => `web-7d9c6b5f4d-${index}`);
-    const places = names.flatMap((name) => namespaces.map((namespace) => ({ namespace, name })));
-    await inParallel(places, 16, ({ namespace, name }) =>
+    const objects = names.flatMap((name) => namespaces.map((namespace) => ({ namespace, name })));
+    await inParallel(objects, 16, ({ namespace, name }) =>
       kube.post(`/api/v1/namespaces/${namespace}/configmaps`, { metadata: { name } }),
     );
-    return new Churn(kube, places);
+    return new Churn(kube, objects);
   }
 
-  placeOf(change: number): Place | undefined {
-    return this.places[change % this.places.length];
+  objectOf(change: number): ObjectName | undefined {
+    return this.objects[change % this.objects.length];
   }
 
   async next(): Promise<void> {
     const change = this.sentAt.push(performance.now()) - 1;
-    const { namespace, name } = this.placeOf(change) ?? {};
+    const { namespace, name } = this.objectOf(change) ?? {};
     const labels = { app: 'web', 'pod-template-hash': '7d9c6b5f4d', change: `${change}` };
     // An empty entry spares the API server the tracking of fields.
     const body = { metadata: { name, labels, managedFields: [{}] } };
     await this.kube.put(`/api/v1/namespaces/${namespace}/configmaps/${name}`, body);
   }
 
-  /** Over a few connections: with one for each waiting write, a hiccup would drown the API server in handshakes. */
+  /**
+   * Warms up, and returns the rate to measure at: `wanted`, or less if the API server cannot keep up with that. It needs
+   * some room to spare, since it shares the machine with the subscribers.
+   */
+  async *warmUp(wanted: number): AsyncGenerator<LoweredLoad, number> {
+    // The first writes are slow on any machine.
+    await this.write(wanted, 2);
+    let rate = wanted;
+    for (let took = await this.write(rate, 3); took > 3.3; took = await this.write(rate, 3)) {
+      rate = Math.floor((0.7 * rate * 3) / took);
+      if (rate < 1) throw new Error('the API server keeps up at no rate');
+    }
+    if (rate < wanted) yield { lowered: `${rate} changes a second, since the API server cannot take ${wanted} here` };
+    return rate;
+  }
+
+  /** Fails if the API server falls far behind, since the figures would then be of another load. */
   async run(perSecond: number, seconds: number): Promise<void> {
+    const took = await this.write(perSecond, seconds);
+    if (took > seconds + 1) throw new Error(`the API server took ${took.toFixed(1)} s for ${seconds} s of changes`);
+  }
+
+  /** Returns the seconds that it took. It uses few connections: one for each waiting write would drown the API server. */
+  async write(perSecond: number, seconds: number): Promise<number> {
     const startedAt = performance.now();
     await inParallel(Array.from({ length: perSecond * seconds }), 16, async (_, count) => {
       const early = startedAt + (count * 1000) / perSecond - performance.now();
       if (early > 0) await sleep(early);
       await this.next();
     });
-    const took = (performance.now() - startedAt) / 1000;
-    if (took > seconds + 1) throw new Error(`the API server took ${took.toFixed(1)} s for ${seconds} s of changes`);
+    return (performance.now() - startedAt) / 1000;
   }
 }

@@ -7,6 +7,11 @@ export interface Figure {
   atLeast?: number;
 }
 
+/** Says that the machine is too slow for a scenario's load, and what the load is instead. */
+export interface LoweredLoad {
+  lowered: string;
+}
+
 export function describe({ what, value, unit, atMost, atLeast }: Figure): string {
   const shown = (number: number) => `${number.toLocaleString('en', { maximumSignificantDigits: 3 })} ${unit}`.trim();
   const target = atMost !== undefined ? `at most ${shown(atMost)}` : atLeast && `at least ${shown(atLeast)}`;

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import type { V1OwnerReference } from '@kubernetes/client-node';
-import type { Kube } from '../test/lab/kube.ts';
+import type { Kube } from '../lab/kube.ts';
 
-export interface PodPlace {
+export interface PodOptions {
   namespace: string;
   name: string;
   ownerReferences?: V1OwnerReference[];
@@ -64,8 +64,8 @@ export async function inParallel<T>(items: T[], width: number, work: (item: T, i
   await Promise.all(Array.from({ length: width }, worker));
 }
 
-export function createPods(kube: Kube, places: PodPlace[]): Promise<void> {
-  return inParallel(places, 16, async ({ namespace, name, ownerReferences }, index) => {
+export function createPods(kube: Kube, all: PodOptions[]): Promise<void> {
+  return inParallel(all, 16, async ({ namespace, name, ownerReferences }, index) => {
     const pods = `/api/v1/namespaces/${namespace}/pods`;
     const metadata = { name, ownerReferences, labels: { app: 'web', 'pod-template-hash': '7d9c6b5f4d' } };
     const pod = await kube.post<object>(pods, { metadata, spec: { ...POD_SPEC, nodeName: `node-${index % 200}` } });

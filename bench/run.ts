@@ -1,51 +1,27 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
 import { cpus } from 'node:os';
 import { parseArgs } from 'node:util';
-import { ensurePrograms } from '../scripts/programs.ts';
-import { startControlPlane } from '../test/lab/control-plane.ts';
-import { describe } from './figure.ts';
-import { Rig } from './rig.ts';
-import { crowd } from './scenarios/crowd.ts';
-import { fanOut } from './scenarios/fan-out.ts';
-import { loneChange, silentLink } from './scenarios/latency.ts';
-import { lists } from './scenarios/lists.ts';
-import { logs } from './scenarios/logs.ts';
-import { pullSecrets } from './scenarios/pull-secrets.ts';
-import { smallQueries } from './scenarios/small-queries.ts';
-import { soak } from './scenarios/soak.ts';
-import { start } from './scenarios/start.ts';
+import { HEADLINES, SCENARIOS } from './scenarios.ts';
 
-const SCENARIOS = new Map([
-  ['fan-out', fanOut],
-  ['crowd', crowd],
-  ['lone-change', loneChange],
-  ['silent-link', silentLink],
-  ['small-queries', smallQueries],
-  ['logs', logs],
-  ['start', start],
-  ['lists', lists],
-  ['pull-secrets', pullSecrets],
-  ['soak', soak],
-]);
-
-const { values, positionals } = parseArgs({ allowPositionals: true, options: { profile: { type: 'boolean' } } });
+const options = { profile: { type: 'boolean' }, quick: { type: 'boolean' } } as const;
+const { values, positionals } = parseArgs({ allowPositionals: true, options });
 const unknown = positionals.find((name) => !SCENARIOS.has(name));
 if (unknown) {
   console.error(`there is no scenario "${unknown}", only ${[...SCENARIOS.keys()].join(', ')}`);
   process.exit(1);
 }
+const byDefault = values.quick ? HEADLINES : [...SCENARIOS.keys()];
+const failed: string[] = [];
 
-await ensurePrograms(['postgres', 'tofu'], console.error);
 console.log(`Node ${process.version}, ${cpus().length} cores of ${cpus()[0]?.model}`);
-for (const [name, scenario] of SCENARIOS) {
-  if (positionals.length > 0 && !positionals.includes(name)) continue;
+// Each has a process of its own, so that however it fails, the next one still runs.
+for (const name of positionals.length > 0 ? positionals : byDefault) {
   console.log(name);
-  // Each has a control plane of its own, without controllers, so that nothing changes but what it changes.
-  const plane = await startControlPlane({ controllers: false });
-  const rig = new Rig(plane, values.profile ?? false);
-  try {
-    for await (const figure of scenario(rig)) console.log(describe(figure));
-  } finally {
-    await rig.close();
-    await plane.stop();
-  }
+  const [code] = await once(fork(new URL('run-scenario.ts', import.meta.url), [name, ...Object.keys(values)]), 'exit');
+  if (code !== 0) failed.push(name);
+}
+if (failed.length > 0) {
+  console.error(`These scenarios failed: ${failed.join(', ')}`);
+  process.exitCode = 1;
 }

@@ -3,7 +3,7 @@ import { dirname, join, normalize } from 'node:path';
 import { packaged } from '../src/lib/package-root.ts';
 
 // Imports point one way: entry points → server → api → features → adapters → lib. Biome finds cycles between files.
-const LAYERS = [['.'], ['server'], ['api'], ['features'], ['kube', 'db', 'cloud', 'oci', 'tofu'], ['lib']];
+const LAYERS = [['.', 'cli'], ['server'], ['api'], ['features'], ['kube', 'db', 'cloud', 'oci', 'tofu'], ['lib']];
 const GRAPHQL = /^(graphql|@graphql|@pothos)/;
 
 const source = packaged('src');

@@ -1,3 +1,4 @@
+import './bundle.ts';
 import { reasonOf } from '../src/lib/errors.ts';
 import { Lifetime } from './demo/lifetime.ts';
 import { Progress } from './demo/progress.ts';

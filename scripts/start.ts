@@ -1,6 +1,7 @@
+import './bundle.ts';
+import { ensurePrograms } from '../lab/programs.ts';
 import { reasonOf } from '../src/lib/errors.ts';
 import { findProgram } from '../src/lib/programs.ts';
-import { ensurePrograms } from './programs.ts';
 
 try {
   if (!process.env.DATABASE_URL) await ensurePrograms(['postgres'], console.error);

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { readFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
-import type { Gateway } from './gateway.ts';
+import type { Config } from './config.ts';
 import { reasonOf } from './lib/errors.ts';
 import { packaged } from './lib/package-root.ts';
 
@@ -22,40 +22,27 @@ Settings are environment variables:
 
 docs/configuration.md has the rest.`;
 
-/** The token is shown only on a terminal: anything else is likely to be a log. */
-function greet(gateway: Gateway, link: string): void {
-  const source = gateway.adminTokenFile ?? 'FAIRLEAD_ADMIN_TOKEN';
-  if (process.stderr.isTTY) console.error(`\nGraphiQL, signed in as admin:\n  ${link}\n`);
-  else console.error(`Fairlead is at ${gateway.url}/graphql, and its admin token is in ${source}`);
-}
-
 // Each loads only what it needs, so that --help is quick.
-const COMMANDS: Record<string, () => Promise<void>> = {
-  async ''() {
-    const { serve, signedInLink } = await import('./serve.ts');
-    await serve(process.env, (gateway) => greet(gateway, signedInLink(gateway)));
-  },
-  async doctor() {
-    const [{ readConfig }, { examine }] = await Promise.all([import('./config.ts'), import('./doctor.ts')]);
-    await examine(readConfig(process.env), ({ level, subject, text }) => {
-      console.log(`${level.padEnd(8)} ${subject}: ${text}`);
-      if (level === 'failure') process.exitCode = 1;
-    });
-  },
-  async 'rotate-key'() {
-    const [{ readConfig }, { rotateKey }] = await Promise.all([import('./config.ts'), import('./rotate-key.ts')]);
-    console.log(await rotateKey(readConfig(process.env)));
-  },
+const COMMANDS: Record<string, () => Promise<{ run(config: Config): Promise<void> }>> = {
+  '': () => import('./cli/serve.ts'),
+  doctor: () => import('./cli/doctor.ts'),
+  'rotate-key': () => import('./cli/rotate-key.ts'),
 };
+
+async function runCommand(name: string): Promise<void> {
+  const load = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
+  if (!load) throw new Error(`there is no command "${name}": see fairlead --help`);
+  const config = (await import('./config.ts')).readConfig(process.env);
+  await (await load()).run(config);
+}
 
 try {
   const options = { help: { type: 'boolean', short: 'h' }, version: { type: 'boolean' } } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
-  const name = positionals.join(' ');
+
   if (values.help) console.log(HELP);
   else if (values.version) console.log(JSON.parse(readFileSync(packaged('package.json'), 'utf8')).version);
-  else if (Object.hasOwn(COMMANDS, name)) await COMMANDS[name]?.();
-  else throw new Error(`there is no command "${name}": see fairlead --help`);
+  else await runCommand(positionals.join(' '));
 } catch (error) {
   console.error(`fairlead: ${reasonOf(error)}`);
   process.exitCode = 1;

@@ -106,10 +106,25 @@ export const settings = z.object({
   FAIRLEAD_DIGITALOCEAN_REFRESH_URL: url,
 });
 
+/** Timers that are no settings. Tests shorten them, so that only one test of each has to wait it out. */
+const TIMINGS = {
+  /** How long a replica may be silent before another takes its work. */
+  leaseMs: 10_000,
+  /** The API server ends every watch after this long, so one that runs past it by `watchGraceMs` is on a dead link. */
+  watchSeconds: 20,
+  watchGraceMs: 5000,
+  /** How long a followed log may be quiet before its connection is checked. */
+  logQuietMs: 15_000,
+  /** How long a webhook's receiver has to answer. */
+  webhookTimeoutMs: 10_000,
+};
+
+export type Timings = typeof TIMINGS;
 export type Config = ReturnType<typeof readConfig>;
 
 /** The settings in `env`, where an empty one counts as unset. A message never quotes a value, which may be a secret. */
-export function readConfig(env: NodeJS.ProcessEnv) {
+export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> = {}) {
+  const { watchSeconds, watchGraceMs, logQuietMs, ...timings } = { ...TIMINGS, ...overrides };
   const set = Object.entries(env).map(([name, value]) => [name, value?.trim() || undefined]);
   const { data, error } = settings.safeParse(Object.fromEntries(set));
   if (!data) {
@@ -126,6 +141,7 @@ export function readConfig(env: NodeJS.ProcessEnv) {
   return {
     /** For the kubeconfig, which is found as kubectl finds it. */
     env,
+    ...timings,
     databaseUrl: data.DATABASE_URL,
     databaseTimeoutMs: data.FAIRLEAD_DATABASE_TIMEOUT_SECONDS,
     dataDir: resolve(data.FAIRLEAD_DATA_DIR ?? defaultDataDir()),
@@ -133,8 +149,13 @@ export function readConfig(env: NodeJS.ProcessEnv) {
     secretKey: data.FAIRLEAD_SECRET_KEY,
     newSecretKey: data.FAIRLEAD_NEW_SECRET_KEY,
     logLevel: data.FAIRLEAD_LOG_LEVEL,
-    clusters: { timeoutMs: data.FAIRLEAD_CLUSTER_TIMEOUT_SECONDS, idleMs: data.FAIRLEAD_IDLE_SECONDS },
-    maxLogContainers: data.FAIRLEAD_MAX_LOG_CONTAINERS,
+    clusters: {
+      timeoutMs: data.FAIRLEAD_CLUSTER_TIMEOUT_SECONDS,
+      idleMs: data.FAIRLEAD_IDLE_SECONDS,
+      watchSeconds,
+      watchGraceMs,
+    },
+    logs: { maxContainers: data.FAIRLEAD_MAX_LOG_CONTAINERS, quietMs: logQuietMs },
     maxYamlNodes: data.FAIRLEAD_MAX_YAML_NODES,
     maxObjects: data.FAIRLEAD_MAX_OBJECTS,
     activityDays: data.FAIRLEAD_ACTIVITY_DAYS,
@@ -144,7 +165,7 @@ export function readConfig(env: NodeJS.ProcessEnv) {
       perNamespace: data.FAIRLEAD_MAX_NAMESPACE_RUNS,
       keepDays: data.FAIRLEAD_RUN_DAYS,
       approvalMs: data.FAIRLEAD_APPROVAL_SECONDS * 1000,
-      patienceMs: data.FAIRLEAD_PATIENCE_SECONDS,
+      gracePeriodMs: data.FAIRLEAD_PATIENCE_SECONDS,
     },
     runners: {
       image: data.FAIRLEAD_RUNNER_IMAGE,
@@ -152,12 +173,15 @@ export function readConfig(env: NodeJS.ProcessEnv) {
       cluster: data.FAIRLEAD_RUNNER_CLUSTER,
       namespace: data.FAIRLEAD_RUNNER_NAMESPACE,
       cacheClaim: data.FAIRLEAD_RUNNER_CACHE_CLAIM,
-      patienceMs: data.FAIRLEAD_PATIENCE_SECONDS,
+      gracePeriodMs: data.FAIRLEAD_PATIENCE_SECONDS,
       timeoutSeconds: data.FAIRLEAD_INFRA_TIMEOUT_SECONDS,
     },
     providerMirror: data.FAIRLEAD_PROVIDER_MIRROR,
     builder: data.FAIRLEAD_BUILDER,
-    /** Under the database's, since a token is fetched with its row locked and others wait for that. */
+    /**
+     * Shorter than the database's timeout, since a token is fetched with its row locked and other callers wait for that
+     * row.
+     */
     cloudTimeoutMs: 0.8 * data.FAIRLEAD_DATABASE_TIMEOUT_SECONDS,
     clouds: {
       aws: data.AWS_ENDPOINT_URL,

@@ -2,59 +2,60 @@ import { join } from 'node:path';
 import type { Features } from './api/builder.ts';
 import { Cloud } from './cloud/cloud.ts';
 import type { Config } from './config.ts';
-import { Announcements } from './db/announcements.ts';
-import type { Database, Sql } from './db/database.ts';
-import { Lease } from './db/lease.ts';
+import type { Database } from './db/database.ts';
+import { NotifyListener } from './db/notify-listener.ts';
+import { ReplicaLease } from './db/replica-lease.ts';
 import { isSealedWith } from './db/sealed.ts';
+import type { Sql } from './db/sql.ts';
 import { enqueue, type Handler, Workers } from './db/workers.ts';
 import { ApiKeys } from './features/access/api-keys.ts';
 import { Projects } from './features/access/projects.ts';
 import { Sessions } from './features/access/sessions.ts';
-import { History } from './features/activity/history.ts';
+import { ActivityReader } from './features/activity/activity-reader.ts';
+import { AuditLog } from './features/activity/audit-log.ts';
 import { pruneActivity } from './features/activity/prune.ts';
-import { Recorder } from './features/activity/recorder.ts';
 import { BuildRuns } from './features/builds/build-run.ts';
 import { Builds } from './features/builds/builds.ts';
+import { ClusterService } from './features/clusters/cluster-service.ts';
 import { Clusters } from './features/clusters/clusters.ts';
-import { Endpoints } from './features/clusters/endpoints.ts';
-import { Registrar } from './features/clusters/registrar.ts';
+import { EndpointResolver } from './features/clusters/endpoint-resolver.ts';
+import { CredentialSecrets } from './features/credentials/credential-secrets.ts';
 import { Credentials } from './features/credentials/credentials.ts';
-import { Secrets } from './features/credentials/secrets.ts';
 import { DeployRuns } from './features/deploys/deploy-run.ts';
 import { Deploys } from './features/deploys/deploys.ts';
+import { InfraRegistration } from './features/infra/infra-registration.ts';
 import { InfraRuns } from './features/infra/infra-run.ts';
 import { Infras } from './features/infra/infras.ts';
 import { Launchers } from './features/infra/launchers.ts';
 import { LocalLauncher } from './features/infra/local-launcher.ts';
-import { Membership } from './features/infra/membership.ts';
 import { Provisioner } from './features/infra/provisioner.ts';
 import { Runners } from './features/infra/runners.ts';
 import { LogTopics } from './features/logs/log-topics.ts';
-import { Keepers } from './features/pull-secrets/keepers.ts';
-import { Ledger } from './features/pull-secrets/ledger.ts';
+import { PullSecretManager } from './features/pull-secrets/manager.ts';
 import { Policies } from './features/pull-secrets/policies.ts';
 import { PullSecrets } from './features/pull-secrets/pull-secrets.ts';
-import { Catalogue } from './features/registries/catalogue.ts';
-import { Connector } from './features/registries/connector.ts';
+import { PullSecretRepository } from './features/pull-secrets/repository.ts';
 import { Logins } from './features/registries/logins.ts';
 import { Registries } from './features/registries/registries.ts';
+import { RegistryBrowser } from './features/registries/registry-browser.ts';
+import { RegistryService } from './features/registries/registry-service.ts';
 import { ChangeTopics } from './features/resources/change-topics.ts';
 import { pruneRuns } from './features/runs/prune.ts';
 import { RunQueue } from './features/runs/queue.ts';
 import { Runs } from './features/runs/runs.ts';
-import { Turns } from './features/runs/turns.ts';
+import { RunScheduler } from './features/runs/scheduler.ts';
 import { RunWorker } from './features/runs/worker.ts';
-import { Courier } from './features/webhooks/courier.ts';
 import { dispatch } from './features/webhooks/dispatch.ts';
+import { WebhookSender } from './features/webhooks/sender.ts';
 import { Webhooks } from './features/webhooks/webhooks.ts';
-import { Capacity } from './kube/capacity.ts';
-import { OwnKubeconfig } from './kube/own-kubeconfig.ts';
+import { Capacity } from './kube/cache/capacity.ts';
+import { OwnKubeconfig } from './kube/kubeconfig/own-kubeconfig.ts';
 import { Egress } from './lib/dialer.ts';
 import { Failure } from './lib/errors.ts';
-import { keptSecret } from './lib/kept-secret.ts';
+import { type Defer, startParts } from './lib/lifecycle.ts';
 import type { Log } from './lib/log.ts';
 import type { Sealer } from './lib/sealer.ts';
-import { type Defer, startParts } from './lib/stops.ts';
+import { readOrCreateSecret } from './lib/secret-file.ts';
 import { startServer } from './server/server.ts';
 import { openStorage, wrongKey } from './storage.ts';
 
@@ -64,6 +65,7 @@ export interface Gateway {
   adminToken: string;
   /** Where the admin token is kept, unless it is a setting. */
   adminTokenFile: string | undefined;
+  features: Features;
   /** Resolves if the gateway cannot go on, and should be stopped. */
   broken: Promise<Failure>;
   /** Lets running operations finish, and then stops every part. */
@@ -77,11 +79,11 @@ interface Base {
   database: Database;
   sql: Sql;
   sealer: Sealer;
-  lease: Lease;
+  lease: ReplicaLease;
   egress: Egress;
 }
 
-type Reach = Awaited<ReturnType<typeof createReach>>;
+type CoreServices = Awaited<ReturnType<typeof createCoreServices>>;
 
 const WEBHOOK_WORKERS = 50;
 const HOUR_MS = 3_600_000;
@@ -94,32 +96,32 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const { database, sealer, broken } = await openStorage(config, log, defer);
   const { sql } = database;
   const adminTokenFile = join(config.dataDir, 'admin-token');
-  const adminToken = config.adminToken ?? keptSecret(adminTokenFile);
+  const adminToken = config.adminToken ?? readOrCreateSecret(adminTokenFile);
   const sessions = new Sessions(sql, adminToken, log);
   defer(() => sessions.close());
   await database.listen('api_keys', () => sessions.refresh());
-  const lease = new Lease(database.leaseSql, log);
+  const lease = new ReplicaLease(database.leaseSql, config.leaseMs, log);
   await lease.acquire(config.databaseUrl === undefined);
   defer(() => lease.release());
-  // After the lease, which keeps a rotation from starting.
+  // Checked after taking the lease, because `rotate-key` refuses to start while a replica holds one.
   if (!(await isSealedWith(sql, sealer))) throw wrongKey(config);
   const egress = new Egress(config.egressAllow);
   defer(() => egress.close());
 
   const base = { config, log, defer, database, sql, sealer, lease, egress };
-  const reach = await createReach(base);
-  const pulling = await createPullSecrets(base, reach);
-  const { worker, ...running } = await createRuns(base, reach, pulling.pullSecrets, () => server.url);
-  const features: Features = { ...reach, ...pulling, ...running, apiKeys: new ApiKeys(sql, sessions) };
+  const core = await createCoreServices(base);
+  const pulling = await createPullSecrets(base, core);
+  const { worker, ...running } = await createRuns(base, core, pulling.pullSecrets, () => server.url);
+  const features: Features = { ...core, ...pulling, ...running, apiKeys: new ApiKeys(sql, sessions) };
   const server = await startServer({ features, sessions, ping: database.ping, log }, config.server);
 
   const tasks = {
     run: { concurrency: config.runs.concurrency, handle: worker.handle },
-    webhook: { concurrency: WEBHOOK_WORKERS, handle: reach.courier.handle },
+    webhook: { concurrency: WEBHOOK_WORKERS, handle: core.webhookSender.handle },
     prune: { concurrency: 1, handle: pruning(base) },
   };
   const workers = new Workers(database.workerPool, tasks, log);
-  // Together, so that a job that is slow to end does not keep the port open.
+  // Both stop at once, so that a job that is slow to end does not keep the port open.
   defer(() => Promise.all([server.stop(), workers.stop()]));
   await enqueue(sql, 'prune', 'all');
   const lostWorkers = workers.ended.then(() => new Failure('UNAVAILABLE', 'the workers have given up on the database'));
@@ -127,30 +129,31 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
     url: server.url,
     adminToken,
     adminTokenFile: config.adminToken ? undefined : adminTokenFile,
-    broken: Promise.race([broken, lease.keep(workers), lostWorkers]),
+    features,
+    broken: Promise.race([broken, lease.keepRenewing(workers), lostWorkers]),
   };
 }
 
-/** Projects, and the clusters, clouds and registries that they reach. */
-async function createReach({ config, log, defer, database, sql, sealer, egress }: Base) {
+/** The services that every feature builds on: projects, activity, clusters, cloud credentials and registries. */
+async function createCoreServices({ config, log, defer, database, sql, sealer, egress }: Base) {
   const projects = await Projects.open(sql);
-  const recorder = new Recorder(sql, projects.defaultId, dispatch, log);
-  const announcements = new Announcements();
-  await database.listen('activity', announcements.hear);
-  const history = new History(sql, announcements);
+  const auditLog = new AuditLog(sql, projects.defaultId, dispatch, log);
+  const notifyListener = new NotifyListener();
+  await database.listen('activity', notifyListener.onNotify);
+  const activityReader = new ActivityReader(sql, notifyListener);
   const webhooks = new Webhooks(sql, sealer, projects, egress);
-  const courier = new Courier(sql, sealer, egress);
+  const webhookSender = new WebhookSender(sql, sealer, egress, config.webhookTimeoutMs);
   const credentials = new Credentials(sql, sealer, projects);
-  const secrets = new Secrets(sql, sealer, new Cloud(config.clouds, config.cloudTimeoutMs));
+  const secrets = new CredentialSecrets(sql, sealer, new Cloud(config.clouds, config.cloudTimeoutMs));
 
   const ownKubeconfig = new OwnKubeconfig(config.env);
-  const endpoints = new Endpoints(sealer, ownKubeconfig, secrets, egress);
+  const endpoints = new EndpointResolver(sealer, ownKubeconfig, secrets, egress);
   const clusters = new Clusters(sql, endpoints, { ...config.clusters, capacity: new Capacity(config.maxObjects) });
   defer(() => clusters.close());
-  const registrar = new Registrar(sql, projects, clusters, endpoints, credentials);
+  const clusterService = new ClusterService(sql, projects, clusters, endpoints, credentials);
   try {
     const context = ownKubeconfig.currentContext();
-    if (context) await registrar.adopt(context);
+    if (context) await clusterService.adopt(context);
     else log.info('there is no kubeconfig with a current context: add a cluster with clusterRegister');
   } catch (error) {
     if (!(error instanceof Failure)) throw error;
@@ -161,51 +164,80 @@ async function createReach({ config, log, defer, database, sql, sealer, egress }
 
   const registries = new Registries(sql);
   const logins = new Logins(sql, sealer, secrets);
-  const catalogue = new Catalogue(logins, secrets, egress);
-  const connector = new Connector({ sql, sealer, egress, projects, credentials, registries, logins, catalogue });
-  const [changeTopics, logTopics] = [new ChangeTopics(config.clusters.idleMs), new LogTopics(config.maxLogContainers)];
+  const registryBrowser = new RegistryBrowser(logins, secrets, egress);
+  const registryService = new RegistryService({
+    sql,
+    sealer,
+    egress,
+    projects,
+    credentials,
+    registries,
+    logins,
+    registryBrowser,
+  });
+  const [changeTopics, logTopics] = [new ChangeTopics(config.clusters.idleMs), new LogTopics(config.logs)];
   return {
-    ...{ projects, recorder, history, webhooks, courier, clusters, registrar, changeTopics, logTopics },
-    ...{ credentials, secrets, registries, logins, catalogue, connector },
+    ...{
+      projects,
+      auditLog,
+      activityReader,
+      webhooks,
+      webhookSender,
+      clusters,
+      clusterService,
+      changeTopics,
+      logTopics,
+    },
+    ...{ credentials, secrets, registries, logins, registryBrowser, registryService },
   };
 }
 
-async function createPullSecrets({ log, defer, database, sql, sealer, lease }: Base, reach: Reach) {
-  const { recorder, clusters, registries, logins } = reach;
-  const keepers = new Keepers({ ledger: new Ledger(sql, sealer, recorder), lease, clusters, registries, logins, log });
-  defer(() => keepers.stop());
-  await database.listen('pull_secrets', keepers.hear);
-  await database.listen('registries', () => keepers.hear());
+async function createPullSecrets({ log, defer, database, sql, sealer, lease }: Base, core: CoreServices) {
+  const { auditLog, clusters, registries, logins } = core;
+  const manager = new PullSecretManager({
+    repository: new PullSecretRepository(sql, sealer, auditLog),
+    lease,
+    clusters,
+    registries,
+    logins,
+    log,
+  });
+  defer(() => manager.stop());
+  await database.listen('pull_secrets', manager.onNotify);
+  await database.listen('registries', () => manager.onNotify());
   return { pullSecrets: new PullSecrets(sql, registries, logins), policies: new Policies(sql, clusters, registries) };
 }
 
 /** Runs and their three kinds. `url` gives this replica's address, once it listens. */
-async function createRuns(base: Base, reach: Reach, pullSecrets: PullSecrets, url: () => string) {
+async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecrets, url: () => string) {
   const { config, log, database, sql, sealer } = base;
-  const { projects, recorder, clusters, registrar, logTopics } = reach;
-  const { credentials, secrets, registries, logins, catalogue, connector } = reach;
-  const { patienceMs, approvalMs } = config.runs;
-  const announcements = new Announcements();
-  await database.listen('runs', announcements.hear);
-  const [runs, infras, runners] = [new Runs(sql, announcements), new Infras(sql), new Runners(sql, sealer)];
+  const { projects, auditLog, clusters, clusterService, logTopics } = core;
+  const { credentials, secrets, registries, logins, registryBrowser, registryService } = core;
+  const { gracePeriodMs, approvalMs } = config.runs;
+  const notifyListener = new NotifyListener();
+  await database.listen('runs', notifyListener.onNotify);
+  const [runs, infras, runners] = [new Runs(sql, notifyListener), new Infras(sql), new Runners(sql, sealer)];
 
   const local = new LocalLauncher({ dataDir: config.dataDir, env: config.env, url });
   const launchers = new Launchers(clusters, local, config.runners);
-  const membership = new Membership({ runners, clusters, registrar, connector });
+  const registration = new InfraRegistration({ runners, clusters, clusterService, registryService });
   const kinds = {
-    infra: new InfraRuns({ sql, runners, launchers, secrets, membership }, config.providerMirror),
-    deploy: new DeployRuns({ sql, clusters, registries, pullSecrets, logTopics }, patienceMs),
-    build: new BuildRuns({ clusters, registries, logins, catalogue, pullSecrets, logTopics, runs }, patienceMs),
+    infra: new InfraRuns({ sql, runners, launchers, secrets, registration }, config.providerMirror),
+    deploy: new DeployRuns({ sql, clusters, registries, pullSecrets, logTopics }, gracePeriodMs),
+    build: new BuildRuns(
+      { clusters, registries, logins, registryBrowser, pullSecrets, logTopics, runs },
+      gracePeriodMs,
+    ),
   };
-  const turns = new Turns(kinds, recorder);
-  const worker = new RunWorker({ sql, sealer, turns, announcements, log }, approvalMs);
+  const scheduler = new RunScheduler(kinds, auditLog);
+  const worker = new RunWorker({ sql, sealer, scheduler, notifyListener, log }, approvalMs);
 
-  const queue = new RunQueue(sql, sealer, runs, turns, config.runs.perNamespace);
+  const queue = new RunQueue(sql, sealer, runs, scheduler, config.runs.perNamespace);
   const provisioning = { sql, projects, clusters, credentials, infras, launchers, queue };
   const provisioner = new Provisioner(provisioning, config.runners.timeoutSeconds);
   const deploys = new Deploys({ sql, sealer, clusters, registries, runs, queue }, config.maxYamlNodes);
   const builds = new Builds({ clusters, registries, queue }, config.builder);
-  return { worker, runs, turns, queue, infras, runners, provisioner, deploys, builds };
+  return { worker, runs, scheduler, queue, infras, runners, provisioner, deploys, builds };
 }
 
 /** The job that deletes what is past its time, at each start and then every hour. */

@@ -1,25 +1,26 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from './config.ts';
-import { connectUnmigrated, type DatabaseAddress, hasTables, openDatabase } from './db/database.ts';
+import { connectUnmigrated, type DatabaseAddress, openDatabase } from './db/database.ts';
 import { findRunningPostgres, startPrivatePostgres } from './db/private-postgres.ts';
+import { hasTables } from './db/sql.ts';
 import { Failure } from './lib/errors.ts';
-import { keptSecret } from './lib/kept-secret.ts';
+import type { Defer } from './lib/lifecycle.ts';
 import type { Log } from './lib/log.ts';
 import { Sealer } from './lib/sealer.ts';
-import type { Defer } from './lib/stops.ts';
+import { readOrCreateSecret } from './lib/secret-file.ts';
 
 /** The database, migrated, and the key for its secrets. `broken` resolves if the private server ends. */
 export async function openStorage(config: Config, log: Log, defer: Defer) {
   const { address, broken } = await provideDatabase(config, log, defer);
-  const sealer = new Sealer(config.secretKey ?? keptSecret(keyFileOf(config)));
+  const sealer = new Sealer(config.secretKey ?? readOrCreateSecret(keyFileOf(config)));
   const database = await openDatabase(address, config.databaseTimeoutMs, log);
   defer(() => database.close());
   return { database, sealer, broken };
 }
 
-/** The same without setting anything up, and beside a gateway that is running. Undefined before the first start. */
-export async function visitStorage(config: Config, log: Log, defer: Defer) {
+/** Opens the storage without migrating it, also beside a running gateway. Undefined before the first start. */
+export async function inspectStorage(config: Config, log: Log, defer: Defer) {
   const { databaseUrl, dataDir, databaseTimeoutMs } = config;
   if (!databaseUrl && !existsSync(join(dataDir, 'postgres'))) return undefined;
   const running = databaseUrl ? undefined : await findRunningPostgres(dataDir);

@@ -1,5 +1,5 @@
 import type { Server } from 'node:http';
-import { listenOnLoopback } from '../../test/lab/ports.ts';
+import { listenOnLoopback } from '../../lab/ports.ts';
 
 /** Listens, and prints the URL that `Subject` waits for. */
 export async function announce(server: Server): Promise<void> {

@@ -1,8 +1,8 @@
 import assert from 'node:assert/strict';
 import type { KubeObject } from '../../src/kube/objects.ts';
+import type { Environment } from '../environment.ts';
 import { type Figure, medianMs, millisecondsOf } from '../figure.ts';
-import { createPods, inParallel, POD_SPEC, type PodPlace } from '../pods.ts';
-import type { Rig } from '../rig.ts';
+import { createPods, inParallel, POD_SPEC, type PodOptions } from '../pods.ts';
 
 const PODS = `query ($first: Int, $after: String) { cluster(id: "lab") { pods(first: $first, after: $after) {
   totalCount pageInfo { endCursor } nodes { name namespace status restarts nodeName } } } }`;
@@ -16,12 +16,12 @@ interface Pods {
 }
 
 /** The cluster's pods: first 5,000 of 500 Deployments, and then 50,000. */
-export async function* lists(rig: Rig): AsyncGenerator<Figure> {
-  const namespaces = await Promise.all(Array.from({ length: 50 }, () => rig.kube.createNamespace('lists')));
-  await createPods(rig.kube, await createDeployments(rig, namespaces));
-  const small = await measure(rig, 5000);
+export async function* lists(environment: Environment): AsyncGenerator<Figure> {
+  const namespaces = await Promise.all(Array.from({ length: 50 }, () => environment.kube.createNamespace('lists')));
+  await createPods(environment.kube, await createDeployments(environment, namespaces));
+  const small = await measure(environment, 5000);
   const direct = await medianMs(3, async () => {
-    assert.equal((await rig.kube.get<{ items: unknown[] }>('/api/v1/pods')).items.length, 5000);
+    assert.equal((await environment.kube.get<{ items: unknown[] }>('/api/v1/pods')).items.length, 5000);
   });
   yield { what: '5,000 pods, five fields, warm', value: small.allMs, unit: 'ms' };
   yield { what: 'LIST and parse from the API server', value: direct, unit: 'ms' };
@@ -29,13 +29,14 @@ export async function* lists(rig: Rig): AsyncGenerator<Figure> {
   yield { what: 'heap for each pod', value: small.heapKb, unit: 'KB', atMost: 6 };
   yield { what: 'first sync', value: small.syncMs / 1000, unit: 's' };
   yield { what: 'CPU for a page of 100', value: small.pageCpu / 1000, unit: 'ms' };
-  yield* relations(rig);
+  if (environment.quick) return;
+  yield* relations(environment);
 
   const more = Array.from({ length: 900 }, (_, index) =>
     namespaces.map((namespace) => ({ namespace, name: `more-${index}` })),
   );
-  await createPods(rig.kube, more.flat());
-  const large = await measure(rig, 50_000);
+  await createPods(environment.kube, more.flat());
+  const large = await measure(environment, 50_000);
   // Two runs of the same work differ by up to a quarter.
   const against = (what: string, value: number) => ({
     what: `50,000 against 5,000: ${what}`,
@@ -51,8 +52,8 @@ export async function* lists(rig: Rig): AsyncGenerator<Figure> {
   yield { what: 'longest event-loop stall while 50,000 pods sync', value: large.stallMs, unit: 'ms', atMost: 100 };
 }
 
-async function measure(rig: Rig, count: number) {
-  const { subject, key } = await rig.gateway();
+async function measure(environment: Environment, count: number) {
+  const { server, key } = await environment.gateway();
   const client = await key();
   const page = async (first: number, after?: string) => {
     const { pods } = (await client.data<Pods>(PODS, { first, after })).cluster;
@@ -60,28 +61,28 @@ async function measure(rig: Rig, count: number) {
     return pods.pageInfo.endCursor;
   };
   await client.data('{ cluster(id: "lab") { namespaces { totalCount } } }');
-  const idleHeap = await subject.heapBytes();
+  const idleHeap = await server.heapBytes();
   let [syncMs, syncCpu] = [0, 0];
-  const stallMs = await subject.longestStallDuring(async () => {
+  const stallMs = await server.longestStallDuring(async () => {
     syncMs = await millisecondsOf(async () => {
-      syncCpu = await subject.cpuDuring(() => page(1), rig.profile(`sync-${count}`));
+      syncCpu = await server.cpuDuring(() => page(1), environment.profile(`sync-${count}`));
     });
   });
-  const heapKb = ((await subject.heapBytes()) - idleHeap) / 1024 / count;
+  const heapKb = ((await server.heapBytes()) - idleHeap) / 1024 / count;
   const readAll = async () => {
     let after: string | undefined;
     for (let read = 0; read < count; read += 5000) after = await page(5000, after);
   };
   const allMs = await medianMs(count > 5000 ? 5 : 15, readAll);
-  if (rig.profiling) await subject.cpuDuring(() => medianMs(10, readAll), rig.profile(`read-${count}`));
+  if (environment.profiling) await server.cpuDuring(() => medianMs(10, readAll), environment.profile(`read-${count}`));
   const middle = await page(2500);
   const readPages = () => inParallel(Array(PAGES).fill(middle), 1, (after) => page(100, after));
   await readPages();
-  return { syncMs, syncCpu, stallMs, heapKb, allMs, pageCpu: (await subject.cpuDuring(readPages)) / PAGES };
+  return { syncMs, syncCpu, stallMs, heapKb, allMs, pageCpu: (await server.cpuDuring(readPages)) / PAGES };
 }
 
-async function* relations(rig: Rig): AsyncGenerator<Figure> {
-  const gateway = await rig.gateway();
+async function* relations(environment: Environment): AsyncGenerator<Figure> {
+  const gateway = await environment.gateway();
   const client = await gateway.key();
   const read = async () => {
     type Data = { cluster: { resources: { nodes: { pods: { nodes: unknown[] } }[] } } };
@@ -99,8 +100,8 @@ async function* relations(rig: Rig): AsyncGenerator<Figure> {
 }
 
 /** Ten Deployments in each namespace, each with a ReplicaSet. Returns the pods that those should have. */
-async function createDeployments({ kube }: Rig, namespaces: string[]): Promise<PodPlace[]> {
-  const pods: PodPlace[] = [];
+async function createDeployments({ kube }: Environment, namespaces: string[]): Promise<PodOptions[]> {
+  const pods: PodOptions[] = [];
   const labels = { app: 'web' };
   const spec = { replicas: 10, selector: { matchLabels: labels }, template: { metadata: { labels }, spec: POD_SPEC } };
   const owning = ({ apiVersion, kind, metadata: { name, uid } }: KubeObject) => [

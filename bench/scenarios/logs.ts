@@ -2,19 +2,19 @@ import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { createClient } from 'graphql-ws';
 import { WebSocket } from 'ws';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
 import type { Client } from '../../test/harness/client.ts';
-import { startStandInKubelet } from '../../test/lab/stand-in-kubelet.ts';
+import type { Environment } from '../environment.ts';
 import { type Figure, millisecondsOf, percentile } from '../figure.ts';
-import type { Rig } from '../rig.ts';
 
 const LINES = 1_000_000;
 const TEXT = 'level=info msg="request served" method=GET path=/api/items status=200 n=';
 
 /** A million lines that are waiting at a stand-in kubelet, each reader from its start to the last line. */
-export async function* logs(rig: Rig): AsyncGenerator<Figure> {
+export async function* logs(environment: Environment): AsyncGenerator<Figure> {
   await ensurePrograms(['kubectl', 'stern'], console.error);
-  const kubelet = await startStandInKubelet(rig.kube);
+  const kubelet = await startStandInKubelet(environment.kube);
   const container = (await kubelet.createPod({ namespace: 'default', name: 'talker' })).container();
   await container.start();
   for (let from = 0; from < LINES; from += 10_000)
@@ -24,14 +24,14 @@ export async function* logs(rig: Rig): AsyncGenerator<Figure> {
     return (1000 * LINES) / percentile(times, 50);
   };
 
-  const { subject, key } = await rig.gateway();
+  const { server, key } = await environment.gateway();
   const client = await key(['default']);
   const ours = await rateOf(() => subscribe(client));
-  if (rig.profiling) await subject.cpuDuring(() => subscribe(client), rig.profile('logs'));
+  if (environment.profiling) await server.cpuDuring(() => subscribe(client), environment.profile('logs'));
   yield { what: 'Fairlead, to one WebSocket', value: ours, unit: 'lines/s' };
-  yield { what: 'peak RSS', value: await subject.peakRssMb(), unit: 'MB' };
-  const kubectl = await rateOf(() => run(rig, 'kubectl', ['logs', '--follow', 'talker']));
-  const stern = await rateOf(() => run(rig, 'stern', ['talker']));
+  yield { what: 'peak RSS', value: await server.peakRssMb(), unit: 'MB' };
+  const kubectl = await rateOf(() => run(environment, 'kubectl', ['logs', '--follow', 'talker']));
+  const stern = await rateOf(() => run(environment, 'stern', ['talker']));
   yield { what: 'kubectl logs -f', value: kubectl, unit: 'lines/s' };
   yield { what: 'stern', value: stern, unit: 'lines/s' };
   yield { what: 'Fairlead against stern', value: ours / stern, unit: 'times', atLeast: 2 };
@@ -51,8 +51,8 @@ async function subscribe({ url, headers }: Client): Promise<void> {
   assert.fail(`the stream ended after ${count} lines`);
 }
 
-async function run(rig: Rig, program: string, args: string[]): Promise<void> {
-  const env = { PATH: process.env.PATH, HOME: rig.plane.folder, KUBECONFIG: rig.plane.kubeconfigPath };
+async function run(environment: Environment, program: string, args: string[]): Promise<void> {
+  const env = { PATH: process.env.PATH, HOME: environment.plane.folder, KUBECONFIG: environment.plane.kubeconfigPath };
   const child = spawn(program, args, { env, stdio: ['ignore', 'pipe', 'ignore'] });
   let count = 0;
   for await (const chunk of child.stdout) {

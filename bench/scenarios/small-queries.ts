@@ -1,22 +1,23 @@
 import assert from 'node:assert/strict';
 import autocannon from 'autocannon';
+import type { Environment } from '../environment.ts';
 import type { Figure } from '../figure.ts';
 import { createPods } from '../pods.ts';
-import type { Rig } from '../rig.ts';
 
 const QUERY = `query ($name: String!) {
   cluster(id: "lab") { resource(kind: "Pod", namespace: "default", name: $name) { name kind } }
 }`;
 
 /** One pod by name, over 32 connections. */
-export async function* smallQueries(rig: Rig): AsyncGenerator<Figure> {
-  await createPods(rig.kube, [{ namespace: 'default', name: 'web' }]);
-  const { subject, key } = await rig.gateway();
+export async function* smallQueries(environment: Environment): AsyncGenerator<Figure> {
+  await createPods(environment.kube, [{ namespace: 'default', name: 'web' }]);
+  const { server, key } = await environment.gateway();
   const { headers } = await key(['default']);
-  const ours = await perSecond(subject.url, headers);
-  if (rig.profiling) await subject.cpuDuring(() => perSecond(subject.url, headers), rig.profile('small-queries'));
+  const ours = await perSecond(server.url, headers);
+  if (environment.profiling)
+    await server.cpuDuring(() => perSecond(server.url, headers), environment.profile('small-queries'));
   yield { what: 'Fairlead', value: ours, unit: 'a second', atLeast: 2000 };
-  const bare = await perSecond((await rig.baseline('bare-yoga')).url, headers);
+  const bare = await perSecond((await environment.baseline('bare-yoga')).url, headers);
   yield { what: 'bare Yoga', value: bare, unit: 'a second' };
   yield { what: 'Fairlead against bare Yoga', value: (100 * ours) / bare, unit: '%', atLeast: 70 };
 }

@@ -3,23 +3,23 @@ import { sleep } from '../../src/lib/wait.ts';
 import { watch } from '../../test/harness/mirror.ts';
 import { listenForWebhooks } from '../../test/harness/receiver.ts';
 import { follow, provisionTest } from '../../test/harness/runs.ts';
-import { Audience, CHANGES } from '../audience.ts';
 import { Churn } from '../churn.ts';
+import type { Environment } from '../environment.ts';
 import type { Figure } from '../figure.ts';
-import type { Rig } from '../rig.ts';
+import { CHANGES, Subscribers } from '../subscribers.ts';
 
 const MINUTES = 10;
 /** By then the code is compiled, and the journals and the cache of documents are full. */
 const WARM_MINUTES = 5;
 
 /** Ten minutes of changes, subscribers who come and go, queries, mutations, webhooks and runs. */
-export async function* soak(rig: Rig): AsyncGenerator<Figure> {
-  const namespace = await rig.kube.createNamespace('soak');
-  const churn = await Churn.create(rig.kube, [namespace], 400);
-  const { subject, admin, key } = await rig.gateway();
+export async function* soak(environment: Environment): AsyncGenerator<Figure> {
+  const namespace = await environment.kube.createNamespace('soak');
+  const churn = await Churn.create(environment.kube, [namespace], 400);
+  const { server, admin, key } = await environment.gateway();
   const [client, receiver] = [await key([namespace]), await listenForWebhooks()];
   await admin.mutate('webhookCreate', { url: receiver.url });
-  const audience = new Audience(subject.url, CHANGES, churn, Array(200).fill({ namespace, token: client.token }));
+  const subscribers = new Subscribers(server.url, CHANGES, churn, Array(200).fill({ namespace, token: client.token }));
   let count = 0;
 
   async function visit(): Promise<void> {
@@ -42,14 +42,14 @@ export async function* soak(rig: Rig): AsyncGenerator<Figure> {
 
   const samples: { heap: number; rss: number }[] = [];
   for (let minute = 1; minute <= MINUTES; minute++) {
-    audience.restartCount();
-    await audience.connect();
+    subscribers.restartCount();
+    await subscribers.connect();
     const writes = churn.run(50, 60);
     for (const end = Date.now() + 58_000; Date.now() < end; await sleep(100)) await visit();
     await writes;
-    assert(await audience.hasHeardAll(10_000), 'a subscriber missed a change, or got one twice');
-    samples.push({ heap: (await subject.heapBytes()) / 2 ** 20, rss: await subject.rssMb() });
-    audience.drop();
+    assert(await subscribers.hasHeardAll(10_000), 'a subscriber missed a change, or got one twice');
+    samples.push({ heap: (await server.heapBytes()) / 2 ** 20, rss: await server.rssMb() });
+    subscribers.drop();
   }
   receiver.stop();
   assert(receiver.received.length >= count, 'a webhook was not delivered');

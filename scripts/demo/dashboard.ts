@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { stripVTControlCharacters } from 'node:util';
-import { Workspace } from '../../test/lab/workspace.ts';
+import { Workspace } from '../../lab/workspace.ts';
 import { Example } from './example.ts';
 
 export const dashboard = new Example('dashboard');

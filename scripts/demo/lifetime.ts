@@ -44,8 +44,8 @@ export class Lifetime {
 }
 
 /**
- * A shell here is a tether or a workspace's janitor, which tidies up when its input closes. A runner of OpenTofu goes
- * with its process group. Others are downloads and such.
+ * A shell here supervises a server or cleans up a workspace, and acts when its input closes. A runner of OpenTofu is
+ * killed with its process group. Other children are downloads and such.
  */
 function dismiss(child: ChildProcess): Promise<unknown> {
   if (child.spawnfile === '/bin/sh') child.stdin?.destroy();

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import type { V1Deployment } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
+import type { Kube } from '../../lab/kube.ts';
 import { sleep } from '../../src/lib/wait.ts';
-import type { Kube } from '../../test/lab/kube.ts';
 
 export const NAMESPACE = 'demo';
 

@@ -2,9 +2,9 @@ import type { InputFieldBuilder } from '@pothos/core';
 import type { Resource } from '../features/resources/resource.ts';
 import { restartWorkload, scaleWorkload, triggerCronJob } from '../features/workloads/actions.ts';
 import { EXEC_SECONDS, execInPod, programOf } from '../features/workloads/exec.ts';
-import { GRACE_SECONDS, type Stop, stopJob } from '../features/workloads/stop-job.ts';
+import { GRACE_SECONDS, type StopResult, stopJob } from '../features/workloads/stop-job.ts';
 import type { WorkloadOf } from '../features/workloads/workloads.ts';
-import type { Execution } from '../kube/exec.ts';
+import type { ExecResult } from '../kube/streams/exec.ts';
 import { ABOUT } from './arguments.ts';
 import { builder, type Types } from './builder.ts';
 import { mutation } from './mutation.ts';
@@ -12,12 +12,12 @@ import { JobRef, ResourceRef } from './refs.ts';
 
 type Fields = InputFieldBuilder<Types, 'InputObject'>;
 
-const place = (t: Fields) => ({
+const location = (t: Fields) => ({
   cluster: t.id({ description: ABOUT.cluster, required: true }),
   namespace: t.string({ description: 'Its namespace.', required: true }),
 });
 const named = (t: Fields, what: string) => ({
-  ...place(t),
+  ...location(t),
   name: t.string({ description: `The name of the ${what}.`, required: true }),
 });
 const workload = (t: Fields) => ({
@@ -25,7 +25,7 @@ const workload = (t: Fields) => ({
   kind: t.string({ description: ABOUT.kind, required: true }),
 });
 
-/** For an input that holds no secret. */
+/** Records the whole input in the activity entry. Only for an input that holds no secret. */
 const wholeInput = ({ namespace, ...data }: { namespace: string }) => ({ namespace, data });
 
 const workloadPayload = (name: string, of: string) =>
@@ -46,7 +46,8 @@ mutation('workloadScale', {
   input: (t) => ({ ...workload(t), replicas: t.int({ description: 'How many pods; 0 or more.', required: true }) }),
   subject: wholeInput,
   payload: workloadPayload('WorkloadScalePayload', 'workloadScale'),
-  resolve: async (input, act, { clusters }) => scaleWorkload(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) =>
+    scaleWorkload(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 mutation('workloadRestart', {
@@ -56,7 +57,8 @@ mutation('workloadRestart', {
   input: workload,
   subject: wholeInput,
   payload: workloadPayload('WorkloadRestartPayload', 'workloadRestart'),
-  resolve: async (input, act, { clusters }) => restartWorkload(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) =>
+    restartWorkload(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 mutation('cronJobTrigger', {
@@ -71,7 +73,8 @@ mutation('cronJobTrigger', {
     description: 'The result of `cronJobTrigger`.',
     fields: (t) => ({ job: t.field({ description: 'The new Job.', type: JobRef, resolve: (it) => it }) }),
   }),
-  resolve: async (input, act, { clusters }) => triggerCronJob(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) =>
+    triggerCronJob(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 mutation('jobStop', {
@@ -82,11 +85,11 @@ mutation('jobStop', {
   input: (t) => ({
     ...named(t, 'Job'),
     gracePeriodSeconds: t.int({
-      description: `How long a signalled pod has to end: ${GRACE_SECONDS.usual} by default, at most ${GRACE_SECONDS.most}. With 0, none is signalled.`,
+      description: `How long a signalled pod has to end: ${GRACE_SECONDS.default} by default, at most ${GRACE_SECONDS.max}. With 0, none is signalled.`,
     }),
   }),
   subject: wholeInput,
-  payload: builder.objectRef<Stop>('JobStopPayload').implement({
+  payload: builder.objectRef<StopResult>('JobStopPayload').implement({
     description: 'The result of `jobStop`.',
     fields: (t) => ({
       job: t.expose('job', { description: 'The Job.', type: JobRef }),
@@ -94,14 +97,15 @@ mutation('jobStop', {
       warnings: t.exposeStringList('warnings', { description: 'A script that failed, or a Job that is overdue.' }),
     }),
   }),
-  resolve: async (input, act, { clusters }) => stopJob(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) =>
+    stopJob(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 mutation('podExec', {
   description: 'Runs a command in a running container, with no terminal, and gives its output. Takes DEVELOPER.',
   activity: 'pod.executed',
   input: (t) => ({
-    ...place(t),
+    ...location(t),
     pod: t.string({ description: 'The name of the pod.', required: true }),
     container: t.string({ description: "By default kubectl's choice: the annotated one, or else the first." }),
     command: t.stringList({
@@ -110,14 +114,14 @@ mutation('podExec', {
     }),
     stdin: t.string({ description: 'Its input. Unlike the command, it stays out of the audit log of the cluster.' }),
     timeoutSeconds: t.int({
-      description: `How long to wait for it: ${EXEC_SECONDS.usual} by default, at most ${EXEC_SECONDS.most}.`,
+      description: `How long to wait for it: ${EXEC_SECONDS.default} by default, at most ${EXEC_SECONDS.max}.`,
     }),
   }),
   subject: ({ cluster, namespace, pod, container, command }) => ({
     namespace,
     data: { cluster, pod, container, program: programOf(command) },
   }),
-  payload: builder.objectRef<Execution>('PodExecPayload').implement({
+  payload: builder.objectRef<ExecResult>('PodExecPayload').implement({
     description: 'The result of `podExec`.',
     fields: (t) => ({
       exitCode: t.exposeInt('exitCode', {
@@ -130,10 +134,10 @@ mutation('podExec', {
       truncated: t.exposeBoolean('truncated', { description: 'Whether some output was dropped.' }),
     }),
   }),
-  async resolve(input, act, { clusters, budget }) {
-    const gate = await clusters.target(act, input.cluster);
+  async resolve(input, audit, { clusters, budget }) {
+    const client = await clusters.clientForMutation(audit, input.cluster);
     return budget.read(
-      () => execInPod(act, gate, input),
+      () => execInPod(audit, client, input),
       ({ stdout, stderr }) => stdout.length + stderr.length,
     );
   },

@@ -1,4 +1,4 @@
-import { type Activity, cursorOf } from '../features/activity/history.ts';
+import { type Activity, cursorOf } from '../features/activity/activity-reader.ts';
 import { Failure } from '../lib/errors.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
@@ -44,7 +44,7 @@ ActivityRef.implement({
   }),
 });
 
-nodeKind('Activity', { find: (id, { history, caller }) => history.find(caller, id) });
+nodeKind('Activity', { find: (id, { activityReader, caller }) => activityReader.find(caller, id) });
 
 const ActivityFilter = builder.inputType('ActivityFilter', {
   description: 'An entry must match all that is given.',
@@ -64,8 +64,8 @@ builder.objectField(ProjectRef, 'activity', (t) =>
     type: ActivityConnection,
     nullable: true,
     args: { filter: t.arg({ description: 'Which entries.', type: ActivityFilter }), ...pageArgs(t.arg) },
-    resolve: (project, args, { history, caller }) =>
-      page(args, history.list(caller, project.id, given(args.filter ?? {})), project.id),
+    resolve: (project, args, { activityReader, caller }) =>
+      page(args, activityReader.list(caller, project.id, given(args.filter ?? {})), project.id),
   }),
 );
 
@@ -78,10 +78,10 @@ builder.subscriptionField('activity', (t) =>
       filter: t.arg({ description: 'Which entries.', type: ActivityFilter }),
       after: t.arg.string({ description: "An entry's `cursor`. By default it starts from now." }),
     },
-    async subscribe(_, args, { projects, history, caller }) {
+    async subscribe(_, args, { projects, activityReader, caller }) {
       const project = await projects.find(caller, args.project ?? undefined);
       if (!project) throw new Failure('NOT_FOUND', `there is no project "${args.project}"`);
-      return history.follow(caller, project.id, given(args.filter ?? {}), args.after ?? undefined);
+      return activityReader.follow(caller, project.id, given(args.filter ?? {}), args.after ?? undefined);
     },
     resolve: (entry: Activity) => entry,
   }),

@@ -61,13 +61,13 @@ mutation('apiKeyCreate', {
       token: t.exposeString('token', { description: 'Shown here only: keep it now.' }),
     }),
   }),
-  async resolve(input, act, { projects, clusters, registries, apiKeys }) {
-    requireRole(act.caller, 'ADMIN');
-    const project = await projects.require(act, input.project);
-    const clusterIds = input.clusters && (await clusters.idsIn(act.caller, project.id, input.clusters));
-    const allowed = input.registries && (await registries.requireAll(act.caller, project.id, input.registries));
+  async resolve(input, audit, { projects, clusters, registries, apiKeys }) {
+    requireRole(audit.caller, 'ADMIN');
+    const project = await projects.require(audit, input.project);
+    const clusterIds = input.clusters && (await clusters.idsIn(audit.caller, project.id, input.clusters));
+    const allowed = input.registries && (await registries.requireAll(audit.caller, project.id, input.registries));
     const scope = { clusters: clusterIds, registries: allowed?.map(({ id }) => id) };
-    return apiKeys.create(act, { ...input, projectId: project.id, ...scope });
+    return apiKeys.create(audit, { ...input, projectId: project.id, ...scope });
   },
 });
 
@@ -78,5 +78,5 @@ mutation('apiKeyRevoke', {
   // The argument is left out, since it may be a token that was given by mistake.
   subject: () => ({}),
   payload: payloadOf('apiKeyRevoke', 'apiKey', 'The revoked key.', ApiKeyRef),
-  resolve: ({ apiKey }, act, { apiKeys }) => apiKeys.revoke(act, apiKey),
+  resolve: ({ apiKey }, audit, { apiKeys }) => apiKeys.revoke(audit, apiKey),
 });

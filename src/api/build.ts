@@ -1,7 +1,7 @@
+import { DEFAULT_ACCOUNT } from '../features/builds/build-spec.ts';
 import { TIMEOUT_SECONDS } from '../features/builds/builds.ts';
 import type { BuildDetails, Droplet } from '../features/builds/droplet.ts';
-import { USUAL_ACCOUNT } from '../features/builds/order.ts';
-import { BINDING_LABEL } from '../features/builds/requirements.ts';
+import { SERVICE_BINDING_LABEL } from '../features/builds/requirements.ts';
 import type { Run } from '../features/runs/run.ts';
 import type { Process } from '../oci/buildpacks.ts';
 import { ABOUT } from './arguments.ts';
@@ -103,18 +103,20 @@ mutation('buildStart', {
     source: t.field({ description: 'What to build.', type: BuildSourceInput, required: true }),
     registry: t.id({ description: ABOUT.registry, required: true }),
     builder: t.string({ description: "A ClusterBuilder. By default the one in the gateway's settings." }),
-    serviceAccount: t.string({ description: `By default \`${USUAL_ACCOUNT}\`. It is created if it is missing.` }),
+    serviceAccount: t.string({ description: `By default \`${DEFAULT_ACCOUNT}\`. It is created if it is missing.` }),
     env: t.field({
       description: "For the buildpacks. The namespace's viewers can read it while the build runs.",
       type: 'StringMap',
     }),
     serviceBindings: t.stringList({
-      description: `Secrets to give the buildpacks, besides those labelled \`${BINDING_LABEL}=APP\`.`,
+      description: `Secrets to give the buildpacks, besides those labelled \`${SERVICE_BINDING_LABEL}=APP\`.`,
     }),
-    timeoutSeconds: t.int({ description: `${TIMEOUT_SECONDS.usual} by default, and at most ${TIMEOUT_SECONDS.most}.` }),
+    timeoutSeconds: t.int({
+      description: `${TIMEOUT_SECONDS.default} by default, and at most ${TIMEOUT_SECONDS.max}.`,
+    }),
     idempotencyKey: t.string({ description: ABOUT.idempotencyKey }),
   }),
   subject: ({ cluster, namespace, app, registry }) => ({ namespace, data: { cluster, app, registry } }),
   payload: payloadOf('buildStart', 'run', 'Follow it with `runProgress`.', BuildRunRef),
-  resolve: (input, act, { builds }) => builds.start(act, input),
+  resolve: (input, audit, { builds }) => builds.start(audit, input),
 });

@@ -2,13 +2,13 @@ import SchemaBuilder from '@pothos/core';
 import type { ApiKeys } from '../features/access/api-keys.ts';
 import type { Caller } from '../features/access/caller.ts';
 import type { Projects } from '../features/access/projects.ts';
-import type { History } from '../features/activity/history.ts';
-import type { Recorder } from '../features/activity/recorder.ts';
+import type { ActivityReader } from '../features/activity/activity-reader.ts';
+import type { AuditLog } from '../features/activity/audit-log.ts';
 import type { Builds } from '../features/builds/builds.ts';
+import type { ClusterService } from '../features/clusters/cluster-service.ts';
 import type { Clusters } from '../features/clusters/clusters.ts';
-import type { Registrar } from '../features/clusters/registrar.ts';
+import type { CredentialSecrets } from '../features/credentials/credential-secrets.ts';
 import type { Credentials } from '../features/credentials/credentials.ts';
-import type { Secrets } from '../features/credentials/secrets.ts';
 import type { Deploys } from '../features/deploys/deploys.ts';
 import type { Infras } from '../features/infra/infras.ts';
 import type { Provisioner } from '../features/infra/provisioner.ts';
@@ -16,32 +16,32 @@ import type { Runners } from '../features/infra/runners.ts';
 import type { LogTopics } from '../features/logs/log-topics.ts';
 import type { Policies } from '../features/pull-secrets/policies.ts';
 import type { PullSecrets } from '../features/pull-secrets/pull-secrets.ts';
-import type { Catalogue } from '../features/registries/catalogue.ts';
-import type { Connector } from '../features/registries/connector.ts';
 import type { Registries } from '../features/registries/registries.ts';
+import type { RegistryBrowser } from '../features/registries/registry-browser.ts';
+import type { RegistryService } from '../features/registries/registry-service.ts';
 import type { ChangeTopics } from '../features/resources/change-topics.ts';
 import type { RunQueue } from '../features/runs/queue.ts';
 import type { Runs } from '../features/runs/runs.ts';
-import type { Turns } from '../features/runs/turns.ts';
-import type { Courier } from '../features/webhooks/courier.ts';
+import type { RunScheduler } from '../features/runs/scheduler.ts';
+import type { WebhookSender } from '../features/webhooks/sender.ts';
 import type { Webhooks } from '../features/webhooks/webhooks.ts';
 import type { Budget } from '../lib/budget.ts';
 
 export interface Features {
   projects: Projects;
   apiKeys: ApiKeys;
-  recorder: Recorder;
-  history: History;
+  auditLog: AuditLog;
+  activityReader: ActivityReader;
   clusters: Clusters;
-  registrar: Registrar;
+  clusterService: ClusterService;
   changeTopics: ChangeTopics;
   logTopics: LogTopics;
   credentials: Credentials;
   registries: Registries;
-  connector: Connector;
-  catalogue: Catalogue;
-  secrets: Secrets;
-  turns: Turns;
+  registryService: RegistryService;
+  registryBrowser: RegistryBrowser;
+  secrets: CredentialSecrets;
+  scheduler: RunScheduler;
   runs: Runs;
   queue: RunQueue;
   infras: Infras;
@@ -52,11 +52,11 @@ export interface Features {
   deploys: Deploys;
   builds: Builds;
   webhooks: Webhooks;
-  courier: Courier;
+  webhookSender: WebhookSender;
 }
 
-/** The request for a query or mutation. */
-export interface Visit {
+/** What a resolver may ask of the request that carries its query or mutation. */
+export interface RequestContext {
   /** Fails if the key has ended since the request came, or is past its rate. */
   admitMutation(): void;
   /** For a long wait, which counts as a subscription. `signal` aborts when the client has gone or the key has ended. */
@@ -68,7 +68,7 @@ export interface Context extends Features {
   caller: Caller;
   budget: Budget;
   /** Absent in a subscription. */
-  visit?: Visit;
+  request?: RequestContext;
 }
 
 export const builder = new SchemaBuilder<{

@@ -85,7 +85,7 @@ mutation('clusterRegister', {
   }),
   subject: ({ name }) => ({ data: { cluster: name } }),
   payload: registrationPayload('ClusterRegisterPayload', 'clusterRegister'),
-  resolve: (input, act, { registrar }) => registrar.register(act, input),
+  resolve: (input, audit, { clusterService }) => clusterService.register(audit, input),
 });
 
 mutation('clusterUpdate', {
@@ -105,7 +105,7 @@ mutation('clusterUpdate', {
     data: { cluster: input.cluster, fields: Object.keys(input).filter((key) => key !== 'cluster') },
   }),
   payload: registrationPayload('ClusterUpdatePayload', 'clusterUpdate'),
-  resolve: (input, act, { registrar }) => registrar.update(act, input),
+  resolve: (input, audit, { clusterService }) => clusterService.update(audit, input),
 });
 
 mutation('clusterRemove', {
@@ -115,5 +115,7 @@ mutation('clusterRemove', {
   input: (t) => ({ cluster: t.id({ description: ABOUT.cluster, required: true }) }),
   subject: ({ cluster }) => ({ data: { cluster } }),
   payload: DeletePayload,
-  resolve: async ({ cluster }, act, { registrar }) => ({ deletedId: await registrar.remove(act, cluster) }),
+  resolve: async ({ cluster }, audit, { clusterService }) => ({
+    deletedId: await clusterService.remove(audit, cluster),
+  }),
 });

@@ -75,7 +75,7 @@ export function pageArgs(arg: ArgBuilder<Types>) {
   };
 }
 
-/** `of` says what the list holds. A cursor is bound to it. */
+/** One page of a listing. `of` names the list, and a cursor is valid only for that list. */
 export async function page<T>(
   args: { first?: number | null; after?: string | null },
   source: Listing<T> | Promise<Listing<T>>,

@@ -21,7 +21,7 @@ import {
 type Field = GraphQLField<unknown, unknown>;
 
 /** The parts of an execution that a cost depends on. */
-export type Costing = Pick<GraphQLResolveInfo, 'schema' | 'variableValues'> & {
+export type CostContext = Pick<GraphQLResolveInfo, 'schema' | 'variableValues'> & {
   fragments: Record<string, FragmentDefinitionNode>;
 };
 
@@ -31,10 +31,10 @@ const ASSUMED = { page: 100, nestedPage: 20, list: 3, introspected: 5 };
 const WEIGHTS = { request: 1000, scan: 1000, row: 200, json: 20, relation: 5 };
 const IN_MEMORY = new Set(['Cluster', 'Resource', 'EnvGroup']);
 
-/** Before it runs: every field's weight, times the lengths of the lists that it is in. */
-export function estimateCost(costing: Costing, { operation, selectionSet }: OperationDefinitionNode): number {
-  const root = costing.schema.getRootType(operation) ?? undefined;
-  return costOf(costing, root, selectionSet, ASSUMED.page);
+/** The cost of an operation before it runs: every field's weight, times the lengths of the lists that it is in. */
+export function estimateCost(context: CostContext, { operation, selectionSet }: OperationDefinitionNode): number {
+  const root = context.schema.getRootType(operation) ?? undefined;
+  return costOf(context, root, selectionSet, ASSUMED.page);
 }
 
 /** The cost of one item of the page that is being resolved. The pages inside it are counted when their turn comes. */
@@ -45,7 +45,7 @@ export function costPerItem(info: GraphQLResolveInfo): number {
 
 /** `assumed` is the length of a page that gives none, or 0 to leave all pages' items out. `items` is this page's. */
 function costOf(
-  costing: Costing,
+  context: CostContext,
   type: GraphQLNamedType | undefined,
   set: SelectionSetNode | undefined,
   assumed: number,
@@ -53,18 +53,18 @@ function costOf(
 ): number {
   let cost = 0;
   for (const selection of set?.selections ?? []) {
-    if (selection.kind === Kind.FIELD) cost += fieldCost(costing, type, selection, assumed, items);
+    if (selection.kind === Kind.FIELD) cost += fieldCost(context, type, selection, assumed, items);
     else {
-      const fragment = selection.kind === Kind.FRAGMENT_SPREAD ? costing.fragments[selection.name.value] : selection;
-      const narrowed = fragment?.typeCondition && costing.schema.getType(fragment.typeCondition.name.value);
-      cost += costOf(costing, narrowed ?? type, fragment?.selectionSet, assumed, items);
+      const fragment = selection.kind === Kind.FRAGMENT_SPREAD ? context.fragments[selection.name.value] : selection;
+      const narrowed = fragment?.typeCondition && context.schema.getType(fragment.typeCondition.name.value);
+      cost += costOf(context, narrowed ?? type, fragment?.selectionSet, assumed, items);
     }
   }
   return cost;
 }
 
 function fieldCost(
-  costing: Costing,
+  context: CostContext,
   parent: GraphQLNamedType | undefined,
   node: FieldNode,
   assumed: number,
@@ -75,12 +75,12 @@ function fieldCost(
   if (!field || !parent) return 1;
   const type = getNamedType(field.type);
   const isItems = isConnection(parent) && isListType(getNullableType(field.type));
-  if (isItems) return items * costOf(costing, type, node.selectionSet, Math.min(assumed, ASSUMED.nestedPage));
+  if (isItems) return items * costOf(context, type, node.selectionSet, Math.min(assumed, ASSUMED.nestedPage));
   const first = node.arguments?.find(({ name }) => name.value === 'first');
-  const given = first && valueFromASTUntyped(first.value, costing.variableValues);
+  const given = first && valueFromASTUntyped(first.value, context.variableValues);
   const length = assumed && typeof given === 'number' ? Math.max(given, 0) : assumed;
   const times = isListType(getNullableType(field.type)) ? assumedLength(parent) : 1;
-  return weightOf(costing.schema, parent, field) + times * costOf(costing, type, node.selectionSet, assumed, length);
+  return weightOf(context.schema, parent, field) + times * costOf(context, type, node.selectionSet, assumed, length);
 }
 
 function weightOf(schema: GraphQLSchema, parent: GraphQLNamedType, field: Field): number {

@@ -99,7 +99,7 @@ mutation('credentialCreate', {
   }),
   subject: ({ name }) => ({ data: { credential: name } }),
   payload: payload('credentialCreate'),
-  resolve: (input, act, { credentials }) => credentials.create(act, input),
+  resolve: (input, audit, { credentials }) => credentials.create(audit, input),
 });
 
 mutation('credentialUpdate', {
@@ -112,7 +112,7 @@ mutation('credentialUpdate', {
   }),
   subject: (input) => ({ data: { fields: Object.keys(input).filter((key) => key !== 'credential') } }),
   payload: payload('credentialUpdate'),
-  resolve: (input, act, { credentials }) => credentials.update(act, input),
+  resolve: (input, audit, { credentials }) => credentials.update(audit, input),
 });
 
 mutation('credentialDelete', {
@@ -121,5 +121,7 @@ mutation('credentialDelete', {
   input: (t) => ({ credential: t.id({ description: ABOUT.credential, required: true }) }),
   subject: () => ({}),
   payload: DeletePayload,
-  resolve: async ({ credential }, act, { credentials }) => ({ deletedId: await credentials.delete(act, credential) }),
+  resolve: async ({ credential }, audit, { credentials }) => ({
+    deletedId: await credentials.delete(audit, credential),
+  }),
 });

@@ -1,4 +1,4 @@
-import type { Change, DeployDetails } from '../features/deploys/deploy.ts';
+import type { DeployChange, DeployDetails } from '../features/deploys/deploy.ts';
 import { MAX_APPS, TIMEOUT_SECONDS } from '../features/deploys/deploys.ts';
 import type { Run } from '../features/runs/run.ts';
 import { ABOUT, given } from './arguments.ts';
@@ -19,7 +19,7 @@ const DeployAction = builder.enumType('DeployAction', {
   },
 });
 
-const DeployChangeRef = builder.objectRef<Change>('DeployChange').implement({
+const DeployChangeRef = builder.objectRef<DeployChange>('DeployChange').implement({
   description: 'One object of a deploy.',
   fields: (t) => ({
     kind: t.exposeString('kind', { description: 'Such as `Deployment`.' }),
@@ -113,12 +113,14 @@ mutation('deployStart', {
     prune: t.boolean({
       description: 'At the end, deletes what earlier runs of this deploy applied and this one lacks.',
     }),
-    timeoutSeconds: t.int({ description: `${TIMEOUT_SECONDS.usual} by default, and at most ${TIMEOUT_SECONDS.most}.` }),
+    timeoutSeconds: t.int({
+      description: `${TIMEOUT_SECONDS.default} by default, and at most ${TIMEOUT_SECONDS.max}.`,
+    }),
     idempotencyKey: t.string({ description: ABOUT.idempotencyKey }),
   }),
   subject: ({ namespace, name, dryRun }) => ({ namespace, data: { deploy: name, dryRun } }),
   payload: payloadOf('deployStart', 'run', FOLLOW, DeployRunRef),
-  resolve: (input, act, { deploys }) => deploys.start(act, { ...input, apps: input.apps.map(given) }),
+  resolve: (input, audit, { deploys }) => deploys.start(audit, { ...input, apps: input.apps.map(given) }),
 });
 
 mutation('deployRollback', {
@@ -131,5 +133,5 @@ mutation('deployRollback', {
   }),
   subject: () => ({}),
   payload: payloadOf('deployRollback', 'run', FOLLOW, DeployRunRef),
-  resolve: (input, act, { deploys }) => deploys.rollback(act, input),
+  resolve: (input, audit, { deploys }) => deploys.rollback(audit, input),
 });

@@ -73,7 +73,8 @@ mutation('envGroupSet', {
       }),
     }),
   }),
-  resolve: async (input, act, { clusters }) => setEnvGroup(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) =>
+    setEnvGroup(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 mutation('envGroupDelete', {
@@ -86,7 +87,7 @@ mutation('envGroupDelete', {
   }),
   subject: ({ cluster, namespace, name }) => ({ namespace, data: { cluster, name } }),
   payload: DeletePayload,
-  resolve: async (input, act, { clusters }) => ({
-    deletedId: await deleteEnvGroup(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) => ({
+    deletedId: await deleteEnvGroup(audit, await clusters.clientForMutation(audit, input.cluster), input),
   }),
 });

@@ -1,7 +1,7 @@
 import type { LogBatch, LogNotice } from '../features/logs/batch.ts';
 import { readLogs } from '../features/logs/read.ts';
 import { DEFAULT_TAIL_LINES } from '../features/logs/request.ts';
-import { MAX_LINE_LENGTH } from '../kube/pod-log.ts';
+import { MAX_LINE_LENGTH } from '../kube/streams/pod-log.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { LogLineRef, PodRef } from './refs.ts';
@@ -71,7 +71,7 @@ builder.subscriptionField('logs', (t) =>
       after: t.arg.string({ description: 'The `cursor` of the last batch that was received.' }),
     },
     subscribe: async (_, args, { clusters, logTopics, caller }) =>
-      logTopics.subscribe(await clusters.enter(caller, args.cluster), given(args)),
+      logTopics.subscribe(await clusters.clientFor(caller, args.cluster), given(args)),
     resolve: (batch: LogBatch) => batch,
   }),
 );

@@ -1,5 +1,5 @@
 import type { InputFieldBuilder, InputFieldMap, InputShapeFromFields, InterfaceRef, ObjectRef } from '@pothos/core';
-import type { Act, Subject } from '../features/access/act.ts';
+import type { ActivitySubject, AuditedMutation } from '../features/access/audited-mutation.ts';
 import type { ActivityType } from '../features/activity/types.ts';
 import { type Given, given } from './arguments.ts';
 import { builder, type Context, type Types } from './builder.ts';
@@ -10,9 +10,9 @@ interface Mutation<Fields extends InputFieldMap, Payload> {
   activity: ActivityType;
   input(t: InputFieldBuilder<Types, 'InputObject'>): Fields;
   /** What the entry says even if the mutation is refused. It must name no secret. */
-  subject(input: Given<InputShapeFromFields<Fields>>): Subject;
+  subject(input: Given<InputShapeFromFields<Fields>>): ActivitySubject;
   payload: ObjectRef<Types, Payload>;
-  resolve(input: Given<InputShapeFromFields<Fields>>, act: Act, context: Context): Promise<Payload>;
+  resolve(input: Given<InputShapeFromFields<Fields>>, audit: AuditedMutation, context: Context): Promise<Payload>;
 }
 
 /** Declares the mutation nounVerb with its `NounVerbInput`. There is no other way in, so none escapes the history. */
@@ -30,11 +30,11 @@ export function mutation<Fields extends InputFieldMap, Payload>(name: string, sp
       nullable: true,
       args: { input: t.arg({ description: 'What to do.', type, required: true }) },
       resolve(_, args, context) {
-        context.visit?.admitMutation();
-        return context.recorder.record(context.caller, spec.activity, (act) => {
+        context.request?.admitMutation();
+        return context.auditLog.record(context.caller, spec.activity, (audit) => {
           const input = given(args.input as InputShapeFromFields<Fields>);
-          act.note(spec.subject(input));
-          return spec.resolve(input, act, context);
+          audit.note(spec.subject(input));
+          return spec.resolve(input, audit, context);
         });
       },
     }),

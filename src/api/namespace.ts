@@ -85,5 +85,6 @@ mutation('namespaceCreate', {
       namespace: t.field({ description: 'The new namespace.', type: NamespaceRef, resolve: (it) => it }),
     }),
   }),
-  resolve: async (input, act, { clusters }) => createNamespace(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters }) =>
+    createNamespace(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });

@@ -40,5 +40,5 @@ mutation('projectCreate', {
   input: (t) => ({ name: t.string({ description: ABOUT.name, required: true }) }),
   subject: ({ name }) => ({ data: { name } }),
   payload: payloadOf('projectCreate', 'project', 'The new project.', ProjectRef),
-  resolve: ({ name }, act, { projects }) => projects.create(act, name),
+  resolve: ({ name }, audit, { projects }) => projects.create(audit, name),
 });

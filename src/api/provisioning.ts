@@ -62,7 +62,7 @@ mutation('infraProvision', {
   }),
   subject: ({ name }) => ({ data: { infra: name } }),
   payload: payload('infraProvision'),
-  resolve: (input, act, { provisioner }) => provisioner.provision(act, input),
+  resolve: (input, audit, { provisioner }) => provisioner.provision(audit, input),
 });
 
 mutation('infraUpdate', {
@@ -77,7 +77,7 @@ mutation('infraUpdate', {
   }),
   subject: ({ infra }) => ({ data: { infra } }),
   payload: payload('infraUpdate'),
-  resolve: (input, act, { provisioner }) => provisioner.update(act, input),
+  resolve: (input, audit, { provisioner }) => provisioner.update(audit, input),
 });
 
 mutation('infraDestroy', {
@@ -89,5 +89,5 @@ mutation('infraDestroy', {
   }),
   subject: ({ infra }) => ({ data: { infra } }),
   payload: payload('infraDestroy'),
-  resolve: (input, act, { provisioner }) => provisioner.destroy(act, input),
+  resolve: (input, audit, { provisioner }) => provisioner.destroy(audit, input),
 });

@@ -35,8 +35,8 @@ mutation('pullSecretsEnsure', {
       }),
     }),
   }),
-  resolve: async (input, act, { clusters, pullSecrets }) =>
-    pullSecrets.ensureNamed(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters, pullSecrets }) =>
+    pullSecrets.ensureNamed(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 const SPEC = {
@@ -173,8 +173,8 @@ mutation('pullSecretPolicySet', {
   }),
   subject: ({ cluster, name }) => ({ data: { cluster, name } }),
   payload: payloadOf<Policy>('pullSecretPolicySet', 'policy', 'The policy as it is now.', PolicyRef),
-  resolve: async (input, act, { clusters, policies }) =>
-    policies.set(act, await clusters.target(act, input.cluster), input),
+  resolve: async (input, audit, { clusters, policies }) =>
+    policies.set(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
 
 mutation('pullSecretPolicyDelete', {
@@ -186,7 +186,7 @@ mutation('pullSecretPolicyDelete', {
   }),
   subject: ({ cluster, name }) => ({ data: { cluster, name } }),
   payload: DeletePayload,
-  resolve: async ({ cluster, name }, act, { clusters, policies }) => ({
-    deletedId: await policies.delete(act, await clusters.target(act, cluster), name),
+  resolve: async ({ cluster, name }, audit, { clusters, policies }) => ({
+    deletedId: await policies.delete(audit, await clusters.clientForMutation(audit, cluster), name),
   }),
 });

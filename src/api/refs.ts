@@ -1,7 +1,7 @@
 import type { V1Namespace } from '@kubernetes/client-node';
 import type { ApiKey } from '../features/access/api-keys.ts';
 import type { Project } from '../features/access/projects.ts';
-import type { Activity } from '../features/activity/history.ts';
+import type { Activity } from '../features/activity/activity-reader.ts';
 import type { Cluster } from '../features/clusters/cluster.ts';
 import type { Credential } from '../features/credentials/credentials.ts';
 import type { Infra } from '../features/infra/infras.ts';
@@ -11,7 +11,7 @@ import type { Resource } from '../features/resources/resource.ts';
 import type { Run } from '../features/runs/run.ts';
 import type { Pod, Workload, WorkloadOf } from '../features/workloads/workloads.ts';
 import type { Stored } from '../kube/objects.ts';
-import type { LogLine } from '../kube/pod-log.ts';
+import type { LogLine } from '../kube/streams/pod-log.ts';
 import { builder } from './builder.ts';
 import { connectionOf } from './connection.ts';
 

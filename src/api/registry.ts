@@ -28,14 +28,14 @@ RegistryRef.implement({
       description: 'The full names of those at or under its prefix. Not every registry lists them.',
       nullable: true,
       extensions: { queryOnly: true },
-      resolve: (registry, _, { catalogue }) => catalogue.repositories(registry),
+      resolve: (registry, _, { registryBrowser }) => registryBrowser.repositories(registry),
     }),
     tags: t.stringList({
       description: "A repository's tags. Null if there is no such repository.",
       nullable: true,
       extensions: { queryOnly: true },
       args: { repository: t.arg.string({ description: 'Its full name, or that under the prefix.', required: true }) },
-      resolve: (registry, { repository }, { catalogue }) => catalogue.tags(registry, repository),
+      resolve: (registry, { repository }, { registryBrowser }) => registryBrowser.tags(registry, repository),
     }),
   }),
 });
@@ -84,7 +84,7 @@ mutation('registryConnect', {
   // The URL is noted once it is known to hold no password.
   subject: ({ name }) => ({ data: { registry: name } }),
   payload: payload('registryConnect'),
-  resolve: (input, act, { connector }) => connector.connect(act, input),
+  resolve: (input, audit, { registryService }) => registryService.connect(audit, input),
 });
 
 mutation('registryImport', {
@@ -103,7 +103,7 @@ mutation('registryImport', {
       warnings: t.exposeStringList('warnings', { description: 'Each entry that could not be used, and why.' }),
     }),
   }),
-  resolve: (input, act, { connector }) => connector.import(act, input),
+  resolve: (input, audit, { registryService }) => registryService.import(audit, input),
 });
 
 mutation('registryUpdate', {
@@ -119,7 +119,7 @@ mutation('registryUpdate', {
   }),
   subject: (input) => ({ data: { fields: Object.keys(input).filter((key) => key !== 'registry') } }),
   payload: payload('registryUpdate'),
-  resolve: (input, act, { connector }) => connector.update(act, input),
+  resolve: (input, audit, { registryService }) => registryService.update(audit, input),
 });
 
 mutation('registryRemove', {
@@ -128,5 +128,7 @@ mutation('registryRemove', {
   input: (t) => ({ registry: t.id({ description: ABOUT.registry, required: true }) }),
   subject: () => ({}),
   payload: DeletePayload,
-  resolve: async ({ registry }, act, { connector }) => ({ deletedId: await connector.remove(act, registry) }),
+  resolve: async ({ registry }, audit, { registryService }) => ({
+    deletedId: await registryService.remove(audit, registry),
+  }),
 });

@@ -1,4 +1,4 @@
-import type { Change, ChangeBatch } from '../features/resources/changes.ts';
+import type { ChangeBatch, ResourceChange } from '../features/resources/changes.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { ResourceRef } from './refs.ts';
@@ -13,7 +13,7 @@ const ChangeType = builder.enumType('ChangeType', {
   },
 });
 
-const ResourceChange = builder.objectRef<Change>('ResourceChange').implement({
+const ResourceChangeRef = builder.objectRef<ResourceChange>('ResourceChange').implement({
   description: 'The net change of one object.',
   fields: (t) => ({
     type: t.expose('type', { description: 'What happened.', type: ChangeType }),
@@ -28,7 +28,7 @@ const ResourceChangeBatch = builder.objectRef<ChangeBatch>('ResourceChangeBatch'
     'so a screen that shows pods watches Pod too.',
   fields: (t) => ({
     reset: t.exposeBoolean('reset', { description: 'A snapshot starts here.' }),
-    changes: t.expose('changes', { description: 'At most 500, and one for each object.', type: [ResourceChange] }),
+    changes: t.expose('changes', { description: 'At most 500, and one for each object.', type: [ResourceChangeRef] }),
     state: t.expose('state', { description: 'How things stand after this batch.', type: StreamStateRef }),
     cursor: t.exposeString('cursor', { description: 'The `after` that continues from this batch.', nullable: true }),
   }),
@@ -47,7 +47,7 @@ builder.subscriptionField('resourceChanges', (t) =>
       after: t.arg.string({ description: 'The `cursor` of the last batch that was applied.' }),
     },
     subscribe: async (_, args, { clusters, changeTopics, caller }) =>
-      changeTopics.subscribe(await clusters.enter(caller, args.cluster), given(args)),
+      changeTopics.subscribe(await clusters.clientFor(caller, args.cluster), given(args)),
     resolve: (batch: ChangeBatch) => batch,
   }),
 );

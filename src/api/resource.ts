@@ -109,9 +109,9 @@ builder.objectFields(ClusterRef, (t) => ({
       ...pageArgs(t.arg),
     },
     async resolve(cluster, args, { caller }) {
-      const gate = cluster.for(caller);
-      const kind = await gate.kind(args.kind);
-      return page(args, listResources(gate, kind, given(args)), kind.plural);
+      const client = cluster.for(caller);
+      const kind = await client.kind(args.kind);
+      return page(args, listResources(client, kind, given(args)), kind.plural);
     },
   }),
   resource: t.field({
@@ -124,8 +124,8 @@ builder.objectFields(ClusterRef, (t) => ({
       name: t.arg.string({ description: 'Its name.', required: true }),
     },
     async resolve(cluster, args, { caller }) {
-      const gate = cluster.for(caller);
-      return findResource(gate, await gate.kind(args.kind), given(args));
+      const client = cluster.for(caller);
+      return findResource(client, await client.kind(args.kind), given(args));
     },
   }),
 }));
@@ -143,7 +143,9 @@ mutation('resourceDelete', {
   }),
   subject: ({ cluster, kind, namespace, name }) => ({ namespace, data: { cluster, kind, name } }),
   payload: DeletePayload,
-  async resolve(input, act, { clusters }) {
-    return { deletedId: resourceId(await deleteResource(act, await clusters.target(act, input.cluster), input)) };
+  async resolve(input, audit, { clusters }) {
+    return {
+      deletedId: resourceId(await deleteResource(audit, await clusters.clientForMutation(audit, input.cluster), input)),
+    };
   },
 });

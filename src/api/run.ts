@@ -1,4 +1,4 @@
-import { weightOf } from '../features/logs/batch.ts';
+import { sizeOf } from '../features/logs/batch.ts';
 import type { Run, RunLine } from '../features/runs/run.ts';
 import { DEFAULT_LAST_LINES, MAX_LAST_LINES, MAX_WAIT_SECONDS, type RunProgress } from '../features/runs/runs.ts';
 import { given } from './arguments.ts';
@@ -49,7 +49,7 @@ RunRef.implement({
       args: {
         last: t.arg.int({ description: `${DEFAULT_LAST_LINES} lines by default, and at most ${MAX_LAST_LINES}.` }),
       },
-      resolve: (run, { last }, { runs, budget }) => budget.read(() => runs.lastLines(run, last ?? undefined), weightOf),
+      resolve: (run, { last }, { runs, budget }) => budget.read(() => runs.lastLines(run, last ?? undefined), sizeOf),
     }),
     actor: t.field({ description: 'Who started it.', type: ActorRef, resolve: (run) => run }),
     createdAt: t.expose('createdAt', { description: 'When it was asked for.', type: 'DateTime' }),
@@ -75,8 +75,8 @@ builder.queryField('run', (t) =>
       id: t.arg.id({ description: RUN, required: true }),
       waitSeconds: t.arg.int({ description: `At most ${MAX_WAIT_SECONDS}. A gateway that stops answers early.` }),
     },
-    resolve: (_, { id, waitSeconds }, { runs, caller, visit }) =>
-      waitSeconds ? visit?.wait((signal) => runs.waitFor(caller, id, waitSeconds, signal)) : runs.find(caller, id),
+    resolve: (_, { id, waitSeconds }, { runs, caller, request }) =>
+      waitSeconds ? request?.wait((signal) => runs.waitFor(caller, id, waitSeconds, signal)) : runs.find(caller, id),
   }),
 );
 
@@ -134,7 +134,7 @@ mutation('runCancel', {
   input: (t) => ({ run: t.id({ description: RUN, required: true }) }),
   subject: () => ({}),
   payload: payloadOf<Run>('runCancel', 'run', 'It is RUNNING until it has stopped.', RunRef),
-  resolve: ({ run }, act, { queue }) => queue.cancel(act, run),
+  resolve: ({ run }, audit, { queue }) => queue.cancel(audit, run),
 });
 
 mutation('runApprove', {
@@ -146,5 +146,5 @@ mutation('runApprove', {
   }),
   subject: () => ({}),
   payload: payloadOf<Run>('runApprove', 'run', 'The run, on its way again.', RunRef),
-  resolve: ({ run, planDigest }, act, { queue }) => queue.approve(act, run, planDigest),
+  resolve: ({ run, planDigest }, audit, { queue }) => queue.approve(audit, run, planDigest),
 });

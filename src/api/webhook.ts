@@ -28,7 +28,7 @@ const DeliveryRef = builder.objectRef<Delivery>('WebhookDelivery').implement({
       description: 'What it carries.',
       type: ActivityRef,
       nullable: true,
-      resolve: ({ activityId }, _, { history, caller }) => history.find(caller, activityId),
+      resolve: ({ activityId }, _, { activityReader, caller }) => activityReader.find(caller, activityId),
     }),
   }),
 });
@@ -94,7 +94,7 @@ mutation('webhookCreate', {
         warnings: t.exposeStringList('warnings', { description: 'Each type that would never be sent.' }),
       }),
     }),
-  resolve: (input, act, { webhooks }) => webhooks.create(act, input),
+  resolve: (input, audit, { webhooks }) => webhooks.create(audit, input),
 });
 
 mutation('webhookDelete', {
@@ -103,7 +103,7 @@ mutation('webhookDelete', {
   input: (t) => ({ webhook: t.id({ description: "The webhook's id.", required: true }) }),
   subject: () => ({}),
   payload: DeletePayload,
-  resolve: async ({ webhook }, act, { webhooks }) => ({ deletedId: await webhooks.delete(act, webhook) }),
+  resolve: async ({ webhook }, audit, { webhooks }) => ({ deletedId: await webhooks.delete(audit, webhook) }),
 });
 
 mutation('webhookDeliveryRetry', {
@@ -112,5 +112,5 @@ mutation('webhookDeliveryRetry', {
   input: (t) => ({ delivery: t.id({ description: "The delivery's id.", required: true }) }),
   subject: () => ({}),
   payload: payloadOf<Delivery>('webhookDeliveryRetry', 'delivery', 'It is PENDING again.', DeliveryRef),
-  resolve: ({ delivery }, act, { webhooks }) => webhooks.retry(act, delivery),
+  resolve: ({ delivery }, audit, { webhooks }) => webhooks.retry(audit, delivery),
 });

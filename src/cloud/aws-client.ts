@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
-import { Call, Refused } from './failures.ts';
+import { CredentialRejected, ProviderRequest } from './failures.ts';
 import { PROVIDER_NAMES } from './secret.ts';
 
 export interface AwsKeys {
@@ -19,7 +19,7 @@ export interface AwsTarget {
   timeoutMs: number;
 }
 
-/** A failure that AWS named, for the callers to whom some names are no failure. */
+/** An AWS error with its exception's name, so that a caller can ignore those that it expects. */
 class AwsFailure extends Failure {
   constructor(
     readonly exception: string,
@@ -68,7 +68,7 @@ export async function sendToAws<Client extends { destroy(): void }, T>(
   send: (client: Client, options: { abortSignal: AbortSignal }) => Promise<T | undefined>,
 ): Promise<T> {
   const { Client, keys, target } = request;
-  const call = new Call(PROVIDER_NAMES.AWS, target.timeoutMs, [keys.secretAccessKey, keys.sessionToken]);
+  const call = new ProviderRequest(PROVIDER_NAMES.AWS, target.timeoutMs, [keys.secretAccessKey, keys.sessionToken]);
   const client = new Client(clientSettings(keys, target));
   const answer = await send(client, { abortSignal: call.signal })
     .catch((error: unknown) => {
@@ -79,7 +79,7 @@ export async function sendToAws<Client extends { destroy(): void }, T>(
   return answer;
 }
 
-function failureOf(call: Call, error: unknown, permission: string, region: string): Failure {
+function failureOf(call: ProviderRequest, error: unknown, permission: string, region: string): Failure {
   const answer = sdkErrorSchema.safeParse(error).data;
   if (!answer || call.signal.aborted) return call.unreachable(error);
   const { name, message, $metadata } = answer;
@@ -87,7 +87,7 @@ function failureOf(call: Call, error: unknown, permission: string, region: strin
     return new Failure('UNAVAILABLE', "AWS refused the request's time: set the gateway's clock right");
   }
   if (BAD_KEY.test(name)) {
-    return new Refused(
+    return new CredentialRejected(
       `AWS rejected the access key (${call.quote(name)}): update the credential with an active key, ` +
         `or enable the region ${region} if the account has not`,
     );

@@ -3,13 +3,13 @@ import { ecrRegistryAt } from './aws-names.ts';
 import { DigitalOcean } from './digital-ocean.ts';
 import { Ecr } from './ecr.ts';
 import { eksToken } from './eks.ts';
-import { Refused } from './failures.ts';
+import { CredentialRejected } from './failures.ts';
 import { Google } from './google.ts';
 import { providerOfRegistry } from './recognise.ts';
 import { type AwsSecret, type CloudCluster, type CloudSecret, PROVIDER_NAMES } from './secret.ts';
 import type { ClusterToken, RegistryAccess, RegistryLogin, TofuAccess } from './tokens.ts';
 
-export { Refused };
+export { CredentialRejected };
 
 /** The operator's overrides. Nothing in a credential can change where requests go. */
 export interface CloudEndpoints {
@@ -73,7 +73,9 @@ export class Cloud {
   /** The secret that replaces this one, which stops working. It is tried once, since a refresh token works once. */
   async refresh(secret: CloudSecret): Promise<CloudSecret> {
     if (secret.provider === 'DIGITAL_OCEAN') return this.#digitalOcean.refresh(secret);
-    throw new Refused(`a key for ${PROVIDER_NAMES[secret.provider]} cannot be refreshed: update the credential`);
+    throw new CredentialRejected(
+      `a key for ${PROVIDER_NAMES[secret.provider]} cannot be refreshed: update the credential`,
+    );
   }
 
   forTofu(secret: CloudSecret): TofuAccess {
@@ -93,8 +95,8 @@ export class Cloud {
   #ecr(secret: AwsSecret, host: string): Ecr {
     const registry = ecrRegistryAt(host);
     if (!registry) throw foreignRegistry(secret, host);
-    const { account, ...place } = registry;
-    return new Ecr(secret, account, { ...this.#aws, ...place });
+    const { account, ...location } = registry;
+    return new Ecr(secret, account, { ...this.#aws, ...location });
   }
 }
 

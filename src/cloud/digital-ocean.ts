@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
 import { readJson } from '../lib/json.ts';
 import { decodeLogin } from '../lib/login.ts';
-import { Call, Refused } from './failures.ts';
+import { CredentialRejected, ProviderRequest } from './failures.ts';
 import { DOCR_HOST, DOKS_ID } from './recognise.ts';
 import { type DigitalOceanSecret, PROVIDER_NAMES } from './secret.ts';
 import { type ClusterToken, expiryAfter, type RegistryAccess, type RegistryLogin, type TofuAccess } from './tokens.ts';
@@ -70,13 +70,13 @@ export class DigitalOcean {
 
   async refresh(secret: DigitalOceanSecret): Promise<DigitalOceanSecret> {
     if (!secret.refreshToken) {
-      throw new Refused('the DigitalOcean token cannot be refreshed: update the credential with a new one');
+      throw new CredentialRejected('the DigitalOcean token cannot be refreshed: update the credential with a new one');
     }
     const call = this.#call(secret);
     const body = new URLSearchParams({ grant_type: 'refresh_token', refresh_token: secret.refreshToken });
     const { status, json, words } = await send(call, this.#refreshUrl, { method: 'POST', body });
     if (status === 400 || status === 401) {
-      throw new Refused(
+      throw new CredentialRejected(
         `DigitalOcean rejected the refresh token (${call.quote(words) || `HTTP ${status}`}): it works only once, ` +
           'and may have been used or revoked, so authorise again and update the credential',
       );
@@ -123,7 +123,7 @@ export class DigitalOcean {
     if (answer) return answer;
     switch (status) {
       case 401:
-        throw new Refused(
+        throw new CredentialRejected(
           'DigitalOcean rejected the token: it may have expired or been revoked, so update the credential with a new one',
         );
       case 403:
@@ -147,8 +147,8 @@ export class DigitalOcean {
     }
   }
 
-  #call({ accessToken, refreshToken }: DigitalOceanSecret): Call {
-    return new Call(PROVIDER_NAMES.DIGITAL_OCEAN, this.#timeoutMs, [accessToken, refreshToken]);
+  #call({ accessToken, refreshToken }: DigitalOceanSecret): ProviderRequest {
+    return new ProviderRequest(PROVIDER_NAMES.DIGITAL_OCEAN, this.#timeoutMs, [accessToken, refreshToken]);
   }
 }
 
@@ -161,7 +161,7 @@ function registryPath(name: string): string {
 }
 
 async function send(
-  call: Call,
+  call: ProviderRequest,
   url: string,
   init: RequestInit,
 ): Promise<{ status: number; json: unknown; words: string }> {

@@ -1,14 +1,14 @@
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
 
 /** The provider says that the credential itself is bad or has expired, so a refresh may help. */
-export class Refused extends Failure {
+export class CredentialRejected extends Failure {
   constructor(message: string) {
     super('UNAVAILABLE', message);
   }
 }
 
 /** One request to a provider: its deadline, and failures that hold none of its secrets. */
-export class Call {
+export class ProviderRequest {
   readonly signal: AbortSignal;
   readonly #provider: string;
   readonly #timeoutMs: number;
@@ -31,7 +31,7 @@ export class Call {
       .slice(0, 300);
   }
 
-  /** No answer came. */
+  /** The failure for a request that got no answer. */
   unreachable(error: unknown): Failure {
     const what = this.signal.aborted
       ? `did not answer within ${this.#timeoutMs / 1000} s`
@@ -39,7 +39,7 @@ export class Call {
     return new Failure('UNAVAILABLE', `${this.#provider} ${what}: check the gateway's network, and try again`);
   }
 
-  /** An answer that says nothing of the credential. */
+  /** The failure for an answer that does not say whether the credential is good. */
   unexpected(status: number, words = ''): Failure {
     const said = this.quote(words);
     const answer = `${this.#provider} answered HTTP ${status}${said && ` (${said})`}`;

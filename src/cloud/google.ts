@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
-import { Call, Refused } from './failures.ts';
+import { CredentialRejected, ProviderRequest } from './failures.ts';
 import { type GoogleSecret, PROVIDER_NAMES } from './secret.ts';
 import { type ClusterToken, expiryAfter, type RegistryAccess, type RegistryLogin, type TofuAccess } from './tokens.ts';
 
@@ -49,7 +49,7 @@ export class Google {
   async #accessToken(secret: GoogleSecret, scopes: string[]): Promise<ClusterToken> {
     // GoogleToken uses the key that it is given, whereas GoogleAuth would look for the machine's own credentials.
     const { GoogleToken, gaxios } = await import('google-auth-library');
-    const call = new Call(PROVIDER_NAMES.GOOGLE, this.#timeoutMs, [secret.privateKey]);
+    const call = new ProviderRequest(PROVIDER_NAMES.GOOGLE, this.#timeoutMs, [secret.privateKey]);
     const options = {
       url: this.#tokenUrl,
       redirect: 'manual',
@@ -75,7 +75,7 @@ export class Google {
   }
 }
 
-function failureOf(call: Call, status: number, body: unknown): Failure {
+function failureOf(call: ProviderRequest, status: number, body: unknown): Failure {
   const answer = errorSchema.safeParse(body).data;
   if (!answer) return call.unexpected(status);
   const words = [answer.error, answer.error_description].filter(Boolean).join(': ');
@@ -83,7 +83,7 @@ function failureOf(call: Call, status: number, body: unknown): Failure {
     return new Failure('UNAVAILABLE', "Google Cloud refused the request's time: set the gateway's clock right");
   }
   if (['invalid_grant', 'invalid_client', 'disabled_client', 'deleted_client'].includes(answer.error)) {
-    return new Refused(
+    return new CredentialRejected(
       `Google Cloud rejected the service account's key (${call.quote(words)}): ` +
         'the key or its account may be disabled or deleted, so update the credential with a new key',
     );

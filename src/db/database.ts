@@ -1,32 +1,26 @@
-import { sql } from 'drizzle-orm';
-import type { PgDatabase, PgTable } from 'drizzle-orm/pg-core';
-import { drizzle, type PostgresJsQueryResultHKT } from 'drizzle-orm/postgres-js';
+import { drizzle } from 'drizzle-orm/postgres-js';
 import { migrate } from 'drizzle-orm/postgres-js/migrator';
 import { runMigrations } from 'graphile-worker';
 import pg from 'pg';
 import postgres from 'postgres';
-import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
+import { Failure, reasonOf } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
 import { packaged } from '../lib/package-root.ts';
+import type { Channel, Sql } from './sql.ts';
 import { workerLogger } from './workers.ts';
-
-/** The pool, or a transaction. */
-export type Sql = PgDatabase<PostgresJsQueryResultHKT>;
 
 /** A URL, or the folder that holds the private server's socket. */
 export type DatabaseAddress = { url: string } | { socketFolder: string };
 
-export type Channel = 'api_keys' | 'clusters' | 'activity' | 'runs' | 'registries' | 'pull_secrets';
-
 export interface Database {
   sql: Sql;
-  /** A connection apart, so that a crowd of queries cannot make the lease lapse. */
+  /** A connection for the replica's lease alone, so that a crowd of queries cannot make the lease lapse. */
   leaseSql: Sql;
   /** For graphile-worker, which takes another driver. */
   workerPool: pg.Pool;
   /**
-   * Calls `wake` when any replica announces a change, with the row's id if one was given, and again after each reconnect, since announcements may have
-   * been missed. They only wake readers: the rows are the truth.
+   * Calls `wake` when any replica notifies the channel, with the row's id if one was given. It also calls it after each
+   * reconnect, since notifications may have been missed. A notification only wakes readers: the rows are the truth.
    */
   listen(channel: Channel, wake: (id?: string) => Promise<void>): Promise<void>;
   /** Fails unless the database answers. */
@@ -68,60 +62,16 @@ export function connectUnmigrated(address: DatabaseAddress, timeoutMs: number): 
   return { sql: drizzle(client, { casing: 'snake_case' }), close: () => client.end({ timeout: 2 }) };
 }
 
-export async function hasTables(db: Sql): Promise<boolean> {
-  return (await db.execute(sql`select where to_regclass('sealing') is not null`)).length > 0;
-}
-
-/** Wakes every replica's listeners once the transaction commits. */
-export async function announce(tx: Sql, channel: Channel, id = ''): Promise<void> {
-  await tx.execute(sql`select pg_notify(${`fairlead_${channel}`}, ${id})`);
-}
-
-/** Makes transactions that name the same thing take turns. */
-export async function takeTurn(tx: Sql, name: string): Promise<void> {
-  await tx.execute(sql`select pg_advisory_xact_lock(hashtextextended(${name}, 0))`);
-}
-
-/** Turns a violation of a unique or foreign key into CONFLICT with `message`. */
-export async function orConflict<T>(write: Promise<T>, message: string): Promise<T> {
-  try {
-    return await write;
-  } catch (error) {
-    throw /^2350[35]$/.test(systemCode(error) ?? '') ? new Failure('CONFLICT', message) : error;
-  }
-}
-
-/** Inserts the row under its name or, if that is taken, under the first that is free of NAME-2, NAME-3 and so on. */
-export async function insertNumbered<Table extends PgTable>(
-  tx: Sql,
-  table: Table,
-  row: Table['$inferInsert'] & { name: string },
-): Promise<void> {
-  for (let number = 1; ; number++) {
-    const name = number > 1 ? `${row.name}-${number}` : row.name;
-    if (
-      (
-        await tx
-          .insert<PgTable>(table)
-          .values({ ...row, name })
-          .onConflictDoNothing()
-          .returning()
-      ).length > 0
-    )
-      return;
-  }
-}
-
 function poolForWorkers(address: DatabaseAddress, timeoutMs: number, log: Log): pg.Pool {
   // Without `uselibpqcompat` this driver would read `sslmode=require` more strictly than the other does.
-  const place =
+  const server =
     'url' in address
       ? { connectionString: `${address.url}${address.url.includes('?') ? '&' : '?'}uselibpqcompat=true` }
       : privateServer(address.socketFolder);
   const deadlines = { connectionTimeoutMillis: timeoutMs, query_timeout: timeoutMs };
   const note = (err: Error) => log.debug({ err }, "a worker's connection failed");
   // Each task's workers hold one to listen on.
-  return new pg.Pool({ ...place, ...deadlines, max: 7, application_name: 'fairlead', allowExitOnIdle: true })
+  return new pg.Pool({ ...server, ...deadlines, max: 7, application_name: 'fairlead', allowExitOnIdle: true })
     .on('error', note)
     .on('connect', (client) => client.on('error', note));
 }
@@ -144,7 +94,9 @@ function connect(address: DatabaseAddress, limits: postgres.Options<Record<strin
   return postgres({ ...options, ...privateServer(address.socketFolder) });
 }
 
-/** `client` has one connection, whose lock makes replicas that start together take turns, and goes when it closes. */
+/**
+ * Replicas that start together migrate one at a time. `client` has one connection, and closing it releases the lock.
+ */
 async function applyMigrations(client: postgres.Sql, pgPool: pg.Pool, log: Log): Promise<void> {
   try {
     await client`select pg_advisory_lock(${MIGRATION_LOCK})`;

@@ -2,7 +2,7 @@ import { and, asc, desc, getTableColumns, gt, lt, type SQL } from 'drizzle-orm';
 import type { PgColumn, PgTable, SelectedFields } from 'drizzle-orm/pg-core';
 import { numberIn } from '../lib/cursors.ts';
 import type { Listing } from '../lib/listing.ts';
-import type { Sql } from './database.ts';
+import type { Sql } from './sql.ts';
 
 type Named = PgTable & { name: PgColumn; $inferSelect: { name: string } };
 

@@ -1,5 +1,5 @@
 import { systemCode } from '../lib/errors.ts';
-import { backoff, sleep } from '../lib/wait.ts';
+import { backoff, retry } from '../lib/retry.ts';
 
 /** The network's codes, the driver's, and PostgreSQL's own for a lost or refused connection. */
 const OUTAGE =
@@ -10,18 +10,8 @@ export function isDatabaseOutage(error: unknown): boolean {
   return OUTAGE.test(systemCode(error) ?? '');
 }
 
-/** Does `work` again after each outage, until `signal` aborts. So it must be safe to repeat. */
-export async function throughOutages<T>(
-  signal: AbortSignal,
-  work: () => Promise<T>,
-  isOutage = isDatabaseOutage,
-): Promise<T> {
-  for (let attempt = 0; ; attempt++) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!isOutage(error) || signal.aborted) throw error;
-      await sleep(backoff(Math.min(attempt, 2)), signal);
-    }
-  }
+/** Repeats `work`, which must be safe to repeat, while the database is out of reach and `signal` has not aborted. */
+export function retryDatabaseOutages<T>(signal: AbortSignal, work: () => Promise<T>, isOutage = isDatabaseOutage) {
+  const when = (error: unknown) => isOutage(error) && !signal.aborted;
+  return retry(work, { when, signal, pauseMs: (attempt) => backoff(Math.min(attempt, 2)) });
 }

@@ -17,7 +17,7 @@ import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
-import { tether } from '../lib/tether.ts';
+import { supervise } from '../lib/supervise.ts';
 import { sleep } from '../lib/wait.ts';
 import { findPostgres, type PostgresPrograms } from './postgres-programs.ts';
 
@@ -62,7 +62,7 @@ export async function startPrivatePostgres(
   const name = `cluster_name=fairlead-${randomBytes(6).toString('hex')}`;
   const settings = ['-c', 'listen_addresses=', '-c', 'log_min_error_statement=panic', '-c', name, '-p', '5432'];
   const command = [join(programs.folder, 'postgres'), '-D', folder, '-k', `"${folder}"`, ...settings];
-  const server = tether(command, { logFile, signal: 'INT', cwd: '/', env: { LC_ALL: 'C' }, ...account });
+  const server = supervise(command, { logFile, signal: 'INT', cwd: '/', env: { LC_ALL: 'C' }, ...account });
   const failed = server.exited.then(() => true);
   while (!(textOf(folder, 'postmaster.opts')?.includes(name) && stateOf(folder) === 'ready')) {
     if (await Promise.race([failed, sleep(10)])) throw whyNotStarted(dataDir, logFile);

@@ -1,13 +1,16 @@
 import { sql } from 'drizzle-orm';
 import { Failure } from '../lib/errors.ts';
 import type { Sealer } from '../lib/sealer.ts';
-import type { Sql } from './database.ts';
-import { countLiveReplicas } from './lease.ts';
+import { countLiveReplicas } from './replica-lease.ts';
+import type { Sql } from './sql.ts';
 import { sealing } from './tables/sealing.ts';
 
 const ROWS_PER_READ = 100;
 
-/** Whether the stored secrets are sealed with this key. The first to ask decides. It waits for a rotation to end. */
+/**
+ * Whether the stored secrets are sealed with this key. A new database takes the first key that is checked. The check
+ * waits for a rotation to end.
+ */
 export async function isSealedWith(db: Sql, { keyId }: Sealer): Promise<boolean> {
   await db.insert(sealing).values({ name: 'secrets', keyId }).onConflictDoNothing();
   const [row] = await db.select().from(sealing).for('share');
@@ -15,13 +18,13 @@ export async function isSealedWith(db: Sql, { keyId }: Sealer): Promise<boolean>
 }
 
 /**
- * Seals every stored secret with `next`, all or none, and says how many there were. They are found by their key's id
- * in any text column, so no column can be forgotten. That is why a secret's place is always `table.column id`.
+ * Seals every stored secret with `next`, all or none, and returns how many there were. They are found by their key's id
+ * in any text column, so no column can be forgotten. That is why a secret's context is always `table.column id`.
  */
-export function reseal(db: Sql, current: Sealer, next: Sealer): Promise<number> {
+export function reseal(db: Sql, current: Sealer, next: Sealer, leaseMs: number): Promise<number> {
   return db.transaction(async (tx) => {
     await tx.update(sealing).set({ keyId: next.keyId });
-    if ((await countLiveReplicas(tx)) > 0) {
+    if ((await countLiveReplicas(tx, leaseMs)) > 0) {
       throw new Failure('CONFLICT', 'a gateway is using the database: stop every replica first');
     }
     const columns = await tx.execute<{ table: string; column: string }>(sql`
@@ -36,9 +39,9 @@ export function reseal(db: Sql, current: Sealer, next: Sealer): Promise<number> 
           select id::text, ${value} as sealed from ${rows}
           where starts_with(${value}, ${`${current.keyId}.`}) and id::text > ${after} order by id::text limit ${ROWS_PER_READ}`);
         for (const { id, sealed } of found) {
-          const place = `${table}.${column} ${id}`;
+          const context = `${table}.${column} ${id}`;
           await tx.execute(
-            sql`update ${rows} set ${value} = ${next.seal(place, current.open(place, sealed))} where id = ${id}`,
+            sql`update ${rows} set ${value} = ${next.seal(context, current.open(context, sealed))} where id = ${id}`,
           );
           after = id;
           count++;

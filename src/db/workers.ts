@@ -1,11 +1,12 @@
-import { setMaxListeners } from 'node:events';
+import { EventEmitter, setMaxListeners } from 'node:events';
 import { sql } from 'drizzle-orm';
+import type { WorkerEvents } from 'graphile-worker';
 import { type JobHelpers, Logger, runTaskList, type WorkerPool } from 'graphile-worker';
 import type { Pool } from 'pg';
 import type { Log } from '../lib/log.ts';
 import { sleep } from '../lib/wait.ts';
-import type { Sql } from './database.ts';
-import { patientPool } from './patient-pool.ts';
+import { retryingPool } from './retrying-pool.ts';
+import type { Sql } from './sql.ts';
 
 export type Task = 'run' | 'webhook' | 'prune';
 
@@ -17,7 +18,7 @@ const MAX_ATTEMPTS = 10_000;
 /** Every idle worker polls, so they do it rarely, and `nudge` has one of them look. */
 const POLL_MS = 300_000;
 const STOP_MS = 5000;
-/** Far longer than it takes a worker to hear that it has a job. */
+/** A job that has been locked this long, and that no worker here is running, never reached its worker. */
 const STRAY_SECONDS = 10;
 
 /** Has a worker look at the row `id` once `tx` has committed, in place of any job that still waits for it. */
@@ -35,23 +36,35 @@ export function workerLogger(log: Log): Logger {
 /** This replica's graphile-worker pools. Each task has its own, so that none waits for another. */
 export class Workers {
   readonly #pools: WorkerPool[];
+  /** A pool that is shutting down throws if it is nudged. */
+  readonly #shuttingDown = new Set<WorkerPool>();
   readonly #stopping = new AbortController();
   readonly #running = new Set<{ id: string }>();
 
   constructor(connections: Pool, tasks: Record<Task, { handle: Handler; concurrency: number }>, log: Log) {
     const { signal } = this.#stopping;
     setMaxListeners(0, signal);
+    const events: WorkerEvents = new EventEmitter();
+    events.on('pool:gracefulShutdown', ({ workerPool }) => this.#shuttingDown.add(workerPool));
+    events.on('pool:forcefulShutdown', ({ workerPool }) => this.#shuttingDown.add(workerPool));
     this.#pools = Object.entries(tasks).map(([task, { handle, concurrency }]) => {
       // Without batches, nothing awaits the note of a job's end, and its failure is an unhandled rejection.
       const preset = { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } };
-      const options = { concurrency, preset, pollInterval: POLL_MS, noHandleSignals: true, logger: workerLogger(log) };
+      const options = {
+        concurrency,
+        preset,
+        events,
+        pollInterval: POLL_MS,
+        noHandleSignals: true,
+        logger: workerLogger(log),
+      };
       const work = (payload: unknown, { job }: JobHelpers) => {
         this.nudge();
         this.#running.add(job);
         // `enqueue` wrote it.
         return handle((payload as { id: string }).id, signal).finally(() => this.#running.delete(job));
       };
-      return runTaskList(options, { [task]: work }, patientPool(connections, signal));
+      return runTaskList(options, { [task]: work }, retryingPool(connections, signal));
     });
   }
 
@@ -59,17 +72,20 @@ export class Workers {
     return this.#pools.map((pool) => pool.id);
   }
 
-  /** Resolves if a pool has given up, as it does when the database refuses to note a job's end. */
+  /** Resolves if a pool has shut itself down, as it does when the database rejects the completion of a job. */
   get ended(): Promise<unknown> {
     return Promise.race(this.#pools.map((pool) => Promise.allSettled([pool.promise])));
   }
 
   /** Has one idle worker of each pool look for a job. One that finds one nudges the next. */
   nudge(): void {
-    for (const pool of this.#pools) if (pool._active) pool.nudge(1);
+    for (const pool of this.#pools) if (!this.#shuttingDown.has(pool)) pool.nudge(1);
   }
 
-  /** Frees a job that was locked for a worker just as its connection broke. The library can free only whole pools. */
+  /**
+   * Frees a job that was locked for a worker just as its connection broke. The library can free only whole pools, so
+   * this writes to its private table, which test/api/graphile-worker.test.ts pins.
+   */
   async freeStrays(db: Sql): Promise<void> {
     const running = [...this.#running].map(({ id }) => id);
     await db.execute(sql`update graphile_worker._private_jobs set locked_by = null, locked_at = null

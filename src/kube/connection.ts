@@ -1,38 +1,33 @@
+import { CachedPromise } from '../lib/cached-promise.ts';
 import { Failure } from '../lib/errors.ts';
-import { KubeClient } from './client.ts';
-import type { Collection } from './collection.ts';
-import { Discovery } from './discovery.ts';
-import type { Endpoint } from './endpoint.ts';
+import { type MirrorSettings, Reflectors } from './cache/reflectors.ts';
+import type { Timeouts } from './client/client.ts';
+import { KubeClient } from './client/client.ts';
+import type { Collection } from './client/collection.ts';
+import { Discovery } from './client/discovery.ts';
+import type { Endpoint } from './client/endpoint.ts';
 import { fullName } from './kinds.ts';
-import { type MirrorSettings, Reflectors } from './reflectors.ts';
 
-export interface ConnectionSettings extends MirrorSettings {
-  /** The longest wait for a cluster's answer. */
-  timeoutMs: number;
-}
+export type ConnectionSettings = MirrorSettings & Timeouts;
 
 const VERSION_KEEP_MS = 5000;
 
 /** All that the gateway holds for one cluster. Making one sends no request. */
-export class Connection {
+export class ClusterConnection {
   readonly client: KubeClient;
   readonly discovery: Discovery;
   readonly reflectors: Reflectors;
   readonly #selectable = new Set<string>();
-  #version: { value: Promise<string>; until: number } | undefined;
+  readonly #version = new CachedPromise<{ gitVersion: string }>(VERSION_KEEP_MS);
 
-  constructor(endpoint: Endpoint | Failure, { timeoutMs, ...mirrors }: ConnectionSettings) {
-    this.client = new KubeClient(endpoint, timeoutMs);
+  constructor(endpoint: Endpoint | Failure, settings: ConnectionSettings) {
+    this.client = new KubeClient(endpoint, settings);
     this.discovery = new Discovery(this.client);
-    this.reflectors = new Reflectors(this.client, mirrors, () => this.discovery.forget());
+    this.reflectors = new Reflectors(this.client, settings, () => this.discovery.forget());
   }
 
-  version(): Promise<string> {
-    if (!this.#version || this.#version.until < Date.now()) {
-      const value = this.client.json<{ gitVersion: string }>({ path: '/version' }).then((info) => info.gitVersion);
-      this.#version = { value, until: Date.now() + VERSION_KEEP_MS };
-    }
-    return this.#version.value;
+  async version(): Promise<string> {
+    return (await this.#version.get(() => this.client.json({ path: '/version' }))).gitVersion;
   }
 
   /** Which fields select a kind differs by version and by CRD, so the server is asked, once for each field. */
@@ -43,12 +38,12 @@ export class Connection {
     for (const field of unknown) this.#selectable.add(keyOf(field));
   }
 
-  /** Moves to new credentials or a new address. Streams go on, with whatever difference there is. */
+  /** Switches to new credentials or a new address. Open streams go on, and get whatever differs there. */
   redirect(endpoint: Endpoint | Failure): void {
     this.client.redirect(endpoint);
     this.discovery.forget();
     this.#selectable.clear();
-    this.#version = undefined;
+    this.#version.clear();
     this.reflectors.restart(new Failure('UNAVAILABLE', "the cluster's kubeconfig was replaced"));
   }
 

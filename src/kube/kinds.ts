@@ -38,7 +38,7 @@ export function apiVersionOf({ group, version }: Kind): string {
   return group ? `${group}/${version}` : version;
 }
 
-/** The name that leaves no doubt, as kubectl takes it: `deployments.v1.apps`, or `pods.v1.` for the core group. */
+/** The unambiguous name, as kubectl takes it: `deployments.v1.apps`, or `pods.v1.` for the core group. */
 export function fullName({ plural, version, group }: Kind): string {
   return `${plural}.${version}.${group}`;
 }

@@ -17,7 +17,10 @@ export function abortable<T>(generate: (signal: AbortSignal) => AsyncGenerator<T
  * Runs `work` with a controller that aborts when `parent` does, and when the work is over. `AbortSignal.any` would
  * leave something behind on a long-lived parent each time.
  */
-export async function within<T>(parent: AbortSignal, work: (child: AbortController) => Promise<T>): Promise<T> {
+export async function withChildSignal<T>(
+  parent: AbortSignal,
+  work: (child: AbortController) => Promise<T>,
+): Promise<T> {
   const child = new AbortController();
   const follow = () => child.abort(parent.reason);
   if (parent.aborted) follow();

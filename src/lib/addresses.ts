@@ -2,7 +2,7 @@ import ipaddr from 'ipaddr.js';
 
 type Address = ipaddr.IPv4 | ipaddr.IPv6;
 
-/** `private` takes the operator's leave, and `forbidden` cannot be allowed. */
+/** The operator can allow a `private` address, but not a `forbidden` one. */
 export type AddressClass = 'public' | 'private' | 'forbidden';
 
 /** The clouds' metadata services that are not link-local: AWS's and Google's over IPv6, Azure's and Alibaba's. */

@@ -1,3 +1,4 @@
+import { Mutex } from 'async-mutex';
 import { Failure } from './errors.ts';
 
 export interface BudgetLimits {
@@ -12,7 +13,7 @@ export class Budget {
   readonly #limits: BudgetLimits;
   #cost = 0;
   #bytes = 0;
-  #lastRead: Promise<unknown> | undefined;
+  #reads: Mutex | undefined;
 
   constructor(limits: BudgetLimits) {
     this.#limits = limits;
@@ -24,23 +25,22 @@ export class Budget {
     if (this.failure) throw this.failure;
   }
 
-  /** For text that has been read into memory for this execution alone. */
+  /** Counts text that has been read into memory for this execution alone. */
   hold(bytes: number): void {
     this.#bytes += bytes;
     if (this.#bytes > this.#limits.maxResultBytes) this.failure ??= tooLong(this.#limits.maxResultBytes);
     if (this.failure) throw this.failure;
   }
 
-  /** Reads whose size is known only afterwards take turns, so that at most one is made past the limit. */
+  /** Runs reads whose size is known only afterwards one at a time, so that at most one is made past the limit. */
   read<T>(work: () => Promise<T>, bytesOf: (result: T) => number): Promise<T> {
-    const reading = Promise.allSettled([this.#lastRead]).then(async () => {
+    this.#reads ??= new Mutex();
+    return this.#reads.runExclusive(async () => {
       this.hold(0);
       const result = await work();
       this.hold(bytesOf(result));
       return result;
     });
-    this.#lastRead = reading;
-    return reading;
   }
 }
 

@@ -13,19 +13,19 @@ interface Request {
 
 /** The dialer for the admin token's addresses, which may be private, and the one for those that keys supply. */
 export class Egress {
-  readonly #trusting = new Dialer(['0.0.0.0/0', '::/0']);
-  readonly #wary: Dialer;
+  readonly #trusted = new Dialer(['0.0.0.0/0', '::/0']);
+  readonly #untrusted: Dialer;
 
   constructor(allowed: string[]) {
-    this.#wary = new Dialer(allowed);
+    this.#untrusted = new Dialer(allowed);
   }
 
   dialer(trusted: boolean): Dialer {
-    return trusted ? this.#trusting : this.#wary;
+    return trusted ? this.#trusted : this.#untrusted;
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#trusting.close(), this.#wary.close()]);
+    await Promise.all([this.#trusted.close(), this.#untrusted.close()]);
   }
 }
 
@@ -55,7 +55,7 @@ class Dialer {
     });
   };
 
-  /** It follows no redirect: a caller that does asks again, and so is checked again. */
+  /** Follows no redirect. A caller that wants to follow one calls this again, so the new address is checked too. */
   readonly fetch = async (url: URL, request: Request): Promise<Response> => {
     this.check(url);
     const undici = await import('undici');
@@ -73,7 +73,7 @@ class Dialer {
     await (await this.#agent)?.destroy();
   }
 
-  /** What a name resolves to is not told, since that would let a key map the gateway's network. */
+  /** The message leaves out what a name resolves to, since that would let a key map the gateway's network. */
   #refusal(host: string, address: string): Failure | undefined {
     const kind = classify(address);
     if (kind === 'public' || (kind === 'private' && this.#allowed.some((range) => inRange(address, range)))) return;

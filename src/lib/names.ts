@@ -29,7 +29,9 @@ export function checkName(path: string, name: string): string {
   return name;
 }
 
-/** Text that fails this is no name or id, and PostgreSQL may refuse even to compare it. */
+/**
+ * Whether the text has no control character and no lone surrogate. PostgreSQL may refuse even to compare other text.
+ */
 export function isPrintable(text: string): boolean {
   return !/[\p{Cc}\p{Cs}]/u.test(text);
 }

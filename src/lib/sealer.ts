@@ -4,8 +4,8 @@ import { Failure } from './errors.ts';
 const CIPHER = 'aes-256-gcm';
 
 /**
- * Seals secrets for storage, as `keyId.nonce.ciphertext.tag` in base64url. `place` is `table.column id`, and is
- * authenticated, so a sealed value that is copied elsewhere does not open.
+ * Seals secrets for storage, as `keyId.nonce.ciphertext.tag` in base64url. `context` is `table.column id`, and is
+ * authenticated, so a sealed value that is copied to another row or column does not open.
  */
 export class Sealer {
   readonly keyId: string;
@@ -17,30 +17,30 @@ export class Sealer {
     this.keyId = derive('fairlead key id', 6).toString('base64url');
   }
 
-  seal(place: string, text: string): string {
+  seal(context: string, text: string): string {
     const nonce = randomBytes(12);
-    const cipher = createCipheriv(CIPHER, this.#key, nonce).setAAD(Buffer.from(place));
+    const cipher = createCipheriv(CIPHER, this.#key, nonce).setAAD(Buffer.from(context));
     const body = Buffer.concat([cipher.update(text), cipher.final()]);
     return [this.keyId, ...[nonce, body, cipher.getAuthTag()].map((part) => part.toString('base64url'))].join('.');
   }
 
-  sealJson(place: string, value: unknown): string {
-    return this.seal(place, JSON.stringify(value));
+  sealJson(context: string, value: unknown): string {
+    return this.seal(context, JSON.stringify(value));
   }
 
-  /** Only `sealJson` can have written what opens, so the place says what its type is. */
-  openJson<T>(place: string, sealed: string): T {
-    return JSON.parse(this.open(place, sealed));
+  /** Only `sealJson` can have written a value that opens, so the caller knows its type from the context. */
+  openJson<T>(context: string, sealed: string): T {
+    return JSON.parse(this.open(context, sealed));
   }
 
-  open(place: string, sealed: string): string {
+  open(context: string, sealed: string): string {
     const [keyId, ...parts] = sealed.split('.');
     const [nonce, body, tag] = parts.map((part) => Buffer.from(part, 'base64url'));
     if (keyId !== this.keyId || !nonce || !body || !tag) {
       throw new Failure('UNAVAILABLE', 'FAIRLEAD_SECRET_KEY is not the key that the stored secrets were sealed with');
     }
     const decipher = createDecipheriv(CIPHER, this.#key, nonce, { authTagLength: 16 });
-    decipher.setAAD(Buffer.from(place)).setAuthTag(tag);
+    decipher.setAAD(Buffer.from(context)).setAuthTag(tag);
     return Buffer.concat([decipher.update(body), decipher.final()]).toString();
   }
 }

@@ -1,4 +1,4 @@
-/** Lets those who ask for the same thing at the same time share one piece of work. */
+/** Concurrent calls with the same key share one piece of work. */
 export class SingleFlight<T> {
   readonly #flying = new Map<string, Promise<T>>();
 

@@ -3,11 +3,6 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return new Wakeup().wait(signal, ms);
 }
 
-/** The pause before retry number `attempt` (from 0): doubling from a quarter second to 8 s, with jitter. */
-export function backoff(attempt: number): number {
-  return Math.min(250 * 2 ** attempt, 8000) * (0.5 + Math.random() / 2);
-}
-
 /** A condition variable: whoever changes something calls `wake`, and waiters look again. */
 export class Wakeup {
   readonly #waiters = new Set<() => void>();

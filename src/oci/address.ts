@@ -36,8 +36,8 @@ export const isTag = (text: string) => /^\w[\w.-]{0,127}$/.test(text);
 export const isDigest = (text: string) => /^(?:sha256:[a-f\d]{64}|sha384:[a-f\d]{96}|sha512:[a-f\d]{128})$/.test(text);
 
 /**
- * The same however it is typed: scheme, /v2/ and /v1/, the host's case, a trailing slash, blank space around it,
- * Docker Hub's aliases. No message quotes the text, which may hold a password.
+ * Reads a registry's address. The result is the same however it is typed: scheme, /v2/ and /v1/, the host's case, a
+ * trailing slash, blank space around it, Docker Hub's aliases. No message quotes the text, which may hold a password.
  */
 export function parseAddress(path: string, text: string): RegistryAddress {
   const [, scheme = 'https', rest = ''] = /^(?:([a-z]+):\/\/)?(.*)$/is.exec(text.trim()) ?? [];

@@ -11,8 +11,8 @@ import {
 } from './address.ts';
 import { listNames } from './list-names.ts';
 import { type Image, readImage } from './read-image.ts';
-import { Refusal } from './registry-error.ts';
-import { type RegistryOptions, Session } from './session.ts';
+import { LoginRejected } from './registry-error.ts';
+import { type RegistryOptions, RegistrySession } from './session.ts';
 import type { Fetch, Reply } from './transport.ts';
 
 export type { Fetch, Image, RegistryOptions };
@@ -21,15 +21,15 @@ const MAX_PING_BYTES = 2 ** 20;
 
 /** Reads from one registry, and only at or under its prefix. It keeps nothing between calls. */
 export class RegistryClient {
-  // Private to the language, so that logging a client cannot print its login.
-  readonly #open: (scope?: string) => Session;
+  // A `#` field, so that logging a client cannot print its login.
+  readonly #open: (scope?: string) => RegistrySession;
 
   constructor(
     private readonly address: RegistryAddress,
     login: Login | undefined,
     options: RegistryOptions,
   ) {
-    this.#open = (scope) => new Session(address, login, scope, options);
+    this.#open = (scope) => new RegistrySession(address, login, scope, options);
   }
 
   /** The handshake of `docker login`. A wrong or missing login is INVALID_INPUT; an open registry accepts any. */
@@ -42,7 +42,7 @@ export class RegistryClient {
       }
       if (!reply.ok || reply.isForeign) throw session.failure(reply, 'sign in');
     } catch (error) {
-      throw error instanceof Refusal ? new Failure('INVALID_INPUT', error.message) : error;
+      throw error instanceof LoginRejected ? new Failure('INVALID_INPUT', error.message) : error;
     }
   }
 

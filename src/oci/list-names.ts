@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
 import { readJson } from '../lib/json.ts';
 import { nextLink } from './headers.ts';
-import type { Session } from './session.ts';
+import type { RegistrySession } from './session.ts';
 
 const MAX_PAGES = 1000;
 const MAX_NAMES = 100_000;
@@ -21,7 +21,7 @@ const PAGE_SCHEMAS = {
  * It asks for no page size: a registry may refuse one, and given one it need not link to the next page.
  */
 export async function listNames(
-  session: Session,
+  session: RegistrySession,
   path: string,
   what: keyof typeof PAGE_SCHEMAS,
 ): Promise<string[] | undefined> {

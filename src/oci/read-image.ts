@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
 import { readJson } from '../lib/json.ts';
 import { isDigest } from './address.ts';
-import type { Session } from './session.ts';
+import type { RegistrySession } from './session.ts';
 
 export interface Image {
   /** Of what the reference names: for an image behind an index, the index. */
@@ -51,7 +51,7 @@ const configSchema = z.object({
 });
 
 /** Reads an image's config by its tag or digest, through any index, and holds each part to its digest. */
-export async function readImage(session: Session, repository: string, reference: string): Promise<Image> {
+export async function readImage(session: RegistrySession, repository: string, reference: string): Promise<Image> {
   const name = `${session.address.host}/${repository}${isDigest(reference) ? '@' : ':'}${reference}`;
 
   async function read<T>(kind: 'manifests' | 'blobs', wanted: string, schema: z.ZodType<T>) {

@@ -10,7 +10,7 @@ const errorsSchema = z.object({
 });
 
 /** The registry or its token server turned the login down, or wants one. */
-export class Refusal extends Failure {
+export class LoginRejected extends Failure {
   constructor(message: string) {
     super('FORBIDDEN', message);
   }

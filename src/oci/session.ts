@@ -4,7 +4,7 @@ import { readJson } from '../lib/json.ts';
 import { encodeLogin, type Login } from '../lib/login.ts';
 import { DOCKER_HUB, type RegistryAddress } from './address.ts';
 import { type Challenge, parseChallenges } from './headers.ts';
-import { describeReply, Refusal } from './registry-error.ts';
+import { describeReply, LoginRejected } from './registry-error.ts';
 import { type Fetch, type Reply, type Request, Transport, Unreachable, webUrl } from './transport.ts';
 
 export interface RegistryOptions {
@@ -27,7 +27,7 @@ const tokenText = z.string().regex(/^[!-~]*$/);
 const tokenSchema = z.object({ token: tokenText.nullish(), access_token: tokenText.nullish() });
 
 /** The requests of one call to a registry. They share a deadline and a token, which is renewed if it is turned down. */
-export class Session {
+export class RegistrySession {
   readonly #transport: Transport;
   readonly #secrets: string[];
   #origin: URL;
@@ -74,7 +74,7 @@ export class Session {
     }
     if (reply.status === 401 || reply.status === 403) {
       const who = this.login ? 'refused to let this login' : 'needs a login to';
-      return new Refusal(`${host} ${who} ${action} (${said})`);
+      return new LoginRejected(`${host} ${who} ${action} (${said})`);
     }
     return new Failure(
       reply.status === 429 ? 'LIMIT_EXCEEDED' : 'UNAVAILABLE',

@@ -22,7 +22,7 @@ export class Metrics {
     buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
   });
 
-  constructor({ clusters, changeTopics, logTopics, runs, turns, secrets, courier }: Features) {
+  constructor({ clusters, changeTopics, logTopics, runs, scheduler, secrets, webhookSender }: Features) {
     collectDefaultMetrics({ register: this.registry });
     const reflectors = () => clusters.connections.flatMap((connection) => connection.reflectors.running);
     const topics = () => [...changeTopics.topics, ...logTopics.topics];
@@ -41,13 +41,13 @@ export class Metrics {
       () => clusters.requestCounts,
     );
     this.#counter('runs_ended_total', 'Runs that this replica has ended.', 'status', () =>
-      Object.entries(turns.endings),
+      Object.entries(scheduler.endings),
     );
     this.#counter('token_renewals_total', 'Tokens asked of clouds, for clusters and registries.', 'outcome', () =>
       Object.entries(secrets.renewals),
     );
     this.#counter('webhook_attempts_total', 'Requests sent to webhooks.', 'outcome', () =>
-      Object.entries(courier.attempts),
+      Object.entries(webhookSender.attempts),
     );
     new Gauge({
       ...this.#named('runs', 'Unfinished runs, of all replicas. Absent while the database is out of reach.'),
@@ -74,7 +74,7 @@ export class Metrics {
     });
   }
 
-  /** For what a feature counts itself. */
+  /** A counter whose values a feature keeps. */
   #counter(name: string, help: string, label: string, read: () => [string, number][]): void {
     new Counter({
       ...this.#named(name, help),

@@ -7,7 +7,7 @@ import {
   type GraphQLError,
   getVariableValues,
 } from 'graphql';
-import type { Context, Features, Visit } from '../api/builder.ts';
+import type { Context, Features, RequestContext } from '../api/builder.ts';
 import { schema } from '../api/schema.ts';
 import { anonymous, type Caller } from '../features/access/caller.ts';
 import type { Session } from '../features/access/sessions.ts';
@@ -15,21 +15,21 @@ import { Budget, type BudgetLimits } from '../lib/budget.ts';
 import { Failure } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
 import { Wakeup } from '../lib/wait.ts';
-import { Documents, MAX_ERRORS, type Operation, type Params } from './documents.ts';
-import { codeOf, present, Rejection, type Trace } from './errors.ts';
-import { checkResult, type DocumentLimits } from './limits.ts';
 import type { Metrics } from './metrics.ts';
-import { type QuotaLimits, Quotas } from './quotas.ts';
-import { SharedResults } from './shared-results.ts';
-import { SessionVisit } from './visit.ts';
+import { Documents, MAX_ERRORS, type Operation, type Params } from './plugins/documents.ts';
+import { codeOf, formatErrors, Rejection, type Trace } from './plugins/errors.ts';
+import { checkResult, type DocumentLimits } from './plugins/limits.ts';
+import { type QuotaLimits, Quotas } from './plugins/quotas.ts';
+import { SessionRequestContext } from './plugins/request-context.ts';
+import { SharedResults } from './plugins/shared-results.ts';
 
 export type OperationLimits = DocumentLimits & BudgetLimits & QuotaLimits;
 
 /** A cluster that is down gives the same error for every item of a list. */
 const MAX_FIELD_ERRORS = 1000;
 
-/** Where one operation's results go. They are bytes, so that one which many share is encoded once. */
-export interface Outlet {
+/** Receives one operation's results. They are bytes, so that a result which many subscribers share is encoded once. */
+export interface ResultSink {
   /** A promise says that the client is behind, and resolves once it has caught up. */
   send(json: Buffer): Promise<unknown> | undefined;
   /** Aborts when nothing more is wanted. */
@@ -77,10 +77,10 @@ export class Operations {
   ): Promise<ExecutionResult> {
     if (this.#draining) throw new Failure('UNAVAILABLE', 'the gateway is stopping: send the operation again');
     const [{ caller }, startedAt] = [session, performance.now()];
-    const visit = new SessionVisit(session, this.#quotas, abandoned);
+    const request = new SessionRequestContext(session, this.#quotas, abandoned);
     this.#running++;
     try {
-      const result = await this.#execute(this.#argumentsFor(operation, caller, visit), trace);
+      const result = await this.#execute(this.#argumentsFor(operation, caller, request), trace);
       this.#report(trace, { operation, caller, startedAt }, result.errors);
       return result;
     } finally {
@@ -89,18 +89,18 @@ export class Operations {
     }
   }
 
-  /** Sends an operation's results until there are no more or the outlet's signal aborts. A failure is thrown. */
-  async deliver(operation: Operation, session: Session, trace: Trace, outlet: Outlet): Promise<void> {
+  /** Sends an operation's results until there are no more or the sink's signal aborts. A failure is thrown. */
+  async deliver(operation: Operation, session: Session, trace: Trace, sink: ResultSink): Promise<void> {
     if (operation.definition.operation !== 'subscription') {
-      const result = await this.execute(operation, session, trace, () => outlet.signal);
-      if (!outlet.signal.aborted) await outlet.send(jsonOf(result));
+      const result = await this.execute(operation, session, trace, () => sink.signal);
+      if (!sink.signal.aborted) await sink.send(jsonOf(result));
       return;
     }
     const [{ caller }, startedAt] = [session, performance.now()];
     const uncount = this.#quotas.countSubscription(caller);
     this.#metrics.subscriptions.inc({ transport: trace.transport });
     try {
-      await this.#stream(operation, caller, trace, outlet);
+      await this.#stream(operation, caller, trace, sink);
       this.#report(trace, { operation, caller, startedAt }, undefined);
     } finally {
       uncount();
@@ -108,9 +108,9 @@ export class Operations {
     }
   }
 
-  /** The errors to send for what any of the above threw. */
+  /** Turns what `prepare`, `execute` or `deliver` threw into the errors to send, and logs the outcome. */
   refuse(thrown: unknown, trace: Trace): GraphQLError[] {
-    const errors = present(thrown, trace, this.#log);
+    const errors = formatErrors(thrown, trace, this.#log);
     this.#report(trace, undefined, errors);
     return errors;
   }
@@ -128,10 +128,10 @@ export class Operations {
     checkResult(data, this.#limits.maxResultBytes);
     if (!errors) return { data };
     if (data === undefined) throw new Rejection(errors);
-    return { errors: present(new Rejection(errors.slice(0, MAX_FIELD_ERRORS)), trace, this.#log), data };
+    return { errors: formatErrors(new Rejection(errors.slice(0, MAX_FIELD_ERRORS)), trace, this.#log), data };
   }
 
-  async #stream(operation: Operation, caller: Caller, trace: Trace, { send, signal }: Outlet): Promise<void> {
+  async #stream(operation: Operation, caller: Caller, trace: Trace, { send, signal }: ResultSink): Promise<void> {
     const declared = operation.definition.variableDefinitions ?? [];
     const values = getVariableValues(schema, declared, operation.variables, { maxErrors: MAX_ERRORS });
     if (values.errors) throw new Rejection(values.errors);
@@ -175,12 +175,12 @@ export class Operations {
     return { json: jsonOf(result), hasErrors: result.errors !== undefined };
   }
 
-  #argumentsFor({ document, definition, variables }: Operation, caller: Caller, visit?: Visit) {
+  #argumentsFor({ document, definition, variables }: Operation, caller: Caller, request?: RequestContext) {
     // The features are inherited, so that they are not copied for every execution.
     const contextValue: Context = Object.assign(Object.create(this.#features), {
       caller,
       budget: new Budget(this.#limits),
-      visit,
+      request,
     });
     const operationName = definition.name?.value;
     return { schema, document, operationName, variableValues: variables, contextValue };

@@ -7,19 +7,19 @@ import type { Runners } from '../features/infra/runners.ts';
 import { Failure, unless } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
 import { sleep } from '../lib/wait.ts';
-import { applyCors } from './cors.ts';
-import { bearerToken } from './credentials.ts';
-import { graphiqlFile } from './graphiql.ts';
-import type { HttpTransport } from './http.ts';
+import { graphiqlFile } from './explorer/route.ts';
 import type { Metrics } from './metrics.ts';
 import { answerRunner } from './runner-route.ts';
+import { applyCors } from './transports/cors.ts';
+import type { HttpTransport } from './transports/http.ts';
+import { bearerToken } from './transports/tokens.ts';
 
 export interface RouteSettings {
   corsOrigins: string[];
   metricsToken: string | undefined;
 }
 
-interface Parts {
+interface Dependencies {
   http: HttpTransport;
   sessions: Sessions;
   runners: Runners;
@@ -41,11 +41,11 @@ const NO_DATABASE: Reply = { status: 503, body: 'the database is out of reach\n'
 /** Sends each HTTP request where it belongs. */
 export class Routes {
   draining = false;
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
   readonly #settings: RouteSettings;
 
-  constructor(parts: Parts, settings: RouteSettings) {
-    this.#parts = parts;
+  constructor(deps: Dependencies, settings: RouteSettings) {
+    this.#deps = deps;
     this.#settings = settings;
   }
 
@@ -60,12 +60,12 @@ export class Routes {
     if (path === '/graphql' && applyCors(this.#settings.corsOrigins, req, res)) return;
     const isBrowsing = req.method === 'GET' && req.headers.accept?.includes('text/html');
     if (path === '/graphql' && !isBrowsing) {
-      this.#parts.http.handle(req, res);
+      this.#deps.http.handle(req, res);
       return;
     }
     void this.#reply(path, req, res)
       .catch((err): Reply => {
-        this.#parts.log.error({ requestId, err }, 'a request failed');
+        this.#deps.log.error({ requestId, err }, 'a request failed');
         if (isDatabaseOutage(err)) return NO_DATABASE;
         return { status: 500, body: `something went wrong: the log has request ${requestId}\n` };
       })
@@ -95,11 +95,11 @@ export class Routes {
     }
   }
 
-  /** Clusters do not count: one that is down costs only its own fields. */
+  /** Readiness ignores clusters: one that is down fails only its own fields. */
   async #readiness(): Promise<Reply> {
     if (this.draining) return { status: 503, body: 'the gateway is stopping\n' };
     const timer = new AbortController();
-    const [ping] = (await Promise.race([Promise.allSettled([this.#parts.ping()]), sleep(PING_MS, timer.signal)])) ?? [];
+    const [ping] = (await Promise.race([Promise.allSettled([this.#deps.ping()]), sleep(PING_MS, timer.signal)])) ?? [];
     timer.abort();
     return ping?.status === 'fulfilled' ? { status: 200, body: 'ok\n' } : NO_DATABASE;
   }
@@ -109,7 +109,7 @@ export class Routes {
     try {
       return {
         status: 200,
-        body: JSON.stringify(await answerRunner(this.#parts.runners, path, req)),
+        body: JSON.stringify(await answerRunner(this.#deps.runners, path, req)),
         type: 'application/json',
       };
     } catch (error) {
@@ -122,11 +122,11 @@ export class Routes {
   async #metrics(token: string | undefined): Promise<Reply> {
     const { metricsToken } = this.#settings;
     if (!(token && metricsToken && hashToken(token) === hashToken(metricsToken))) {
-      const session = await unless(this.#parts.sessions.authenticate(token), 'UNAUTHENTICATED');
+      const session = await unless(this.#deps.sessions.authenticate(token), 'UNAUTHENTICATED');
       const body = 'send the admin token or FAIRLEAD_METRICS_TOKEN as `Authorization: Bearer TOKEN`\n';
       if (session?.caller.projectId !== null) return { status: session ? 403 : 401, body };
     }
-    const { registry } = this.#parts.metrics;
+    const { registry } = this.#deps.metrics;
     return { status: 200, body: await registry.metrics(), type: registry.contentType };
   }
 }

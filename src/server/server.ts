@@ -5,12 +5,12 @@ import type { Features } from '../api/builder.ts';
 import type { Sessions } from '../features/access/sessions.ts';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
-import { type HttpSettings, HttpTransport } from './http.ts';
 import { Metrics } from './metrics.ts';
 import { type OperationLimits, Operations } from './operations.ts';
 import { pathOf, type RouteSettings, Routes } from './routes.ts';
-import type { SocketSettings } from './socket.ts';
-import { WebSocketTransport } from './websocket.ts';
+import { type HttpSettings, HttpTransport } from './transports/http.ts';
+import { WebSocketTransport } from './transports/websocket.ts';
+import type { SocketSettings } from './transports/websocket-connection.ts';
 
 interface ServerSettings extends OperationLimits, HttpSettings, SocketSettings, RouteSettings {
   host: string;
@@ -18,7 +18,7 @@ interface ServerSettings extends OperationLimits, HttpSettings, SocketSettings, 
   drainMs: number;
 }
 
-interface Parts {
+interface Dependencies {
   features: Features;
   sessions: Sessions;
   ping(): Promise<unknown>;
@@ -44,7 +44,7 @@ class Incoming extends IncomingMessage {
   set upgrade(_offered: boolean) {}
 }
 
-export async function startServer({ features, sessions, ping, log }: Parts, settings: ServerSettings) {
+export async function startServer({ features, sessions, ping, log }: Dependencies, settings: ServerSettings) {
   const metrics = new Metrics(features);
   const operations = new Operations(features, settings, metrics, log);
   const http = new HttpTransport(operations, sessions, settings);

@@ -3,7 +3,7 @@ import { z } from 'zod';
 // What the runner program and the gateway say to each other. The gateway sends the program with each start, but a
 // runner can outlive an upgrade, so a field may be added here and never changed.
 
-export interface Order {
+export interface RunnerTask {
   phase: 'plan' | 'apply';
   destroy: boolean;
   /** To be written beside the program: the module, its variables, and for an apply the lock file. */
@@ -57,6 +57,6 @@ export type RunnerProcess = z.infer<typeof processSchema>;
 export type Result = z.infer<typeof resultSchema>;
 export type Report = z.infer<typeof reportSchema>;
 
-export interface Answer {
+export interface ReportAnswer {
   stop: boolean;
 }

@@ -1,3 +1,4 @@
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import {
   byId,
   EVERYONE,
@@ -10,7 +11,6 @@ import {
   type Outcomes,
   once,
 } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
 
 const hidden = Object.fromEntries(Object.keys(EVERYONE).map((caller) => [caller, 'HIDES']));
 const ADMINS: Outcomes = { ...EVERYONE, ...hidden, operator: 'SHOWS', admin: 'SHOWS' };
@@ -19,8 +19,8 @@ const HOOK = 'project: "%project", url: "http://127.0.0.1:1/%label"';
 const newWebhook = idOf(mutate('webhookCreate', `${HOOK}, types: ["job.stopped"]`, 'webhook { id }'));
 /** Its own making is its first delivery. */
 const webhook = once(idOf(mutate('webhookCreate', `${HOOK}, types: ["webhook.created"]`, 'webhook { id }')));
-const delivery = once(async (world: World) =>
-  idOf(`{ node(id: "${await webhook(world)}") { ... on Webhook { deliveries { nodes { id } } } } }`)(world),
+const delivery = once(async (fixture: AccessFixture) =>
+  idOf(`{ node(id: "${await webhook(fixture)}") { ... on Webhook { deliveries { nodes { id } } } } }`)(fixture),
 );
 
 /** The cursor before one entry about each of the world's namespaces, which every key of the project can follow. */

@@ -1,26 +1,26 @@
+import { uniqueName } from '../../lab/kube.ts';
+import { installKpack } from '../../lab/stand-in-kpack.ts';
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import { DEVELOP, forScoped, type Line, mutate, NAMESPACE, type Outcomes, TARGET } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
-import { BuildPlace, connectRegistry, GIT, LOGIN } from '../harness/builds.ts';
+import { BuildNamespace, connectRegistry, GIT, LOGIN } from '../harness/builds.ts';
 import { settled } from '../harness/runs.ts';
-import { uniqueName } from '../lab/kube.ts';
-import { installKpack } from '../lab/stand-in-kpack.ts';
 
 let prepared: Promise<{ registry: string; run: string }> | undefined;
 
 /** A registry, and a build that has ended. Nothing listens at the registry's address. */
-async function prepare({ kube, gateway: { admin }, names, secrets }: World) {
+async function prepare({ kube, gateway: { admin }, names, secrets }: AccessFixture) {
   const registry = uniqueName(names.project);
   const login = { ...LOGIN, password: secrets.secret };
   await installKpack(kube);
   await connectRegistry(admin, { project: names.project, name: registry, url: '127.0.0.1:1', ...login });
-  const build = await new BuildPlace(kube, names.inner).start(admin, { cluster: names.clusterId, registry });
+  const build = await new BuildNamespace(kube, names.inner).start(admin, { cluster: names.clusterId, registry });
   await build.fail('detect', 'No buildpack groups passed detection.');
   await settled(admin, build.id);
   return { registry, run: build.id };
 }
 
-const the = (part: 'registry' | 'run') => async (world: World) => {
-  prepared ??= prepare(world);
+const the = (part: 'registry' | 'run') => async (fixture: AccessFixture) => {
+  prepared ??= prepare(fixture);
   return (await prepared)[part];
 };
 

@@ -1,3 +1,5 @@
+import { uniqueName } from '../../lab/kube.ts';
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import {
   ADMINISTER,
   belowAdmin,
@@ -24,8 +26,6 @@ import {
   STREAM,
   TARGET,
 } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const newKey = idOf(
   mutate(
@@ -34,14 +34,14 @@ const newKey = idOf(
     'apiKey { id }',
   ),
 );
-const newCluster = ({ gateway, secrets, names }: World) =>
+const newCluster = ({ gateway, secrets, names }: AccessFixture) =>
   gateway.register(uniqueName(names.cluster), secrets.kubeconfig, names.project);
-const newGroup = async ({ gateway, names }: World) => {
+const newGroup = async ({ gateway, names }: AccessFixture) => {
   const made = uniqueName('group');
   await gateway.admin.data(fill(mutate('envGroupSet', `${TARGET}, name: "%made"`, 'warnings'), { ...names, made }));
   return made;
 };
-const newConfigMap = async ({ kube, names }: World) => {
+const newConfigMap = async ({ kube, names }: AccessFixture) => {
   const name = uniqueName('map');
   await kube.post(`/api/v1/namespaces/${names.inner}/configmaps`, { metadata: { name } });
   return name;

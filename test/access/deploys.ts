@@ -1,3 +1,4 @@
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import {
   byId,
   DEVELOP,
@@ -11,7 +12,6 @@ import {
   STREAM,
   TARGET,
 } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
 import { settled } from '../harness/runs.ts';
 
 const SECRET = '{apiVersion: v1, kind: Secret, metadata: {name: deployed}, stringData: {KEY: %secret}}';
@@ -22,7 +22,7 @@ const FOLLOW: Outcomes = { ...STREAM, otherNamespace: 'NOT_FOUND' };
 const ON_RUN: Outcomes = { ...DEVELOP, otherNamespace: 'NOT_FOUND' };
 
 const finished = (more: string) =>
-  once(async ({ gateway: { admin }, names, secrets }: World) => {
+  once(async ({ gateway: { admin }, names, secrets }: AccessFixture) => {
     const operation = fill(mutate('deployStart', `${INPUT} ${more}`, 'run { id }'), { ...names, ...secrets });
     const { deployStart } = await admin.data<{ deployStart: { run: { id: string } } }>(operation);
     return (await settled(admin, deployStart.run.id, '')).id;

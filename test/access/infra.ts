@@ -1,3 +1,5 @@
+import { uniqueName } from '../../lab/kube.ts';
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import {
   byId,
   EVERYONE,
@@ -12,9 +14,7 @@ import {
   once,
   PROJECT,
 } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
 import { settled, startRun } from '../harness/runs.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 /** What concerns the whole project is hidden from every key with a scope. */
 const UNSCOPED: Outcomes = { ...PROJECT, ...forScoped('HIDES'), otherCluster: 'HIDES' };
@@ -33,31 +33,34 @@ const LOGIN = 'url: "127.0.0.1:1", username: "robot", password: "%secret"';
 const TEST = 'spec: {test: {seconds: 0}}, requireApproval: true';
 
 function creating(name: string, input: string, fields: string) {
-  return (world: World) => {
-    const names = { ...world.names, ...world.secrets, new: uniqueName(world.names.project) };
-    return idOf(mutate(name, `project: "%project", name: "%new", ${input}`, fields))({ ...world, names });
+  return (fixture: AccessFixture) => {
+    const names = { ...fixture.names, ...fixture.secrets, new: uniqueName(fixture.names.project) };
+    return idOf(mutate(name, `project: "%project", name: "%new", ${input}`, fields))({ ...fixture, names });
   };
 }
 
 const newCredential = creating('credentialCreate', SECRET, 'credential { id }');
 const newRegistry = creating('registryConnect', LOGIN, 'registry { id }');
 const [credential, registry] = [once(newCredential), once(newRegistry)];
-const cloudRegistry = once(async (world) =>
+const cloudRegistry = once(async (fixture) =>
   creating(
     'registryConnect',
-    `url: "registry.digitalocean.com/shop", credential: "${await credential(world)}"`,
+    `url: "registry.digitalocean.com/shop", credential: "${await credential(fixture)}"`,
     'registry { id }',
-  )(world),
+  )(fixture),
 );
 /** It awaits approval for good, so runs that are queued behind it cost nothing. */
 const infra = once(creating('infraProvision', TEST, 'infra { id }'));
-const run = once(async (world) => idOf(`{ infra(id: "${await infra(world)}") { runs { nodes { id } } } }`)(world));
-const queued = async (world: World) => startRun(world.gateway.admin, 'infraUpdate', { infra: await infra(world) });
-const paused = once(async (world) => {
-  const id = await creating('infraProvision', TEST, 'run { id }')(world);
-  return (await settled(world.gateway.admin, id)).id;
+const run = once(async (fixture) =>
+  idOf(`{ infra(id: "${await infra(fixture)}") { runs { nodes { id } } } }`)(fixture),
+);
+const queued = async (fixture: AccessFixture) =>
+  startRun(fixture.gateway.admin, 'infraUpdate', { infra: await infra(fixture) });
+const paused = once(async (fixture) => {
+  const id = await creating('infraProvision', TEST, 'run { id }')(fixture);
+  return (await settled(fixture.gateway.admin, id)).id;
 });
-const cancelled = once(async (world) => startRun(world.gateway.admin, 'runCancel', { run: await queued(world) }));
+const cancelled = once(async (fixture) => startRun(fixture.gateway.admin, 'runCancel', { run: await queued(fixture) }));
 const unreachable = (outcomes: Outcomes): Outcomes =>
   Object.assign(
     { ...outcomes },

@@ -1,3 +1,4 @@
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import {
   ADMINISTER,
   byId,
@@ -11,7 +12,6 @@ import {
   type Outcomes,
   TARGET,
 } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
 import { connectRegistry, TestPolicy } from '../harness/pull-secrets.ts';
 
 /** A key for some namespaces has no registry unless it is listed. */
@@ -22,17 +22,17 @@ const WITH_REGISTRY: Outcomes = {
   otherNamespace: 'NOT_FOUND',
 };
 
-const newRegistry = ({ gateway, names, secrets }: World) =>
+const newRegistry = ({ gateway, names, secrets }: AccessFixture) =>
   connectRegistry(gateway.admin, { project: names.project, password: secrets.secret });
 
-async function newPolicy(world: World): Promise<string> {
-  const { gateway, names } = world;
-  const input = { registries: [await newRegistry(world)] };
+async function newPolicy(fixture: AccessFixture): Promise<string> {
+  const { gateway, names } = fixture;
+  const input = { registries: [await newRegistry(fixture)] };
   return (await new TestPolicy(gateway.admin, names.clusterId).set(input)).name;
 }
 
-const newPolicyId = async (world: World) =>
-  idOf(inCluster(`pullSecretPolicy(name: "${await newPolicy(world)}") { id }`))(world);
+const newPolicyId = async (fixture: AccessFixture) =>
+  idOf(inCluster(`pullSecretPolicy(name: "${await newPolicy(fixture)}") { id }`))(fixture);
 
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [

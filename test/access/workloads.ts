@@ -1,9 +1,9 @@
+import { uniqueName } from '../../lab/kube.ts';
+import type { AccessFixture } from '../harness/access-fixture.ts';
 import { DEVELOP, inObject, type Line, mutate, NAMESPACE, TARGET } from '../harness/access-lines.ts';
-import type { World } from '../harness/access-world.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { uniqueName } from '../lab/kube.ts';
 
-const newJob = async ({ kube, gateway, names }: World) => {
+const newJob = async ({ kube, gateway, names }: AccessFixture) => {
   const [inner, name] = [new Workloads(kube, gateway.admin, names.inner), uniqueName('job')];
   await inner.run('Job', name, inner.podSpec(), { parallelism: 0 });
   return name;

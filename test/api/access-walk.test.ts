@@ -14,15 +14,15 @@ import {
   visitWithTypeInfo,
 } from 'graphql';
 import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { schema } from '../../src/api/schema.ts';
 import { ID_PREFIXES } from '../../src/lib/ids.ts';
 import { packaged } from '../../src/lib/package-root.ts';
+import { type AccessFixture, CALLERS, type CallerName, createAccessFixture } from '../harness/access-fixture.ts';
 import { fill, type Line } from '../harness/access-lines.ts';
-import { buildWorld, CALLERS, type CallerName, type World } from '../harness/access-world.ts';
 import type { Client } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { dump } from '../harness/postgres.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 type Parent = GraphQLObjectType | GraphQLInterfaceType;
 type Field = GraphQLField<unknown, unknown>;
@@ -33,13 +33,13 @@ const tables = await Promise.all(
 const TABLE: Line[] = tables.flatMap((module) => module.TABLE);
 
 const gateway = new TestGateway();
-let world: World;
+let fixture: AccessFixture;
 beforeAll(async () => {
-  world = await buildWorld(await gateway.start(), inject('cluster'));
+  fixture = await createAccessFixture(await gateway.start(), inject('cluster'));
 });
 afterAll(async () => {
   await gateway.stop();
-  await world?.stop();
+  await fixture?.stop();
 });
 
 function isNode(type: GraphQLNamedType): boolean {
@@ -110,17 +110,17 @@ async function send(client: Client, operation: string) {
 
 /** The outcome of one line for one caller, once it is clear that nothing else has shown. */
 async function attempt([, template, shows, , more]: Line, caller: CallerName, spoil = false): Promise<string> {
-  const names = { ...world.names, new: uniqueName('new'), made: (await more?.make?.(world)) ?? '' };
+  const names = { ...fixture.names, new: uniqueName('new'), made: (await more?.make?.(fixture)) ?? '' };
   const given = spoil ? Object.fromEntries(Object.keys(names).map((name) => [name, 'no/such/name'])) : names;
-  const operation = fill(template, { ...given, ...world.secrets });
+  const operation = fill(template, { ...given, ...fixture.secrets });
   const entriesBefore = template.startsWith('mutation') ? await newestEntries() : undefined;
-  const { data = null, errors = [] } = await send(world.callers[caller], operation);
+  const { data = null, errors = [] } = await send(fixture.callers[caller], operation);
 
   // An error may repeat a name that the caller sent.
-  const unseen = world.unseen[caller];
-  expect(found([...unseen, ...world.secretTexts], data), `data for ${caller}`).toEqual([]);
+  const unseen = fixture.unseen[caller];
+  expect(found([...unseen, ...fixture.secretTexts], data), `data for ${caller}`).toEqual([]);
   expect(
-    found([...unseen.filter((name) => !operation.includes(name)), ...world.secretTexts], errors),
+    found([...unseen.filter((name) => !operation.includes(name)), ...fixture.secretTexts], errors),
     `errors for ${caller}`,
   ).toEqual([]);
 
@@ -129,10 +129,10 @@ async function attempt([, template, shows, , more]: Line, caller: CallerName, sp
     const isNew = ({ id, type }: Entry) => !IN_BACKGROUND.test(type) && !entriesBefore.some((entry) => entry.id === id);
     const written = (await newestEntries()).filter(isNew);
     const outcome = code === undefined ? 'OK' : code === 'FORBIDDEN' ? 'DENIED' : 'FAILED';
-    const actor = { id: world.callers[caller].keyId ?? 'admin' };
+    const actor = { id: fixture.callers[caller].keyId ?? 'admin' };
     expect(written, `the entry for ${caller}`).toMatchObject([{ type: more?.activity, outcome, actor }]);
     expect(written[0]?.data.error).toBe(code);
-    expect(found([...world.secretTexts, 'flk_'], [written, gateway.logged])).toEqual([]);
+    expect(found([...fixture.secretTexts, 'flk_'], [written, gateway.logged])).toEqual([]);
   }
   return code ?? (JSON.stringify(data).includes(fill(shows, names)) ? 'SHOWS' : 'HIDES');
 }
@@ -165,11 +165,11 @@ test.each(TABLE.map((line) => [line[0], line] as const))(
 
 test('after all that, the secrets that were sent are in no log line, metric, webhook or dump of the database', async () => {
   const metrics = await (await fetch(`${gateway.url}/metrics`, { headers: gateway.admin.headers })).text();
-  await expect.poll(() => world.webhookBodies.join()).toContain('credential.updated');
-  const places = { log: gateway.logged, metrics, webhooks: world.webhookBodies, dump: await dump(gateway.dataDir) };
-  expect(places.dump).toContain(world.names.inner);
+  await expect.poll(() => fixture.webhookBodies.join()).toContain('credential.updated');
+  const places = { log: gateway.logged, metrics, webhooks: fixture.webhookBodies, dump: await dump(gateway.dataDir) };
+  expect(places.dump).toContain(fixture.names.inner);
   for (const [name, place] of Object.entries(places))
-    expect(found([...world.secretTexts, 'whsec_', 'http://127.0.0.1:1/'], place), name).toEqual([]);
+    expect(found([...fixture.secretTexts, 'whsec_', 'http://127.0.0.1:1/'], place), name).toEqual([]);
 });
 
 test.each(TABLE.filter(([field]) => field.startsWith('Mutation.')).map((line) => [line[0], line] as const))(

@@ -1,9 +1,9 @@
 import { describe, expect, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import type { Client } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { namesHeld, watch } from '../harness/mirror.ts';
 import { inDatabase } from '../harness/postgres.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube, cluster } = useGateway();
 

@@ -1,18 +1,18 @@
 import type { V1Job } from '@kubernetes/client-node';
 import { describe, expect, test } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { kubectl } from '../harness/kubectl.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
 
 const { gateway, kube, cluster } = useGateway();
 
-const newPlace = async () => new Workloads(kube, gateway.admin, await kube.createNamespace('actions'));
+const newNamespace = async () => new Workloads(kube, gateway.admin, await kube.createNamespace('actions'));
 
 describe('workloadScale', () => {
   test.for(['Deployment', 'StatefulSet', 'ReplicaSet'] as const)('scales a %s up and to zero', async (kind) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run(kind, 'app');
     for (const replicas of [3, 0]) {
       const result = await at.act('workloadScale', { kind, name: 'app', replicas });
@@ -21,7 +21,7 @@ describe('workloadScale', () => {
   });
 
   test('scales a custom resource at the path that its CRD names', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const { group, path, create } = await installKind(kube, 'Herd', { fields: { size: 'integer' } });
     await create({ namespace: at.namespace, name: 'app' }, { size: 1 });
     const scale = () => at.act('workloadScale', { kind: `herds.${group}`, name: 'app', replicas: 4 });
@@ -40,7 +40,7 @@ describe('workloadScale', () => {
     [{ kind: 'ds' }, /^INVALID_INPUT: kind: daemonsets cannot be scaled/],
     [{ kind: 'Node' }, /^INVALID_INPUT: kind: nodes are in no namespace/],
   ] as const)('refuses %j, and says why', async ([change, failure]) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('DaemonSet', 'app');
     expect(await at.act('workloadScale', { kind: 'deploy', name: 'app', replicas: 1, ...change })).toMatch(failure);
   });
@@ -48,7 +48,7 @@ describe('workloadScale', () => {
 
 describe('workloadRestart', () => {
   test.for(['Deployment', 'StatefulSet', 'DaemonSet'] as const)('rolls a %s each time', async (kind) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run(kind, 'app');
     const json = { 'kubectl.kubernetes.io/restartedAt': expect.stringMatching(/^\d{4}-.*Z$/) };
     for (const generation of [2, 3]) {
@@ -58,7 +58,7 @@ describe('workloadRestart', () => {
   });
 
   test('refuses a paused Deployment, and a kind that does not roll', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Deployment', 'app', at.podSpec(), { paused: true });
     expect(await at.act('workloadRestart', { kind: 'deploy', name: 'app' })).toMatch(/^CONFLICT: .* is paused/);
     expect(await at.act('workloadRestart', { kind: 'job', name: 'app' })).toMatch(/^INVALID_INPUT: kind: jobs cannot/);
@@ -67,7 +67,7 @@ describe('workloadRestart', () => {
 
 describe('cronJobTrigger', () => {
   async function withCronJob(name: string): Promise<Workloads> {
-    const at = await newPlace();
+    const at = await newNamespace();
     const spec = { backoffLimit: 2, template: { spec: at.podSpec({}, { restartPolicy: 'Never' }) } };
     const jobTemplate = { metadata: { labels: { team: 'shop' }, annotations: { note: 'kept' } }, spec };
     await at.create('CronJob', name, { schedule: '@yearly', suspend: true, jobTemplate });
@@ -107,13 +107,13 @@ describe('podExec', () => {
     [{ timeoutSeconds: 0 }, /^INVALID_INPUT: timeoutSeconds: .*1 to 300/],
     [{ timeoutSeconds: 301 }, /^INVALID_INPUT: timeoutSeconds: .*1 to 300/],
   ] as const)('refuses case %#, and says why', async ([change, failure]) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.create('Pod', 'app', at.podSpec());
     expect(await at.act('podExec', { pod: 'app', command: ['ls'], ...change })).toMatch(failure);
   });
 
   test("gives RBAC's refusal in the API server's words", async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.create('Pod', 'app', at.podSpec());
     const running = { name: 'main', image: 'none', imageID: '', ready: true, restartCount: 0, state: { running: {} } };
     await kube.patch(`${at.path('Pod', 'app')}/status`, { status: { containerStatuses: [running] } });

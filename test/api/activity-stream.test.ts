@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { type Client, STREAM_TRANSPORTS, type StreamTransport } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { inDatabase } from '../harness/postgres.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube } = useGateway({ FAIRLEAD_ACTIVITY_DAYS: '5' });
 

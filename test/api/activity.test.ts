@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import type { Client, Variables } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { inDatabase } from '../harness/postgres.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube, cluster } = useGateway();
 

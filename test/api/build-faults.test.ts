@@ -1,12 +1,12 @@
 import { beforeAll, expect, test } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
+import { imagesIn } from '../../lab/stand-in-kpack.ts';
 import { LOGIN, NOTHING, OUTPUT, outputIn, runSteps, STEPS, settledBuild, useKpack } from '../harness/builds.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { connectTo, inDatabase } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { readRun, textOf, untilLogged } from '../harness/runs.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
-import { imagesIn } from '../lab/stand-in-kpack.ts';
 
 const { gateway, kube, cluster } = useGateway();
 const lab = useKpack(kube);
@@ -20,7 +20,7 @@ test('after kill -9 a build goes on, loses and repeats no line, and is cleared a
   const mortal = await new GatewayProcess().start();
   await mortal.admin.mutate('clusterRegister', { name: 'lab', kubeconfig: kubeconfigFor(cluster) });
   await lab.connect(mortal.admin);
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const begin = async (app: string) => {
     const build = await at.start(mortal.admin, { app });
     const { pod, login } = await lab.schedule(build);
@@ -55,7 +55,7 @@ test('after kill -9 a build goes on, loses and repeats no line, and is cleared a
 });
 
 test('a gateway that stops leaves the build be, and repeating the first step makes no second Image', async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const build = await at.start(gateway.admin);
   await untilLogged(gateway.admin, build.id, SUBMITTED);
   const before = await at.left();
@@ -74,7 +74,7 @@ test('a gateway that stops leaves the build be, and repeating the first step mak
 });
 
 test('a build that finishes while its cluster is out of reach succeeds once it is back', async () => {
-  const [at, { proxy, cluster: name }] = await Promise.all([lab.newPlace(), faultyLink(cluster)]);
+  const [at, { proxy, cluster: name }] = await Promise.all([lab.newNamespace(), faultyLink(cluster)]);
   const build = await at.start(gateway.admin, { cluster: name });
   await untilLogged(gateway.admin, build.id, SUBMITTED);
   proxy.refuse();
@@ -87,7 +87,7 @@ test('a build that finishes while its cluster is out of reach succeeds once it i
 });
 
 test("credentials for one namespace can build, and what they could not delete goes with the namespace's next build", async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const read = ['get', 'list', 'watch'];
   const token = await kube.tokenFor(at.namespace, [
     { resources: ['secrets', 'serviceaccounts'], verbs: [...read, 'create', 'patch'] },

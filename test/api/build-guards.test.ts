@@ -1,9 +1,9 @@
 import { beforeAll, expect, test } from 'vitest';
+import { addBuilder } from '../../lab/stand-in-kpack.ts';
 import { ACCOUNT, GIT, LOGIN, NOTHING, runSteps, STEPS, settledBuild, useKpack } from '../harness/builds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { inDatabase } from '../harness/postgres.ts';
 import { startRun } from '../harness/runs.ts';
-import { addBuilder } from '../lab/stand-in-kpack.ts';
 
 const { gateway, kube } = useGateway({ FAIRLEAD_BUILDER: 'configured' });
 const lab = useKpack(kube);
@@ -12,7 +12,7 @@ beforeAll(async () => {
 });
 
 test('one refusal names all that is missing or of no use to kpack, and nothing is written', async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   await Promise.all([at.secret('opaque'), at.secret('with.dot', { labels: { 'fairlead.dev/bind-to': 'web' } })]);
   await kube.post(`${at.base}/serviceaccounts`, { metadata: { name: ACCOUNT }, secrets: [{ name: 'gone' }] });
   const source = { image: { reference: `${lab.host()}/source`, pullSecrets: ['absent', 'opaque'] } };
@@ -35,7 +35,7 @@ test('one refusal names all that is missing or of no use to kpack, and nothing i
 });
 
 test('a git Secret that kpack would pass over is refused, with what it lacks', async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const basic = { type: 'kubernetes.io/basic-auth', stringData: LOGIN };
   await at.secret('opaque');
   await at.secret('elsewhere', { ...basic, annotations: { 'kpack.io/git': 'https://127.0.0.1:2' } });
@@ -47,7 +47,7 @@ test('a git Secret that kpack would pass over is refused, with what it lacks', a
 });
 
 test('bad input is refused by its argument, and no secret in it is repeated', async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const git = (more: object) => ({ source: { git: { ...GIT, ...more } } });
   const cases: [string, object][] = [
     ['app', { app: 'My App' }],
@@ -73,7 +73,7 @@ test('bad input is refused by its argument, and no secret in it is repeated', as
 });
 
 test('a key for a namespace needs Pod Security, its own registry and an open account, and is told how', async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const key = await gateway.key({ role: 'DEVELOPER', namespaces: [at.namespace], registries: ['images'] });
   const forbidden = (remedy: string) => ({ code: 'FORBIDDEN', message: expect.stringContaining(remedy) });
   const label = (path: string, labels: object) => kube.patch(path, { metadata: { labels } });
@@ -104,7 +104,7 @@ test('a key for a namespace needs Pod Security, its own registry and an open acc
 });
 
 test('neither the login nor a value of env reaches the run, the history, the log or the database', async () => {
-  const [at, token] = [await lab.newPlace(), 'a-token-in-env'];
+  const [at, token] = [await lab.newNamespace(), 'a-token-in-env'];
   const more = { env: { NPM_TOKEN: token }, idempotencyKey: 'once' };
   const build = await at.start(gateway.admin, more);
   expect(await startRun(gateway.admin, 'buildStart', at.input(more))).toBe(build.id);
@@ -123,7 +123,7 @@ test('neither the login nor a value of env reaches the run, the history, the log
 });
 
 test("only a build that has succeeded, into a registry of the key's, can be deployed", async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   await kube.patch(at.base, { metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'baseline' } } });
   const key = await gateway.key({ role: 'DEVELOPER', namespaces: [at.namespace], registries: ['others'] });
   const deployOf = (build: string) => {

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { addBuilder, STACK, StandInBuild } from '../../lab/stand-in-kpack.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import {
   ACCOUNT,
@@ -16,7 +17,6 @@ import {
 } from '../harness/builds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { readRun, startRun, textOf, untilLogged } from '../harness/runs.ts';
-import { addBuilder, STACK, StandInBuild } from '../lab/stand-in-kpack.ts';
 
 const { gateway, kube } = useGateway({ FAIRLEAD_PATIENCE_SECONDS: '0.2' });
 const lab = useKpack(kube);
@@ -32,7 +32,7 @@ const DIGEST = `sha256:${'0'.repeat(64)}`;
 
 describe.concurrent('a build that goes well', () => {
   test('gives kpack one Image with the defaults, streams its steps, and leaves only a droplet', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const build = await at.start(gateway.admin, { source: { git: { ...GIT, subPath: 'apps/web', secret: null } } });
     const repository = `${lab.host()}/team/${at.namespace}/web`;
     expect(build.image.metadata.labels).toMatchObject({
@@ -83,7 +83,7 @@ describe.concurrent('a build that goes well', () => {
   });
 
   test("takes a source image, a builder, env and bindings, and keeps what is the account's own", async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const readOnly = { [lab.host()]: { username: 'reader', password: 'may-not-push' } };
     await Promise.all([
       addBuilder(kube, 'tiny'),
@@ -123,7 +123,7 @@ describe.concurrent('a build that goes well', () => {
   });
 
   test('lends a git Secret for that build alone, under the longest name that an app may have', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const annotations = { 'kpack.io/git': 'git@127.0.0.1' };
     await at.secret('key', { type: 'kubernetes.io/ssh-auth', stringData: { 'ssh-privatekey': 'x' }, annotations });
     const source = { git: { url: 'git@127.0.0.1:shop/web.git', revision: 'v1', secret: 'key' } };
@@ -134,7 +134,7 @@ describe.concurrent('a build that goes well', () => {
   });
 
   test('succeeds, and says what it does not know, if the gateway cannot read the image', async ({ expect }) => {
-    const build = await (await lab.newPlace()).start(gateway.admin);
+    const build = await (await lab.newNamespace()).start(gateway.admin);
     await build.succeed(DIGEST);
     const run = await settled(build.id);
     expect(run).toMatchObject({ status: 'SUCCEEDED', droplet: { processes: null, ports: null } });
@@ -142,7 +142,7 @@ describe.concurrent('a build that goes well', () => {
   });
 
   test("starts from the manual's example", async ({ expect }) => {
-    const { namespace } = await lab.newPlace();
+    const { namespace } = await lab.newNamespace();
     const [, example = ''] = /```gql\n([^`]*)/.exec(readFileSync(packaged('docs/builds.md'), 'utf8')) ?? [];
     const local = example.replace('production', 'lab').replace('"shop"', `"${namespace}"`);
     const { id } = (await gateway.admin.data<{ buildStart: { run: { id: string } } }>(local)).buildStart.run;
@@ -151,7 +151,7 @@ describe.concurrent('a build that goes well', () => {
   });
 
   test('follows the second pod too, if kpack builds again before it reports', async ({ expect }) => {
-    const build = await (await lab.newPlace()).start(gateway.admin);
+    const build = await (await lab.newNamespace()).start(gateway.admin);
     await runSteps((await lab.schedule(build)).pod, STEPS);
     await logged(build.id, 'prepare is done');
     const { pod, login } = await lab.schedule(build, 2);
@@ -163,7 +163,7 @@ describe.concurrent('a build that goes well', () => {
 
 describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
   test("a failure has kpack's reason and the step's output, though latestImage is set", async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const build = await at.start(gateway.admin);
     const { pod } = await lab.schedule(build);
     await build.report('Unknown', 'BuildRunning', '', { latestImage: `${lab.host()}/old@${DIGEST}` });
@@ -183,7 +183,7 @@ describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
   });
 
   test('a Ready condition of an earlier generation is not believed', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const build = await at.start(gateway.admin);
     await kube.patch(build.path, { spec: { source: { git: { revision: 'next' } } } });
     await build.succeed(DIGEST);
@@ -201,7 +201,7 @@ describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
   });
 
   test('a deleted Image ends the run, and is not made again', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const build = await at.start(gateway.admin);
     await lab.schedule(build);
     await kube.delete(build.path);
@@ -210,14 +210,14 @@ describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
   });
 
   test('a timeout ends it', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const run = await settled(await startRun(gateway.admin, 'buildStart', at.input({ timeoutSeconds: 4 })));
     expect(run).toMatchObject({ status: 'FAILED', problems: [{ code: 'DEADLINE_EXCEEDED' }] });
     expect(await at.left()).toEqual(NOTHING);
   });
 
   test("a cancel ends it, and the app's next build takes its turn", async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const build = await at.start(gateway.admin);
     await (await lab.schedule(build)).pod.container('prepare').start();
     const next = await startRun(gateway.admin, 'buildStart', at.input());
@@ -231,7 +231,7 @@ describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
   });
 
   test('a pod that cannot start fails it early, with the diagnosis', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     const build = await at.start(gateway.admin);
     await lab.schedule(build);
     const state = { waiting: { reason: 'ImagePullBackOff', message: 'Back-off pulling image' } };
@@ -244,7 +244,7 @@ describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
   });
 
   test('what has gone missing while it was queued is named when its turn comes', async ({ expect }) => {
-    const at = await lab.newPlace();
+    const at = await lab.newNamespace();
     await at.secret('maven');
     const first = await at.start(gateway.admin);
     const next = await startRun(gateway.admin, 'buildStart', at.input({ serviceBindings: ['maven'] }));
@@ -256,7 +256,7 @@ describe.concurrent('a build that ends otherwise leaves nothing behind', () => {
 });
 
 test('builds that share a service account run side by side, and each pod gets only its own login', async () => {
-  const at = await lab.newPlace();
+  const at = await lab.newNamespace();
   const logins = ['a', 'b', 'c'].map((name) => ({ username: name, password: `password-of-${name}` }));
   for (const login of logins) {
     await lab.connect(gateway.admin, login.username, { url: `http://${lab.host()}/${login.username}`, ...login });

@@ -1,12 +1,12 @@
 import { describe, test } from 'vitest';
+import { startControlPlane } from '../../lab/control-plane.ts';
+import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { CHANGES, type ChangeBatch, changesIn, holdings, namesHeld, watch } from '../harness/mirror.ts';
 import type { Stream } from '../harness/stream.ts';
 import { LOGS } from '../harness/tail.ts';
-import { startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube, cluster: lab } = useGateway();
 const faultyLink = useFaultyLinks(gateway);

@@ -4,14 +4,14 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { startProxy } from '../../lab/proxy.ts';
+import { startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { findProgram } from '../../src/lib/programs.ts';
 import { Deployer, READY } from '../harness/deploys.ts';
 import { useGateway } from '../harness/fixture.ts';
-import { startProxy } from '../lab/proxy.ts';
-import { startStandInKubelet } from '../lab/stand-in-kubelet.ts';
 
-const { gateway, kube } = useGateway();
+const { gateway, kube } = useGateway({ FAIRLEAD_PATIENCE_SECONDS: '1' });
 
 /** A new namespace, and the script with a key for that alone. */
 async function partner(role: 'DEVELOPER' | 'VIEWER' = 'DEVELOPER') {

@@ -3,13 +3,14 @@ import { chownSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, st
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { afterAll, expect, inject, onTestFinished, test, vi } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
+import { listenOnLoopback, reservePorts } from '../../lab/ports.ts';
 import { Client } from '../harness/client.ts';
-import { isolatedSettings, makeDataDir } from '../harness/gateway.ts';
+import { makeDataDir } from '../harness/data-dir.ts';
+import { isolatedSettings } from '../harness/gateway.ts';
 import { watch } from '../harness/mirror.ts';
 import { connectTo, inDatabase } from '../harness/postgres.ts';
 import { runCli } from '../harness/process.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
-import { listenOnLoopback, reservePorts } from '../lab/ports.ts';
 
 const parent = makeDataDir();
 /** Made by whichever test starts a gateway first. */

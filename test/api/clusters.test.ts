@@ -1,12 +1,12 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { kubeconfigFor, type Rule, uniqueName } from '../../lab/kube.ts';
+import { startProxy } from '../../lab/proxy.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { configOf, entriesFor, yamlOf } from '../harness/kubeconfigs.ts';
 import { holdings, namesHeld, watch } from '../harness/mirror.ts';
 import { DELETE, failureOf, list, names, REGISTER, type Registration, read, UPDATE } from '../harness/queries.ts';
-import { kubeconfigFor, type Rule, uniqueName } from '../lab/kube.ts';
-import { startProxy } from '../lab/proxy.ts';
 
 const { gateway, cluster, kube } = useGateway({ FAIRLEAD_CLUSTER_TIMEOUT_SECONDS: '4' });
 

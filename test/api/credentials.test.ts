@@ -1,12 +1,12 @@
 import { afterAll, describe, expect, inject, onTestFinished, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { StandInClouds } from '../../lab/stand-in-clouds.ts';
 import type { Client } from '../harness/client.ts';
 import { cloudSettings, createCredential } from '../harness/clouds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { clusterEntry, configOf, yamlOf } from '../harness/kubeconfigs.ts';
 import { startSharedPostgres } from '../harness/postgres.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
-import { StandInClouds } from '../lab/stand-in-clouds.ts';
 
 const clouds = await StandInClouds.start();
 const { gateway, cluster } = useGateway(cloudSettings(clouds.endpoints));
@@ -69,7 +69,7 @@ describe("a cloud's kubeconfig", () => {
       expect(await gateway.admin.code(`{ cluster(id: "${name}") { version pods { totalCount } } }`)).toBe('OK');
       expect(clouds.requests).toHaveLength(before + 1);
     }
-    expect(clouds.issued.map(({ reach }) => reach)).toContain(DOKS_ID);
+    expect(clouds.issued.map(({ scope }) => scope)).toContain(DOKS_ID);
     expect(clouds.requestsTo('other')).toEqual([]);
   });
 

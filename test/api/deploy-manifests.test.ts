@@ -1,16 +1,16 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { actionsOf, claim, configMap, Deployer, objectOf, plain, secret, WEB, yamlOf } from '../harness/deploys.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { kubectl } from '../harness/kubectl.ts';
 import { runMutation } from '../harness/runs.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube, cluster } = useGateway();
-const newPlace = async () => new Deployer(kube, gateway.admin, await kube.createNamespace('deploy'));
+const newNamespace = async () => new Deployer(kube, gateway.admin, await kube.createNamespace('deploy'));
 
 describe('manifests', () => {
   test('may bring a CRD with its objects, and change both at once', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const group = `${uniqueName('group')}.example.com`;
     onTestFinished(() =>
       kube.deleteIfPossible(`/apis/apiextensions.k8s.io/v1/customresourcedefinitions/cats.${group}`),
@@ -27,11 +27,13 @@ describe('manifests', () => {
     expect(actionsOf(await at.succeed(both('lives')))).toEqual(actions('CREATED'));
     expect(actionsOf(await at.succeed(both('naps')))).toEqual(actions('CONFIGURED'));
     expect(await kube.get(`/apis/${group}/v1/namespaces/${at.namespace}/cats/tom`)).toMatchObject({ naps: 9 });
-    expect((await (await newPlace()).deploy(both('naps'))).error).toContain(`belongs to deploy "${at.namespace}/shop"`);
+    expect((await (await newNamespace()).deploy(both('naps'))).error).toContain(
+      `belongs to deploy "${at.namespace}/shop"`,
+    );
   });
 
   test('may be what kubectl exported, from this namespace or another', async () => {
-    const [from, to] = [await newPlace(), await newPlace()];
+    const [from, to] = [await newNamespace(), await newNamespace()];
     const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image: 'none' }] } };
     const job = objectOf('batch/v1 Job', 'once', { spec: { suspend: true, template } });
     await from.succeed([WEB, plain(job, claim('1Gi'), secret({ a: 'b' }))]);
@@ -43,7 +45,7 @@ describe('manifests', () => {
   });
 
   test.for(['is there', 'is missing'])('are all validated before the first write, if the namespace %s', async (how) => {
-    const at = how === 'is there' ? await newPlace() : new Deployer(kube, gateway.admin, uniqueName('missing'));
+    const at = how === 'is there' ? await newNamespace() : new Deployer(kube, gateway.admin, uniqueName('missing'));
     const post = yamlOf(
       objectOf('v1 Service', 'bad', { spec: { ports: [{ port: 99_999 }] } }),
       configMap('typo', { a: 1 }),
@@ -82,7 +84,7 @@ describe('manifests', () => {
   });
 
   test('that cannot be read are refused by the mutation, with the app, the document and the line', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const apps = [WEB, { name: 'db', pre: `${yamlOf(configMap('a'))}---\nkind: ConfigMap\ndata:\n\ta: b\n` }];
     const input = { cluster: 'lab', namespace: at.namespace, name: 'shop', apps };
     const { errors } = await gateway.admin.request(runMutation('deployStart'), { input });

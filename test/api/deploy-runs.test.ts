@@ -1,16 +1,16 @@
 import type { V1Job, V1ReplicaSet } from '@kubernetes/client-node';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { type StandInKubelet, startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
 import { actionsOf, configMap, Deployer, objectOf, plain, READY, yamlOf } from '../harness/deploys.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { textOf, untilLogged } from '../harness/runs.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
-import { type StandInKubelet, startStandInKubelet } from '../lab/stand-in-kubelet.ts';
 
 const { gateway, kube, cluster } = useGateway({ FAIRLEAD_PATIENCE_SECONDS: '1' });
 const newFaultyLink = useFaultyLinks(gateway);
-const newPlace = async ({ admin }: Pick<typeof gateway, 'admin'> = gateway) =>
+const newNamespace = async ({ admin }: Pick<typeof gateway, 'admin'> = gateway) =>
   new Deployer(kube, admin, await kube.createNamespace('deploy'));
 let kubelet: StandInKubelet;
 beforeAll(async () => {
@@ -73,7 +73,7 @@ async function complete(at: Deployer): Promise<void> {
 
 describe('a JOB', () => {
   test('must succeed before the next app starts, and gets its TTL only once its output is stored', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const id = await at.start([UNMANAGED, NEXT]);
     const container = await standInFor(at, await at.job('migrate', id), 'migrate');
     const lines = Array.from({ length: 1000 }, (_, n) => `row ${n}`);
@@ -95,7 +95,7 @@ describe('a JOB', () => {
   });
 
   test('that fails is not tried again, and ends the deploy with its exit code', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const id = await at.start([withSpec({ ttlSecondsAfterFinished: 0 }), NEXT]);
     await schedule(at, 'migrate');
     const [status] = waiting('migrate', '').containerStatuses;
@@ -110,7 +110,7 @@ describe('a JOB', () => {
   });
 
   test("waits for its predecessor's pods to go, and a dry run shows only what differs", async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const first = await at.start([MIGRATE]);
     await at.report('migrate', { phase: 'Succeeded' });
     await at.ended(first);
@@ -137,7 +137,7 @@ describe('a JOB', () => {
     ['the deadline', 'FAILED', 'DEADLINE_EXCEEDED'],
     ['an image that cannot be pulled', 'FAILED', 'IMAGE_PULL'],
   ] as const)('is stopped by %s', async ([, status, code], { expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const id = await at.start([MIGRATE, NEXT], { timeoutSeconds: code === 'DEADLINE_EXCEEDED' ? 3 : 100 });
     await at.newPod('migrate');
     if (status === 'CANCELLED') await at.cancel(id);
@@ -156,7 +156,7 @@ describe('a JOB', () => {
     const mortal = await new GatewayProcess().start();
     const register = 'mutation ($input: ClusterRegisterInput!) { clusterRegister(input: $input) { warnings } }';
     await mortal.admin.data(register, { input: { name: 'lab', kubeconfig: kubeconfigFor(cluster) } });
-    const at = await newPlace(mortal);
+    const at = await newNamespace(mortal);
     const id = await at.start([UNMANAGED, NEXT]);
     const job = await at.job('migrate', id);
     const container = await standInFor(at, job, 'migrate');
@@ -175,7 +175,7 @@ describe('a JOB', () => {
 });
 
 test('a Job outside a JOB is not waited for, and is replaced only when it has changed', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   const deploy = async (image: string, more = {}) => {
     const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image }] } };
     return actionsOf(await at.succeed([plain(objectOf('batch/v1 Job', 'side', { spec: { template } }))], more)).join();
@@ -186,7 +186,7 @@ test('a Job outside a JOB is not waited for, and is replaced only when it has ch
 
 describe('a rollout', () => {
   test('that cannot succeed fails early with its problems and last lines, and its pods do not fail the next', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const id = await at.start([WEB, NEXT]);
     const [owner] = (await at.newPod('web')).metadata?.ownerReferences ?? [];
     const container = await standInFor(at, await kube.get(at.path('replicasets', owner?.name)), 'web');
@@ -203,7 +203,7 @@ describe('a rollout', () => {
 
   test('rides out a cluster that is out of reach', async () => {
     const { proxy, cluster: faulty } = await newFaultyLink(cluster);
-    const at = await newPlace();
+    const at = await newNamespace();
     const id = await at.start([WEB, NEXT], { cluster: faulty });
     await untilLogged(at.client, id, '0 of 1 pods available');
     proxy.refuse();

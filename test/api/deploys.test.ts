@@ -1,5 +1,6 @@
 import type { V1Secret, V1Service } from '@kubernetes/client-node';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import {
   actionsOf,
   claim,
@@ -16,10 +17,9 @@ import {
 import { useGateway } from '../harness/fixture.ts';
 import { kubectl } from '../harness/kubectl.ts';
 import { runMutation, textOf } from '../harness/runs.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube, cluster } = useGateway();
-const newPlace = async () => new Deployer(kube, gateway.admin, await kube.createNamespace('deploy'));
+const newNamespace = async () => new Deployer(kube, gateway.admin, await kube.createNamespace('deploy'));
 
 const SECRET = 'correct-horse-battery';
 const act = (name: string, input: string, at: Deployer) =>
@@ -47,7 +47,7 @@ describe('a SERVICE', () => {
   });
 
   test('gets pods that a restricted namespace admits', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const labels = { 'pod-security.kubernetes.io/enforce': 'restricted' };
     await kube.patch(`/api/v1/namespaces/${at.namespace}`, { metadata: { labels } });
     const id = await at.start([{ name: 'worker', type: 'SERVICE', image: 'worker:1' }]);
@@ -56,7 +56,7 @@ describe('a SERVICE', () => {
   });
 
   test('is unchanged by the same deploy, and rolls for a restart or a changed env group only', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const apps = [{ ...WEB, envGroups: ['shared'] }];
     expect((await at.deploy(apps)).error).toContain('there is no env group "shared"');
     await act('envGroupSet', `name: "shared", secrets: {KEY: "${SECRET}"}`, at);
@@ -77,7 +77,7 @@ describe('a SERVICE', () => {
   });
 
   test("has its autoscaler pointed at it, and keeps the autoscaler's count until it is pruned", async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const post = yamlOf(objectOf('autoscaling/v2 HorizontalPodAutoscaler', 'scaler', { spec: { maxReplicas: 5 } }));
     await at.succeed([{ ...WEB, post }]);
     expect(await at.find('horizontalpodautoscalers', 'scaler')).toMatchObject({
@@ -94,7 +94,7 @@ describe('a SERVICE', () => {
   });
 
   test('gets the pull secret of the registry that holds its image, and of no other', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     for (const team of ['ours', 'theirs']) {
       const input = `name: "${team}", url: "127.0.0.1:1/${team}", username: "${team}", password: "${SECRET}"`;
       await gateway.admin.data(`mutation { registryConnect(input: {${input}}) { __typename } }`);
@@ -108,7 +108,7 @@ describe('a SERVICE', () => {
 
 describe('applying', () => {
   test("leaves a volume claim alone, adopts what is nobody's, and refuses another deploy's", async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await kube.post(at.path('configmaps'), configMap('old', { theirs: 'kept' }));
     await at.succeed([plain(claim('1Gi'), configMap('old', { ours: '1' }))]);
     expect((await at.find('configmaps', 'old'))?.data).toEqual({ theirs: 'kept', ours: '1' });
@@ -126,7 +126,7 @@ describe('applying', () => {
   });
 
   test('gives an object to only one of the deploys that race for it', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const names = ['a', 'b', 'c', 'd'];
     const runs = await Promise.all(names.map((name) => at.deploy([plain(configMap('prize', { name }))], { name })));
     const winners = names.filter((_, index) => runs[index]?.status === 'SUCCEEDED');
@@ -134,7 +134,7 @@ describe('applying', () => {
   });
 
   test('as a dry run gives each diff, with Secret values masked, and writes nothing', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.succeed([
       plain(
         secret({ same: SECRET, changed: `old ${SECRET}`, gone: SECRET }),
@@ -168,7 +168,7 @@ describe('applying', () => {
   });
 
   test('quotes no Secret value, even where the cluster does', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const name = uniqueName('policy');
     const admission = '/apis/admissionregistration.k8s.io/v1/validatingadmissionpolic';
     const resourceRules = [{ apiGroups: [''], apiVersions: ['v1'], operations: ['*'], resources: ['secrets'] }];
@@ -205,7 +205,7 @@ describe('applying', () => {
 });
 
 test('prune removes what any earlier run applied, and neither a claim nor a copy of the labels', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   await at.succeed([plain(configMap('kept'), configMap('first'), configMap('released'), claim('1Gi'))]);
   const stuck = await at.start([plain(configMap('second')), { ...WEB, main: idle(1) }]);
   await at.newPod('web');
@@ -228,7 +228,7 @@ test('prune removes what any earlier run applied, and neither a claim nor a copy
 });
 
 test('a rollback applies what a run applied, whatever has changed since, and runs no JOB', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   const registry = 'name: "gone", url: "127.0.0.1:2", username: "a", password: "b"';
   await gateway.admin.data(`mutation { registryConnect(input: {${registry}}) { __typename } }`);
   await act('envGroupSet', 'name: "shared", variables: {N: "1"}', at);

@@ -1,10 +1,10 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { configOf, yamlOf } from '../harness/kubeconfigs.ts';
 import { startReceiver } from '../harness/receiver.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 // Every address here is one of this test's own servers. 127.0.0.2 plays a host that keys may reach.
 const { gateway, cluster } = useGateway({ FAIRLEAD_EGRESS_ALLOW: '127.0.0.2/32' });

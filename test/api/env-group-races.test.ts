@@ -1,9 +1,9 @@
 import { createServer } from 'node:http';
 import { request } from 'node:https';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
+import { listenOnLoopback } from '../../lab/ports.ts';
 import { useGateway } from '../harness/fixture.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
-import { listenOnLoopback } from '../lab/ports.ts';
 
 const { gateway, kube, cluster } = useGateway();
 const { gateway: second } = useGateway();

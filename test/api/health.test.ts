@@ -1,10 +1,11 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { type ControlPlane, startControlPlane } from '../../lab/control-plane.ts';
+import { Kube } from '../../lab/kube.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { kubectl } from '../harness/kubectl.ts';
+import { mirrorBarrier } from '../harness/mirror-barrier.ts';
 import { type KindName, Workloads } from '../harness/workloads.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube } from '../lab/kube.ts';
 
 // With no controllers, a status stays as a test writes it, so kubectl and the gateway judge the same object.
 let cluster: ControlPlane;
@@ -14,7 +15,7 @@ const gateway = new TestGateway();
 beforeAll(async () => {
   [cluster] = await Promise.all([startControlPlane({ controllers: false }), gateway.start()]);
   await gateway.register('lab', cluster.kubeconfig);
-  at = new Workloads(new Kube(cluster), gateway.admin, 'default');
+  at = new Workloads(new Kube(cluster, mirrorBarrier(gateway)), gateway.admin, 'default');
 });
 afterAll(async () => {
   await gateway.stop();

@@ -1,9 +1,9 @@
 import type { V1Job, V1JobList, V1Secret, V1SecretList } from '@kubernetes/client-node';
 import { expect, inject, onTestFinished, test } from 'vitest';
+import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { createCredential } from '../harness/clouds.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { provisionTest, settled, startRun, untilLogged } from '../harness/runs.ts';
-import { Kube, kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 // No pod runs in this cluster. What a Job does once it runs is tested on the real node.
 const kube = new Kube(inject('cluster'));

@@ -2,17 +2,17 @@ import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { V1Pod } from '@kubernetes/client-node';
 import { describe, expect, type TestContext, test, vi } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { listenOnLoopback } from '../../lab/ports.ts';
+import { forwardTo } from '../harness/api-server-proxies.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
-import { forwardTo } from '../harness/fronts.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
-import { listenOnLoopback } from '../lab/ports.ts';
 
 const { gateway, kube, cluster } = useGateway();
 const newLink = useFaultyLinks(gateway);
 
-const newPlace = async () => new Workloads(kube, gateway.admin, await kube.createNamespace('stop'));
+const newNamespace = async () => new Workloads(kube, gateway.admin, await kube.createNamespace('stop'));
 
 /** Registers the control plane once more, behind `front`, and gives that cluster's name. */
 async function behind(front: Server, { onTestFinished }: TestContext): Promise<string> {
@@ -32,7 +32,7 @@ const PATIENTLY = { timeout: 60_000 };
 
 describe('jobStop', () => {
   test('ends a Job whose pods found no node, for two callers at once', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Job', 'job', at.podSpec(), { parallelism: 2, ttlSecondsAfterFinished: 0 });
     await expect.poll(() => at.podsMade('job')).toBe(2);
     const stop = () => at.act('jobStop', { name: 'job' });
@@ -42,7 +42,7 @@ describe('jobStop', () => {
   });
 
   test('ends a Job that was suspended after it had started, without starting a pod', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Job', 'job');
     await expect.poll(() => at.podsMade('job')).toBe(1);
     await kube.patch(at.path('Job', 'job'), { spec: { suspend: true } });
@@ -52,13 +52,13 @@ describe('jobStop', () => {
   });
 
   test('ends a Job with a limit for each index', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Job', 'job', at.podSpec(), { completionMode: 'Indexed', completions: 3, backoffLimitPerIndex: 1 });
     expect(await at.act('jobStop', { name: 'job' })).toEqual(STOPPED);
   });
 
   test('says so if the Job is deleted meanwhile', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Job', 'job', at.podSpec(), { managedBy: 'example.com/nobody' });
     const stopping = at.act('jobStop', { name: 'job' });
     await expect.poll(async () => (await at.job('job')).spec?.parallelism).toBe(0);
@@ -69,7 +69,7 @@ describe('jobStop', () => {
   test('ends a pod that it was signalling when it failed', async (context) => {
     const front = createServer(forwardTo(cluster));
     const signalling = once(front, 'upgrade');
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Job', 'job', at.podSpec({ name: 'sidecar' }, { nodeSelector: { node: 'none' } }));
     await expect.poll(() => at.pods('job')).toHaveLength(1);
     const pod = at.path('Pod', (await at.pods('job'))[0]?.name);
@@ -86,7 +86,7 @@ describe('jobStop', () => {
   });
 
   test('refuses a Job that does not exist, and a grace period out of range', async () => {
-    const at = await newPlace();
+    const at = await newNamespace();
     expect(await at.act('jobStop', { name: 'job' })).toMatch(/^NOT_FOUND/);
     for (const gracePeriodSeconds of [-1, 301]) {
       expect(await at.act('jobStop', { name: 'job', gracePeriodSeconds })).toMatch(/^INVALID_INPUT: .*0 to 300/);
@@ -108,7 +108,7 @@ describe.concurrent('jobStop against the Job controller', () => {
 
   /** Stops a Job of two running pods with work to go, and returns once both have been told to end. */
   async function beginStop(restartPolicy: string, through = 'lab') {
-    const at = await newPlace();
+    const at = await newNamespace();
     const pod = at.podSpec({}, { restartPolicy, nodeSelector: { node: 'none' } });
     await at.run('Job', 'job', pod, { parallelism: 2, completions: 5 });
     await vi.waitUntil(async () => (await at.job('job')).status?.active === 2, PATIENTLY);

@@ -3,32 +3,32 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
-import { type Fronts, LOGIN, RANCHER_TOKEN, startFronts } from '../harness/fronts.ts';
+import type { KeyPair } from '../../lab/certificates.ts';
+import { type ControlPlane, startControlPlane } from '../../lab/control-plane.ts';
+import { uniqueName } from '../../lab/kube.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { type ApiServerProxies, LOGIN, RANCHER_TOKEN, startApiServerProxies } from '../harness/api-server-proxies.ts';
 import { isolatedSettings, TestGateway } from '../harness/gateway.ts';
 import { certificateEntry, clusterEntry, configOf, type Entries, entriesFor, yamlOf } from '../harness/kubeconfigs.ts';
 import { failureOf, names, REGISTER, type Registration } from '../harness/queries.ts';
-import type { KeyPair } from '../lab/certificates.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const gateway = new TestGateway();
 const { KUBECONFIG: ownKubeconfig = '' } = isolatedSettings(gateway.dataDir);
 // The shared control plane does not lend its authority, which client certificates need.
 let plane: ControlPlane;
-let fronts: Fronts;
+let proxies: ApiServerProxies;
 let pair: KeyPair;
 
 beforeAll(async () => {
   await ensurePrograms(['kubectl'], console.error);
   [plane] = await Promise.all([startControlPlane({ controllers: false }), gateway.start()]);
-  fronts = await startFronts(plane);
+  proxies = await startApiServerProxies(plane);
   pair = await plane.clientCertificate('kubernetes-admin', ['system:masters']);
 });
 
 afterAll(async () => {
   await gateway.stop();
-  fronts.stop();
+  proxies.stop();
   await plane.stop();
 });
 
@@ -75,7 +75,7 @@ const exec = (command: string, args: string[] | null, more = {}) => ({
 const extensions = [{ extension: { provider: 'minikube.sigs.k8s.io', version: 'v1.36.0' }, name: 'info' }];
 /** The proxies alone reach the server, since at this address is one that refuses the token. */
 const proxied = (proxy: string) =>
-  yaml({ cluster: { server: new URL(fronts.rancher.server).origin, 'proxy-url': proxy } });
+  yaml({ cluster: { server: new URL(proxies.rancher.server).origin, 'proxy-url': proxy } });
 
 describe('a kubeconfig that kubectl can use', () => {
   const cases: [string, () => string, ...warnings: RegExp[]][] = [
@@ -91,8 +91,8 @@ kind: Config
 clusters:
 - name: "shop"
   cluster:
-    server: "${fronts.rancher.server}"
-    certificate-authority-data: "${btoa(fronts.rancher.ca).replace(/.{60}(?=.)/g, '$&\\\n      ')}"
+    server: "${proxies.rancher.server}"
+    certificate-authority-data: "${btoa(proxies.rancher.ca).replace(/.{60}(?=.)/g, '$&\\\n      ')}"
 
 users:
 - name: "shop"
@@ -108,7 +108,7 @@ contexts:
 current-context: "shop"
 `,
     ],
-    ['with a password', () => yaml({ cluster: clusterEntry(fronts.rancher), user: LOGIN })],
+    ['with a password', () => yaml({ cluster: clusterEntry(proxies.rancher), user: LOGIN })],
     ['as JSON', () => JSON.stringify(withEntries())],
     ['as JSON with tabs', () => JSON.stringify(withEntries(), null, '\t')],
     ['saved on Windows', () => `\ufeff${yaml().replaceAll('\n', '\r\n')}`],
@@ -134,8 +134,8 @@ current-context: "shop"
       'that impersonates',
       () => yaml({ user: { token: plane.token, as: 'ann', 'as-groups': ['a', 'system:masters'] } }),
     ],
-    ['behind an HTTP proxy', () => proxied(fronts.httpProxy)],
-    ['behind a SOCKS proxy', () => proxied(fronts.socksProxy)],
+    ['behind an HTTP proxy', () => proxied(proxies.httpProxy)],
+    ['behind a SOCKS proxy', () => proxied(proxies.socksProxy)],
     [
       'whose other context names a plugin',
       () =>
@@ -152,10 +152,10 @@ current-context: "shop"
         ),
       /certificate is not checked/,
     ],
-    ['for plain HTTP, without sending its token', () => yaml({ cluster: { server: fronts.plain } }), /plain HTTP/],
+    ['for plain HTTP, without sending its token', () => yaml({ cluster: { server: proxies.plain } }), /plain HTTP/],
     [
       'whose user is missing',
-      () => yaml({ cluster: { server: fronts.plain }, context: { user: 'gone' } }),
+      () => yaml({ cluster: { server: proxies.plain }, context: { user: 'gone' } }),
       /plain HTTP/,
       /names user "gone", which is missing/,
       /anonymous/,
@@ -223,7 +223,7 @@ describe('a kubeconfig that kubectl cannot use', () => {
     ['names cluster "gone", which is missing', () => yaml({ context: { cluster: 'gone' } })],
     ['not a base64-encoded PEM certificate', () => yaml({ cluster: { 'certificate-authority-data': plane.ca } })],
     ['insecure-skip-tls-verify, not both', () => yaml({ cluster: { 'insecure-skip-tls-verify': true } })],
-    ['proxy-url is not a URL', () => yaml({ cluster: { 'proxy-url': fronts.httpProxy.replace('http', 'ftp') } })],
+    ['proxy-url is not a URL', () => yaml({ cluster: { 'proxy-url': proxies.httpProxy.replace('http', 'ftp') } })],
     ['no client-key-data', () => yaml({ user: { 'client-certificate-data': btoa(pair.cert) } })],
     ['not a PEM pair', () => yaml({ user: certificateEntry({ ...pair, cert: plane.ca }) })],
     ['a token or a username and password, not both', () => yaml({ user: { token: plane.token, ...LOGIN } })],
@@ -242,7 +242,7 @@ describe('a kubeconfig that kubectl cannot use', () => {
 
   test.each<[string, () => string, string]>([
     ['an unknown token', () => yaml({ user: { token: 'expired' } }), 'UNAVAILABLE'],
-    ['another authority', () => yaml({ cluster: clusterEntry({ ...plane, ca: fronts.rancher.ca }) }), 'UNAVAILABLE'],
+    ['another authority', () => yaml({ cluster: clusterEntry({ ...plane, ca: proxies.rancher.ca }) }), 'UNAVAILABLE'],
     ['no authority', () => yaml({ cluster: { 'certificate-authority-data': undefined } }), 'UNAVAILABLE'],
     ['a wrong tls-server-name', () => yaml({ cluster: { 'tls-server-name': 'other.invalid' } }), 'UNAVAILABLE'],
     ['a user who may do nothing', () => yaml({ user: { token: plane.token, as: 'nobody' } }), 'FORBIDDEN'],

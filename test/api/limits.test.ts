@@ -1,12 +1,12 @@
 import { getIntrospectionQuery } from 'graphql';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
 import { STREAM_TRANSPORTS, TRANSPORTS } from '../harness/client.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { CHANGES, watch } from '../harness/mirror.ts';
 import { GatewayProcess } from '../harness/process.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
 
 const { gateway, kube } = useGateway();
 const inLab = (fields: string) => `{ cluster(id: "lab") { ${fields} } }`;

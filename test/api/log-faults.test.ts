@@ -1,20 +1,20 @@
 import { describe, expect, test } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { TestGateway } from '../harness/gateway.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
 import { noticesOf, numbered, tail, textsOf } from '../harness/tail.ts';
-import { useTalkers } from '../harness/talkers.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
 
 const { gateway, kube, cluster: lab } = useGateway();
-const talkers = useTalkers(kube);
+const loggingPods = useLoggingPods(kube);
 const labels = { app: 'web' };
 
 const faultyLink = useFaultyLinks(gateway);
 
 /** A client has had three lines and left, and three more have been written. `comeBack` goes on from its cursor. */
 async function leave() {
-  const { namespace, running } = await talkers();
+  const { namespace, running } = await loggingPods();
   const web = await running('web', numbered(1, 3), { labels });
   const variables = { namespace, labelSelector: 'app=web' };
   const before = await tail(gateway.admin, variables);
@@ -36,7 +36,7 @@ async function restartsSeen(namespace: string): Promise<number[]> {
 
 describe.concurrent('nothing is lost or repeated', () => {
   test('across cut connections, with many equal lines in one timestamp', async ({ expect }) => {
-    const [{ namespace, running }, { proxy, cluster }] = await Promise.all([talkers(), faultyLink(lab)]);
+    const [{ namespace, running }, { proxy, cluster }] = await Promise.all([loggingPods(), faultyLink(lab)]);
     const web = await running('web');
     const stream = await tail(gateway.admin, { cluster, namespace, pod: 'web' });
     const time = new Date().toISOString();
@@ -55,7 +55,7 @@ describe.concurrent('nothing is lost or repeated', () => {
   });
 
   test('when stdout and stderr are a little out of order', async ({ expect }) => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web');
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
     web.write('line 1', { time: '2026-01-01T00:00:05.000000002Z' });
@@ -69,7 +69,7 @@ describe.concurrent('nothing is lost or repeated', () => {
   });
 
   test('when the connection is cut in the middle of a line', async ({ expect }) => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', ['line 1']);
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
     await expect.poll(() => web.followers).toBe(1);
@@ -84,7 +84,7 @@ describe.concurrent('nothing is lost or repeated', () => {
   });
 
   test('across an outage, which is STALE, in which a container restarts and a pod comes', async ({ expect }) => {
-    const [{ namespace, running }, { proxy, cluster }] = await Promise.all([talkers(), faultyLink(lab)]);
+    const [{ namespace, running }, { proxy, cluster }] = await Promise.all([loggingPods(), faultyLink(lab)]);
     const web = await running('web', numbered(1, 2), { labels });
     const stream = await tail(gateway.admin, { cluster, namespace, labelSelector: 'app=web', tailLines: 2 });
     proxy.refuse();
@@ -100,7 +100,7 @@ describe.concurrent('nothing is lost or repeated', () => {
   });
 
   test('across a link that goes silent without closing', async ({ expect }) => {
-    const [{ namespace, running }, { proxy, cluster }] = await Promise.all([talkers(), faultyLink(lab)]);
+    const [{ namespace, running }, { proxy, cluster }] = await Promise.all([loggingPods(), faultyLink(lab)]);
     const web = await running('web', numbered(1, 2));
     const stream = await tail(gateway.admin, { cluster, namespace, pod: 'web' });
     await expect.poll(() => web.followers).toBe(1);
@@ -112,7 +112,7 @@ describe.concurrent('nothing is lost or repeated', () => {
   });
 
   test('across rotation under an open follow, and a cut after it', async ({ expect }) => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', numbered(1, 3));
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
     await expect.poll(() => web.followers).toBe(1);
@@ -130,7 +130,7 @@ describe.concurrent('nothing is lost or repeated', () => {
     const own = await new TestGateway().start();
     onTestFinished(() => own.stop());
     await own.register('lab', kubeconfigFor(lab));
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', numbered(1, 5), { labels });
     const variables = { namespace, labelSelector: 'app=web', tailLines: 5 };
     const before = await tail(own.admin, variables);

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { useGateway } from '../harness/fixture.ts';
+import { ownedBy, useLoggingPods } from '../harness/logging-pods.ts';
 import { LOGS, noticesOf, numbered, tail, textsOf } from '../harness/tail.ts';
-import { ownedBy, useTalkers } from '../harness/talkers.ts';
 
 const { gateway, kube } = useGateway({ FAIRLEAD_MAX_LOG_CONTAINERS: '3' });
-const talkers = useTalkers(kube);
+const loggingPods = useLoggingPods(kube);
 
 type Owner = Parameters<typeof ownedBy>[0];
 const labels = { app: 'web' };
@@ -15,7 +15,7 @@ const template = (name: string) => ({
 
 describe('containers', () => {
   test('waits for a container that has not started, and then has all its lines', async () => {
-    const { namespace, pending } = await talkers();
+    const { namespace, pending } = await loggingPods();
     const main = (await pending('web')).container();
     const stream = await tail(gateway.admin, { namespace, pod: 'web', tailLines: 2 });
     expect(stream.last?.notices).toMatchObject([{ message: 'the container has not started: ContainerCreating' }]);
@@ -27,7 +27,7 @@ describe('containers', () => {
   });
 
   test('goes from an init container to the main one', async () => {
-    const { namespace, pending } = await talkers();
+    const { namespace, pending } = await loggingPods();
     const pod = await pending('task', { initContainers: ['setup'], restartPolicy: 'Never' });
     const stream = await tail(gateway.admin, { namespace, pod: 'task', allContainers: true });
     for (const name of ['setup', 'main']) {
@@ -40,7 +40,7 @@ describe('containers', () => {
   });
 
   test('follows a crash loop, in which the current and the previous log are one, without repeating it', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', ['run 0']);
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
     for (const run of [1, 2, 3]) {
@@ -56,7 +56,7 @@ describe('containers', () => {
   });
 
   test('gives a subscriber who comes during a back-off the crashed run, once', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', ['panic']);
     await web.exit(2, { backOff: true });
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
@@ -67,14 +67,14 @@ describe('containers', () => {
   });
 
   test('completes at once for a pod that has already finished', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     await (await running('task', numbered(1, 3), { restartPolicy: 'Never' })).exit(0);
     const stream = gateway.admin.subscribe<never>(LOGS, { namespace, pod: 'task' });
     expect([await stream.outcome(), textsOf(stream)]).toEqual(['COMPLETE', numbered(1, 3)]);
   });
 
   test('completes when the named pod is deleted, and does not take its namesake for it', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', ['old']);
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
     await expect.poll(() => web.followers).toBe(1);
@@ -88,7 +88,7 @@ describe('containers', () => {
 
 describe('sets of pods', () => {
   test('a selector waits for its first pod, and has every line of a pod that comes later', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const stream = await tail(gateway.admin, { namespace, labelSelector: 'app=web', tailLines: 1 });
     await running('web-1', numbered(1, 5), { labels });
     await stream.until(() => textsOf(stream).includes('line 5'));
@@ -97,7 +97,7 @@ describe('sets of pods', () => {
   });
 
   test('says that a pod has been deleted, though it had finished before', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const task = await running('task', ['done'], { labels, restartPolicy: 'Never' });
     const stream = await tail(gateway.admin, { namespace, labelSelector: 'app=web' });
     await task.exit(0);
@@ -108,7 +108,7 @@ describe('sets of pods', () => {
   });
 
   test("a Deployment's stream goes through a rollout, by owner and not by label", async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const apps = `/apis/apps/v1/namespaces/${namespace}`;
     const spec = (name: string) => ({ replicas: 0, selector: { matchLabels: { of: name } }, template: template(name) });
     const web = await kube.post<Owner>(`${apps}/deployments`, { metadata: { name: 'web' }, spec: spec('web') });
@@ -137,7 +137,7 @@ describe('sets of pods', () => {
   });
 
   test("a Job's stream outlasts a failed pod, and completes with the Job", async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const jobs = `/apis/batch/v1/namespaces/${namespace}/jobs`;
     const { spec } = template('migrate');
     const job = await kube.post<Owner>(jobs, {
@@ -158,7 +158,7 @@ describe('sets of pods', () => {
   });
 
   test("one pod's failure is a notice while the rest flow, and its lines come when it recovers", async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const sound = await running('sound', ['sound 1'], { labels });
     const broken = await running('broken', ['broken 1'], { labels });
     broken.failWith(500);
@@ -174,7 +174,7 @@ describe('sets of pods', () => {
   });
 
   test('a pod without the named container is skipped with a notice', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     await running('has', ['hello'], { labels, containers: ['app'] });
     await running('lacks', ['unwanted'], { labels });
     const stream = await tail(gateway.admin, { namespace, labelSelector: 'app=web', container: 'app' });
@@ -182,7 +182,7 @@ describe('sets of pods', () => {
   });
 
   test('past the limit of containers a new stream is refused, and a running one says which it leaves out', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const [first] = await Promise.all(['a', 'b', 'c'].map((name) => running(name, [name], { labels })));
     const stream = await tail(gateway.admin, { namespace, labelSelector: 'app=web' });
     await running('d', ['d'], { labels });

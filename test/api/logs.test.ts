@@ -1,17 +1,17 @@
 import { describe, expect, test } from 'vitest';
 import { STREAM_TRANSPORTS } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
 import { LOGS, type LogBatch, noticesOf, numbered, tail, textsOf } from '../harness/tail.ts';
-import { useTalkers } from '../harness/talkers.ts';
 
 const { gateway, kube } = useGateway();
-const talkers = useTalkers(kube);
+const loggingPods = useLoggingPods(kube);
 
 const at = (second: number) => `2026-01-01T00:00:${String(second).padStart(2, '0')}.000000000Z`;
 
 describe.each(STREAM_TRANSPORTS)('logs over %s', (transport) => {
   test('sends the last 400 lines, and then follows', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', numbered(1, 500));
     const stream = await tail(gateway.admin, { namespace, pod: 'web' }, transport);
     expect(textsOf(stream)).toEqual(numbered(101, 500));
@@ -22,7 +22,7 @@ describe.each(STREAM_TRANSPORTS)('logs over %s', (transport) => {
   });
 
   test('completes when the pod has finished, with its unterminated last line', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const task = await running('task', ['working'], { restartPolicy: 'Never' });
     const stream = await tail(gateway.admin, { namespace, pod: 'task' }, transport);
     task.write('no newline', { terminated: false });
@@ -47,7 +47,7 @@ describe.each(STREAM_TRANSPORTS)('logs over %s', (transport) => {
     [{ pod: '../../secrets/web' }, 'NOT_FOUND'],
     [{ workload: 'deploy/web' }, 'NOT_FOUND'],
   ])('refuses %j with %s', async (variables, code) => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     await running('web');
     expect(await gateway.admin.subscribe(LOGS, { namespace, ...variables }, transport).outcome()).toBe(code);
   });
@@ -55,7 +55,7 @@ describe.each(STREAM_TRANSPORTS)('logs over %s', (transport) => {
 
 describe('which lines', () => {
   test('tailLines 0 gives only new lines', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', numbered(1, 5));
     const stream = await tail(gateway.admin, { namespace, pod: 'web', tailLines: 0 });
     web.write('new');
@@ -64,7 +64,7 @@ describe('which lines', () => {
   });
 
   test('a tail that begins among the lines of one timestamp has just that many', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web');
     web.write(numbered(1, 20), { time: at(1) });
     web.write('last', { time: at(2) });
@@ -73,7 +73,7 @@ describe('which lines', () => {
   });
 
   test('since is exact to the millisecond, and lifts the default tail', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web');
     web.write('early', { time: '2026-01-01T00:00:05.499999999Z' });
     web.write(numbered(1, 500), { time: '2026-01-01T00:00:05.500000000Z' });
@@ -82,7 +82,7 @@ describe('which lines', () => {
   });
 
   test('grep is plain text, in its own case', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', ['a.*b', 'axxb', 'A.*B']);
     const stream = await tail(gateway.admin, { namespace, pod: 'web', grep: 'a.*b' });
     web.write(['ab', 'and a.*b again']);
@@ -91,7 +91,7 @@ describe('which lines', () => {
   });
 
   test("the default container is kubectl's: the annotated one, or else the first", async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const annotations = { 'kubectl.kubernetes.io/default-container': 'app' };
     for (const [name, options] of [['plain'], ['annotated', { annotations }]] as const) {
       const { pod } = await running(name, ['from proxy'], { containers: ['proxy', 'app'], ...options });
@@ -106,7 +106,7 @@ describe('which lines', () => {
   });
 
   test('merges the backlogs of several pods in time order', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const pods = await Promise.all(['a', 'b', 'c'].map((name) => running(name, [], { labels: { app: 'web' } })));
     await running('other', ['not selected']);
     for (let second = 1; second <= 30; second++)
@@ -118,7 +118,7 @@ describe('which lines', () => {
 
 describe('what a line is', () => {
   test('empty lines, carriage returns and bytes that are not UTF-8 come through', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', ['', ' padded ', 'dos\r']);
     web.write(Buffer.from([0x61, 0xff, 0x62]), { time: '2099-01-01T02:00:00.12+02:00' });
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
@@ -131,7 +131,7 @@ describe('what a line is', () => {
   });
 
   test('a character that is split between chunks stays whole', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web');
     web.chunkBytes = 1;
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
@@ -141,7 +141,7 @@ describe('what a line is', () => {
   });
 
   test('a 200 KB line arrives whole, a longer one than the limit is cut and marked, and the stream goes on', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web');
     const stream = await tail(gateway.admin, { namespace, pod: 'web' });
     const long = '€'.repeat(70_000);
@@ -155,7 +155,7 @@ describe('what a line is', () => {
 
 describe('sharing', () => {
   test('subscribers with the same arguments share one follow, and a late one gets its own tail', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web', numbered(1, 5));
     const variables = { namespace, pod: 'web', tailLines: 3 };
     const early = await tail(gateway.admin, variables);
@@ -171,7 +171,7 @@ describe('sharing', () => {
   });
 
   test('a cursor of other arguments, or no cursor at all, starts again with a reset', async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     await running('web', numbered(1, 2));
     const cursor = (await tail(gateway.admin, { namespace, pod: 'web', grep: '1' })).last?.cursor;
     for (const after of [cursor, 'nonsense']) {
@@ -192,7 +192,7 @@ describe('Pod.logs', () => {
   };
 
   test('reads the current or the previous log without following', async () => {
-    const { namespace, running, pending } = await talkers();
+    const { namespace, running, pending } = await loggingPods();
     const web = await running('a-web', ['first run']);
     await web.start();
     web.write(numbered(1, 500));
@@ -204,7 +204,7 @@ describe('Pod.logs', () => {
   });
 
   test("one pod's failure costs only its own field", async () => {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     (await running('a-broken')).failWith(500);
     await running('b-sound', ['fine']);
     await expect.poll(() => read({ namespace })).toEqual({ logs: [undefined, ['fine']], codes: ['UNAVAILABLE'] });

@@ -1,14 +1,14 @@
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, inject, onTestFinished, test } from 'vitest';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
+import { run } from '../../lab/workspace.ts';
 import { findPostgres } from '../../src/db/postgres-programs.ts';
 import type { Client } from '../harness/client.ts';
 import { createKey, isolatedSettings, TestGateway } from '../harness/gateway.ts';
 import { dump, startSharedPostgres } from '../harness/postgres.ts';
 import { runCli } from '../harness/process.ts';
 import { provisionTest, settled, startRun } from '../harness/runs.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { run } from '../lab/workspace.ts';
 
 const cluster = inject('cluster');
 

@@ -2,13 +2,14 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'nod
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test } from 'vitest';
-import { KubeClient } from '../../src/kube/client.ts';
-import { OwnKubeconfig } from '../../src/kube/own-kubeconfig.ts';
+import { Kube, uniqueName } from '../../lab/kube.ts';
+import { startProxy } from '../../lab/proxy.ts';
+import { readConfig } from '../../src/config.ts';
+import { KubeClient } from '../../src/kube/client/client.ts';
+import { OwnKubeconfig } from '../../src/kube/kubeconfig/own-kubeconfig.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { clusterEntry, configOf, type Entries, entriesFor, yamlOf } from '../harness/kubeconfigs.ts';
 import { failureOf, listQuery, names, REGISTER, UPDATE } from '../harness/queries.ts';
-import { Kube, uniqueName } from '../lab/kube.ts';
-import { startProxy } from '../lab/proxy.ts';
 
 const cluster = inject('cluster');
 const folder = mkdtempSync(join(tmpdir(), 'fairlead-own-'));
@@ -215,7 +216,9 @@ describe('without KUBECONFIG', () => {
     expect(own.currentContext()).toBe('in-cluster');
     const endpoint = own.endpoint('in-cluster');
     expect(endpoint.namespace).toBe('fairlead');
-    expect(await new KubeClient(endpoint, 30_000).json({ path: '/api/v1/namespaces/default' })).toMatchObject({
+    expect(
+      await new KubeClient(endpoint, readConfig({}).clusters).json({ path: '/api/v1/namespaces/default' }),
+    ).toMatchObject({
       metadata: { name: 'default' },
     });
   });

@@ -1,17 +1,17 @@
 import { expect, test } from 'vitest';
+import { kubeconfigFor } from '../../lab/kube.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
 
 const { gateway, kube, cluster } = useGateway();
 
-const newPlace = async () => new Workloads(kube, gateway.admin, await kube.createNamespace('problems'));
+const newNamespace = async () => new Workloads(kube, gateway.admin, await kube.createNamespace('problems'));
 const UNSCHEDULABLE = expect.stringMatching(/^UNSCHEDULABLE: no node can take the pod: /);
 const QUOTA =
   'QUOTA_EXCEEDED: its pods are refused: exceeded quota: q, requested: pods=1, used: pods=0, limited: pods=0';
 
 async function withoutRoom(): Promise<Workloads> {
-  const at = await newPlace();
+  const at = await newNamespace();
   await at.create('ResourceQuota', 'q', { hard: { pods: '0' } });
   await expect.poll(() => kube.get(at.path('ResourceQuota', 'q'))).toHaveProperty('status.used');
   return at;
@@ -29,7 +29,7 @@ test.for(['Deployment', 'ReplicaSet', 'StatefulSet', 'Job'] as const)(
 );
 
 test('Pod Security is named with what it forbids', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   const labels = { 'pod-security.kubernetes.io/enforce': 'baseline' };
   await kube.patch(`/api/v1/namespaces/${at.namespace}`, { metadata: { labels } });
   const trial = { metadata: { name: 'trial' }, spec: at.podSpec({}, { hostPID: true }) };
@@ -40,7 +40,7 @@ test('Pod Security is named with what it forbids', async () => {
 });
 
 test("a CronJob has its newest Job's problems, such as a missing service account", async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   const template = { spec: at.podSpec({}, { restartPolicy: 'Never', serviceAccountName: 'robot' }) };
   await at.create('CronJob', 'app', { schedule: '@yearly', jobTemplate: { spec: { template } } });
   expect(await at.problems('CronJob', 'app')).toEqual([]);
@@ -50,7 +50,7 @@ test("a CronJob has its newest Job's problems, such as a missing service account
 });
 
 test('a rollout past its deadline gives the cause first, once for all its pods', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   await at.run('Deployment', 'app', at.podSpec(), { replicas: 3, progressDeadlineSeconds: 1 });
   // Until all are made, each new pod is progress, which takes back a deadline that has passed.
   await expect.poll(() => kube.get(at.path('Deployment', 'app'))).toHaveProperty('status.updatedReplicas', 3);
@@ -60,7 +60,7 @@ test('a rollout past its deadline gives the cause first, once for all its pods',
 });
 
 test('a Job past its deadline says so', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   await at.run('Job', 'app', at.podSpec(), { activeDeadlineSeconds: 1 });
   await expect
     .poll(() => at.problems('Job', 'app'))
@@ -79,7 +79,7 @@ test('credentials that may not read Events still get what the status says', asyn
 });
 
 test('a warm query for problems sends no request', async () => {
-  const at = await newPlace();
+  const at = await newNamespace();
   await at.run('StatefulSet', 'app');
   await expect.poll(() => at.problems('StatefulSet', 'app')).toEqual([UNSCHEDULABLE]);
   const before = await gateway.metric('fairlead_cluster_requests_total');

@@ -1,4 +1,6 @@
 import { afterAll, expect, test } from 'vitest';
+import { kubeconfigFor, type Rule, uniqueName } from '../../lab/kube.ts';
+import { StandInClouds } from '../../lab/stand-in-clouds.ts';
 import { Wakeup } from '../../src/lib/wait.ts';
 import { cloudSettings, createCredential } from '../harness/clouds.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
@@ -14,8 +16,6 @@ import {
   secretPath,
   TestPolicy,
 } from '../harness/pull-secrets.ts';
-import { kubeconfigFor, type Rule, uniqueName } from '../lab/kube.ts';
-import { StandInClouds } from '../lab/stand-in-clouds.ts';
 
 const clouds = await StandInClouds.start();
 afterAll(() => clouds.stop());
@@ -158,7 +158,7 @@ test('a token is fetched once for all Secrets, renewed at half its life, and kep
   const tokens = () => Promise.all(['pull', name].map(async (it) => (await loginsIn(kube, namespace, it))?.[url]));
   const issued = (index: number) => Array(2).fill(`oauth2accesstoken:${clouds.issued[index]?.token}`);
   const endOf = (index: number) => Number(clouds.issued[index]?.expiresAt);
-  expect(clouds.issued[0]?.reach).toMatch(/devstorage\.read_only$/);
+  expect(clouds.issued[0]?.scope).toMatch(/devstorage\.read_only$/);
 
   await restart();
   const { sources } = await policy.until('FAILED', [namespace]);

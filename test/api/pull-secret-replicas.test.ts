@@ -1,9 +1,9 @@
 import { afterAll, expect, inject, test } from 'vitest';
+import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { readMetric } from '../harness/gateway.ts';
 import { startSharedPostgres } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { connectRegistry, ensure, loginsIn, TestPolicy } from '../harness/pull-secrets.ts';
-import { Kube, kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 const kube = new Kube(inject('cluster'));
 const database = await startSharedPostgres();

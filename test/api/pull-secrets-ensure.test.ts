@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { useGateway } from '../harness/fixture.ts';
 import {
   configSecret,
@@ -9,7 +10,6 @@ import {
   secretPath,
   TestPolicy,
 } from '../harness/pull-secrets.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 const { gateway, cluster, kube } = useGateway({ FAIRLEAD_IDLE_SECONDS: '0.1' });
 

@@ -3,14 +3,14 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket } from 'ws';
+import { kubeconfigFor } from '../../lab/kube.ts';
+import { startProxy } from '../../lab/proxy.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { useGateway } from '../harness/fixture.ts';
-import { useTalkers } from '../harness/talkers.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
-import { startProxy } from '../lab/proxy.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
 
 const { gateway, kube, cluster } = useGateway();
-const talkers = useTalkers(kube);
+const loggingPods = useLoggingPods(kube);
 
 /** The manual's code as a module, where it finds its library. */
 function importExample() {
@@ -24,7 +24,7 @@ function importExample() {
 
 test("the manual's client resumes after a lost connection, and starts over after a restart", async () => {
   await gateway.register('demo', kubeconfigFor(cluster));
-  const { namespace, pending } = await talkers();
+  const { namespace, pending } = await loggingPods();
   const [first, second] = await Promise.all([pending('first'), pending('second'), pending('quiet')]);
   const proxy = await startProxy(Number(new URL(gateway.url).port));
   onTestFinished(proxy.stop);

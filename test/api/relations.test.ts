@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { list, names, read } from '../harness/queries.ts';
-import { kubeconfigFor, uniqueName } from '../lab/kube.ts';
 
 const { gateway, cluster, kube } = useGateway();
 

@@ -1,4 +1,5 @@
 import { expect, inject, onTestFinished, test } from 'vitest';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
 import { sleep } from '../../src/lib/wait.ts';
 import type { Client } from '../harness/client.ts';
 import { configMaps } from '../harness/config-maps.ts';
@@ -6,7 +7,6 @@ import { CHANGES, type ChangeBatch, holdings } from '../harness/mirror.ts';
 import { inDatabase, startSharedPostgres } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { provisionTest, settled, textOf, untilLogged } from '../harness/runs.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
 
 const ACTIVITY = 'subscription ($after: String) { activity(after: $after) { id cursor } }';
 

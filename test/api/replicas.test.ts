@@ -1,11 +1,11 @@
 import { readdirSync } from 'node:fs';
 import { afterAll, afterEach, beforeAll, expect, inject, test } from 'vitest';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
 import { TRANSPORTS } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { namesHeld, watch } from '../harness/mirror.ts';
 import { startSharedPostgres } from '../harness/postgres.ts';
 import { openSocket, summaryOf } from '../harness/sockets.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
 
 const kube = new Kube(inject('cluster'));
 const database = await startSharedPostgres();

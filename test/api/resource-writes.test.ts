@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { DELETE, failureOf, names, read } from '../harness/queries.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube } = useGateway();
 

@@ -1,4 +1,5 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { STREAM_TRANSPORTS } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { TestGateway } from '../harness/gateway.ts';
@@ -13,7 +14,6 @@ import {
   textOf,
   untilLogged,
 } from '../harness/runs.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway } = useGateway();
 const start = (name: string, input: object) => startRun(gateway.admin, name, input);

@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { KubeError, uniqueName } from '../../lab/kube.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { failureOf, type ListArguments, listQuery, names } from '../harness/queries.ts';
-import { KubeError, uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube } = useGateway();
 

@@ -2,14 +2,14 @@ import { describe, expect, test } from 'vitest';
 import { STREAM_TRANSPORTS } from '../harness/client.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
 import { CHANGES, type ChangeBatch, holdings, namesHeld, watch } from '../harness/mirror.ts';
 import { LOGS, type LogBatch, noticesOf, numbered, tail, textsOf } from '../harness/tail.ts';
-import { useTalkers } from '../harness/talkers.ts';
 import { openWire } from '../harness/wire.ts';
 
 // A reader that has stopped answers no ping, and must not be taken for dead while a test runs.
 const { gateway, kube } = useGateway({ FAIRLEAD_HEARTBEAT_SECONDS: '600' });
-const talkers = useTalkers(kube);
+const loggingPods = useLoggingPods(kube);
 
 /** With the data, so that a few batches fill the socket's buffers. */
 const HEAVY_CHANGES = CHANGES.replace('resourceVersion', 'resourceVersion ... on ConfigMap { data }');
@@ -43,7 +43,7 @@ describe.each(STREAM_TRANSPORTS)('a client that stops reading over %s', (transpo
 
   /** A reader that has stopped while `LINES` lines went by, which another has had in full. */
   async function leftBehind() {
-    const { namespace, running } = await talkers();
+    const { namespace, running } = await loggingPods();
     const web = await running('web');
     const variables = { namespace, pod: 'web' };
     const wire = await openWire<LogBatch>(gateway.admin, LOGS, variables, transport);

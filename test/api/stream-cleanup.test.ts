@@ -3,9 +3,9 @@ import { STREAM_TRANSPORTS } from '../harness/client.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
 import { CHANGES, type ChangeBatch } from '../harness/mirror.ts';
 import { LOGS } from '../harness/tail.ts';
-import { useTalkers } from '../harness/talkers.ts';
 import { openWire } from '../harness/wire.ts';
 
 const {
@@ -17,7 +17,7 @@ const {
   FAIRLEAD_HEARTBEAT_SECONDS: '1',
   FAIRLEAD_CLUSTER_TIMEOUT_SECONDS: '3',
 });
-const talkers = useTalkers(kube);
+const loggingPods = useLoggingPods(kube);
 const faultyLink = useFaultyLinks(gateway);
 
 const GAUGES = ['subscriptions', 'websockets', 'reflectors', 'topics', 'feeds', 'log_followers'];
@@ -29,7 +29,7 @@ async function stillHeld(): Promise<string[]> {
 }
 
 test('1,000 connections that drop at any moment leave no watch, upstream or feed', async () => {
-  const { namespace, running } = await talkers();
+  const { namespace, running } = await loggingPods();
   const web = await running('web', ['hello']);
   const kept = await openWire(gateway.admin, LOGS, { namespace, pod: 'web' }, 'ws');
   await expect.poll(stillHeld).toEqual(GAUGES);
@@ -84,7 +84,7 @@ test('a WebSocket that answers no ping is closed, and its streams freed', async 
 });
 
 test('an event stream whose buffers stay full is closed, and freed', async () => {
-  const { namespace, running } = await talkers();
+  const { namespace, running } = await loggingPods();
   const web = await running('web');
   const wire = await openWire(gateway.admin, LOGS, { namespace, pod: 'web' }, 'sse');
   await expect.poll(() => web.followers).toBe(1);

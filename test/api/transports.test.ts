@@ -1,10 +1,10 @@
 import { getIntrospectionQuery } from 'graphql';
 import { describe, expect, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { STREAM_TRANSPORTS, TRANSPORTS, type Variables } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { CHANGES, watch } from '../harness/mirror.ts';
 import { inDatabase } from '../harness/postgres.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const MAX_BYTES = 200_000;
 const { gateway, kube } = useGateway({ FAIRLEAD_MAX_BODY_BYTES: String(MAX_BYTES) });

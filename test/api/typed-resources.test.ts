@@ -1,8 +1,8 @@
 import { buildClientSchema, getIntrospectionQuery, type IntrospectionQuery, isInterfaceType } from 'graphql';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { read } from '../harness/queries.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway, kube } = useGateway();
 

@@ -1,11 +1,11 @@
 import { Webhook } from 'standardwebhooks';
 import { expect, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import type { Client } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { inDatabase } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { startReceiver } from '../harness/receiver.ts';
-import { uniqueName } from '../lab/kube.ts';
 
 const { gateway } = useGateway();
 
@@ -96,7 +96,7 @@ test('a delivery whose attempts are used up is FAILED with the reason, and can b
 test('what was under way at a kill -9 is delivered by the next gateway', async () => {
   let isUp = false;
   const receiver = await startReceiver((response) => isUp && response.end());
-  const own = await new GatewayProcess().start();
+  const own = await new GatewayProcess({}, { webhookTimeoutMs: 3000 }).start();
   await hook(own.admin, receiver.url);
   for (const name of ['a', 'b']) await act(own.admin, name);
   await expect.poll(() => receiver.received.length).toBe(1);

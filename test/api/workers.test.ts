@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { openDatabase } from '../../src/db/database.ts';
-import { Lease } from '../../src/db/lease.ts';
+import { ReplicaLease } from '../../src/db/replica-lease.ts';
 import { enqueue, Workers } from '../../src/db/workers.ts';
 import { createLog } from '../../src/lib/log.ts';
 import { Wakeup } from '../../src/lib/wait.ts';
@@ -24,7 +24,7 @@ function startWorkers(work: (attempt: number) => unknown = () => undefined) {
   const attempts: string[] = [];
   const task = { concurrency: 2, handle: async (id: string) => void (await work(attempts.push(id))) };
   const workers = new Workers(database.workerPool, { run: task, webhook: task, prune: task }, log);
-  const lease = new Lease(database.leaseSql, log);
+  const lease = new ReplicaLease(database.leaseSql, 10_000, log);
   onTestFinished(async () => {
     proxy.heal();
     await workers.stop();
@@ -33,7 +33,7 @@ function startWorkers(work: (attempt: number) => unknown = () => undefined) {
   });
   async function keepLease(): Promise<void> {
     await expect.poll(() => lease.acquire(true)).toBeUndefined();
-    void lease.keep(workers);
+    void lease.keepRenewing(workers);
   }
   return { workers, attempts, keepLease };
 }

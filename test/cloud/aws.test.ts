@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { Cloud, Refused } from '../../src/cloud/cloud.ts';
+import { startMoto } from '../../lab/moto.ts';
+import { Cloud, CredentialRejected } from '../../src/cloud/cloud.ts';
 import type { AwsSecret } from '../../src/cloud/secret.ts';
-import { startMoto } from '../lab/moto.ts';
 
 const ECR = '123456789012.dkr.ecr.eu-west-1.amazonaws.com';
 const ROLE = 'arn:aws:iam::123456789012:role/admin';
@@ -82,9 +82,9 @@ describe('where signatures and policies are checked', () => {
   });
 
   test('an unknown key and a wrong secret are refused', async () => {
-    await expect(cloud.registryLogin(ANYONE, ECR, 'pull')).rejects.toBeInstanceOf(Refused);
+    await expect(cloud.registryLogin(ANYONE, ECR, 'pull')).rejects.toBeInstanceOf(CredentialRejected);
     await expect(cloud.registryLogin({ ...user, secretAccessKey: 'wrong' }, ECR, 'pull')).rejects.toBeInstanceOf(
-      Refused,
+      CredentialRejected,
     );
   });
 

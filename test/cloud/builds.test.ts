@@ -1,11 +1,11 @@
 import { afterAll, expect, test } from 'vitest';
-import { BuildPlace, connectRegistry, NOTHING, settledBuild } from '../harness/builds.ts';
+import { startControlPlane } from '../../lab/control-plane.ts';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
+import { startMoto } from '../../lab/moto.ts';
+import { installKpack } from '../../lab/stand-in-kpack.ts';
+import { BuildNamespace, connectRegistry, NOTHING, settledBuild } from '../harness/builds.ts';
 import { createCredential } from '../harness/clouds.ts';
 import { TestGateway } from '../harness/gateway.ts';
-import { startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { startMoto } from '../lab/moto.ts';
-import { installKpack } from '../lab/stand-in-kpack.ts';
 
 const ECR = '123456789012.dkr.ecr.eu-west-1.amazonaws.com';
 
@@ -16,7 +16,7 @@ afterAll(() => gateway.stop().finally(() => Promise.all([cluster.stop(), moto.st
 
 const { admin } = gateway;
 const kube = new Kube(cluster);
-const at = new BuildPlace(kube, await kube.createNamespace('shop'));
+const at = new BuildNamespace(kube, await kube.createNamespace('shop'));
 await gateway.register('lab', kubeconfigFor(cluster));
 const credential = await createCredential(admin, { aws: { accessKeyId: 'AKIAEXAMPLE', secretAccessKey: 'example' } });
 await connectRegistry(admin, { name: 'images', url: `${ECR}/team`, credential });

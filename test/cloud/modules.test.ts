@@ -2,11 +2,11 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { providerMirror } from '../../lab/providers.ts';
+import { Workspace } from '../../lab/workspace.ts';
 import { INFRA_KINDS } from '../../src/features/infra/kinds.ts';
 import { packaged } from '../../src/lib/package-root.ts';
-import { providerMirror } from '../lab/providers.ts';
-import { Workspace } from '../lab/workspace.ts';
 
 /** conda-forge's DigitalOcean provider is 1.20, which lacks these. They are cut from the copy, and so go untested. */
 const TOO_NEW: Record<string, Record<string, string[]>> = {

@@ -1,10 +1,10 @@
 import { DescribeRepositoriesCommand, ECRClient } from '@aws-sdk/client-ecr';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { startMoto } from '../../lab/moto.ts';
+import { providerMirror } from '../../lab/providers.ts';
 import { createCredential } from '../harness/clouds.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { type InfraRunView, settled, startRun, textOf } from '../harness/runs.ts';
-import { startMoto } from '../lab/moto.ts';
-import { providerMirror } from '../lab/providers.ts';
 
 // moto invents the hosts of its registries and clusters, so no field that would dial one is asked for.
 let moto: Awaited<ReturnType<typeof startMoto>>;

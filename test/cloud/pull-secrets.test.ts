@@ -1,12 +1,12 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { type ControlPlane, startControlPlane } from '../../lab/control-plane.ts';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
+import { startMoto } from '../../lab/moto.ts';
+import { providerMirror } from '../../lab/providers.ts';
 import { cloudSettings, createCredential } from '../harness/clouds.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { connectRegistry, ensure, loginsIn, TestPolicy } from '../harness/pull-secrets.ts';
 import { settled, startRun } from '../harness/runs.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { startMoto } from '../lab/moto.ts';
-import { providerMirror } from '../lab/providers.ts';
 
 const ECR = '123456789012.dkr.ecr.eu-west-1.amazonaws.com';
 const KEY = { accessKeyId: 'AKIAIOSFODNN7EXAMPLE', secretAccessKey: 'the-secret-key' };

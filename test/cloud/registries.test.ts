@@ -1,10 +1,10 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
+import { reservePorts } from '../../lab/ports.ts';
+import { type LabRegistry, startRegistry } from '../../lab/registry.ts';
+import { StandInClouds } from '../../lab/stand-in-clouds.ts';
 import { cloudSettings, createCredential } from '../harness/clouds.ts';
 import { TestGateway } from '../harness/gateway.ts';
-import { uniqueName } from '../lab/kube.ts';
-import { reservePorts } from '../lab/ports.ts';
-import { type LabRegistry, startRegistry } from '../lab/registry.ts';
-import { StandInClouds } from '../lab/stand-in-clouds.ts';
 
 const login = { username: 'robot', password: 'first:pässword' };
 const { ports, release } = await reservePorts('registry', 'nothing');

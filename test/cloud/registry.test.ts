@@ -1,14 +1,14 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { reservePorts } from '../../lab/ports.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { type LabRegistry, type RegistryOptions, startRegistry } from '../../lab/registry.ts';
+import { run, Workspace } from '../../lab/workspace.ts';
 import type { Login } from '../../src/lib/login.ts';
 import { kpackKey, parseAddress } from '../../src/oci/address.ts';
 import { processesOf } from '../../src/oci/buildpacks.ts';
 import { RegistryClient } from '../../src/oci/client.ts';
 import { readDockerConfig, writeDockerConfig } from '../../src/oci/docker-config.ts';
-import { reservePorts } from '../lab/ports.ts';
-import { type LabRegistry, type RegistryOptions, startRegistry } from '../lab/registry.ts';
-import { run, Workspace } from '../lab/workspace.ts';
 
 const LOGIN = { username: 'robot$ci', password: 'pä:ss wörd' };
 const REPOSITORIES = ['public/tool', 'team', 'team/api', 'team/sub/web', 'teammate/api'];

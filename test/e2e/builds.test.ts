@@ -1,34 +1,24 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { BuildPlace, connectRegistry, LOGIN, NOTHING, settledBuild } from '../harness/builds.ts';
-import { TestGateway } from '../harness/gateway.ts';
+import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { type LabRegistry, startRegistry } from '../../lab/registry.ts';
+import { installKpack } from '../../lab/stand-in-kpack.ts';
+import { buildOnNode } from '../../lab/stand-in-kpack-on-node.ts';
+import { BuildNamespace, connectRegistry, LOGIN, NOTHING, settledBuild } from '../harness/builds.ts';
+import { useGateway } from '../harness/fixture.ts';
 import { settled, startRun, textOf } from '../harness/runs.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { type LabNode, startNode } from '../lab/node.ts';
-import { type LabRegistry, startRegistry } from '../lab/registry.ts';
-import { installKpack } from '../lab/stand-in-kpack.ts';
-import { buildOnNode } from '../lab/stand-in-kpack-on-node.ts';
 
-let cluster: ControlPlane;
-let node: LabNode;
+const { gateway, kube } = useGateway();
+const node = inject('node');
 let registry: LabRegistry;
-const gateway = new TestGateway();
 
 beforeAll(async () => {
-  cluster = await startControlPlane();
-  [node] = await Promise.all([startNode(cluster), gateway.start(), installKpack(new Kube(cluster))]);
-  registry = await startRegistry(node.sparePort, { login: LOGIN });
-  await gateway.register('lab', kubeconfigFor(cluster));
+  await installKpack(kube);
+  registry = await startRegistry(node.sparePorts[0], { login: LOGIN });
   await connectRegistry(gateway.admin, { name: 'images', url: `http://${registry.host}`, ...LOGIN });
 });
-afterAll(async () => {
-  await Promise.all([gateway.stop(), registry?.stop(), node?.stop()]);
-  await cluster?.stop();
-});
+afterAll(() => registry?.stop());
 
 test("a partner's key builds into a private registry, and deploys that build's processes, which run", async () => {
-  const kube = new Kube(cluster);
-  const at = new BuildPlace(kube, await kube.createNamespace('shop'));
+  const at = new BuildNamespace(kube, await kube.createNamespace('shop'));
   const { namespace } = at;
   await kube.patch(at.base, { metadata: { labels: { 'pod-security.kubernetes.io/enforce': 'baseline' } } });
   await at.secret('maven', { labels: { 'fairlead.dev/bind-to': 'web' }, stringData: { type: 'maven' } });

@@ -1,31 +1,24 @@
 import type { V1PodList } from '@kubernetes/client-node';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { type LabRegistry, startRegistry } from '../../lab/registry.ts';
 import { actionsOf, Deployer, type DeployView } from '../harness/deploys.ts';
-import { TestGateway } from '../harness/gateway.ts';
+import { useGateway } from '../harness/fixture.ts';
 import { textOf, untilLogged } from '../harness/runs.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { type LabNode, startNode } from '../lab/node.ts';
-import { type LabRegistry, startRegistry } from '../lab/registry.ts';
 
-// The tests tell one story, since the node is slow to boot.
-const gateway = new TestGateway({ FAIRLEAD_PATIENCE_SECONDS: '5' });
+// The tests tell one story, since pods are slow to start.
+const { gateway, kube } = useGateway({ FAIRLEAD_PATIENCE_SECONDS: '5' });
 const LOGIN = { username: 'robot', password: 'correct-horse-battery' };
 const SERVE = 'echo "$GREETING" > /index.html; trap exit TERM; httpd -f -p 8080 -h / & wait';
-let cluster: ControlPlane;
-let node: LabNode;
 let registry: LabRegistry;
 let at: Deployer;
 let good: DeployView;
 
 beforeAll(async () => {
-  cluster = await startControlPlane();
-  [node] = await Promise.all([startNode(cluster), gateway.start()]);
-  registry = await startRegistry(node.sparePort, { login: LOGIN });
+  registry = await startRegistry(inject('node').sparePorts[1], { login: LOGIN });
   await registry.push('shop/web', '1', { command: ['sh', '-c', SERVE] });
-  await gateway.register('lab', kubeconfigFor(cluster));
-  at = new Deployer(new Kube(cluster), gateway.admin, 'shop');
+
+  at = new Deployer(kube, gateway.admin, 'shop');
   await gateway.admin.data(
     'mutation ($input: RegistryConnectInput!) { registryConnect(input: $input) { __typename } }',
     {
@@ -33,11 +26,7 @@ beforeAll(async () => {
     },
   );
 });
-afterAll(async () => {
-  await Promise.all([gateway.stop(), registry?.stop()]);
-  await node?.stop();
-  await cluster?.stop();
-});
+afterAll(() => registry?.stop());
 
 const image = (tag = '1') => `${registry.host}/shop/web:${tag}`;
 const web = (tag?: string) =>

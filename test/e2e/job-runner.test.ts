@@ -1,40 +1,37 @@
+import { writeFileSync } from 'node:fs';
 import type { V1JobList, V1PodList, V1SecretList } from '@kubernetes/client-node';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
+import { reservePorts } from '../../lab/ports.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { runnerSettings } from '../../lab/runner-image.ts';
+import { run as runProgram, Workspace } from '../../lab/workspace.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { runnerSuite } from '../harness/runner-suite.ts';
 import { provisionTest, settled } from '../harness/runs.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube } from '../lab/kube.ts';
-import { type LabNode, startNode } from '../lab/node.ts';
-import { reservePorts } from '../lab/ports.ts';
-import { runnerSettings } from '../lab/runner-image.ts';
-import { run as runProgram } from '../lab/workspace.ts';
 
 const NAMESPACE = 'fairlead-runners';
 const { ports, release } = await reservePorts('gateway');
-let plane: ControlPlane;
-let node: LabNode;
-let kube: Kube;
+const [cluster, node] = [inject('cluster'), inject('node')];
+const kube = new Kube(cluster);
+const workspace = new Workspace('kubectl');
+const KUBECONFIG = workspace.path('kubeconfig');
 let settings: Record<string, string>;
 
 beforeAll(async () => {
   await ensurePrograms(['kubectl'], console.error);
-  plane = await startControlPlane();
-  kube = new Kube(plane);
-  node = await startNode(plane, console.error);
+  writeFileSync(KUBECONFIG, kubeconfigFor(cluster), { mode: 0o600 });
   const forJobs = await runnerSettings(node, ports.gateway, console.error);
-  settings = { ...forJobs, PORT: String(ports.gateway), KUBECONFIG: plane.kubeconfigPath };
+  settings = { ...forJobs, PORT: String(ports.gateway), KUBECONFIG };
 });
 afterAll(async () => {
-  await node?.stop();
-  await plane?.stop();
+  await workspace.remove();
   release();
 });
 
 const jobOf = (run: string) => `fairlead-${run.replace('_', '-')}`;
 const kubectl = (...args: string[]) =>
-  runProgram('kubectl', ['--kubeconfig', plane.kubeconfigPath, '--cache-dir', plane.folder, '-n', NAMESPACE, ...args]);
+  runProgram('kubectl', ['--kubeconfig', KUBECONFIG, '--cache-dir', workspace.folder, '-n', NAMESPACE, ...args]);
 
 runnerSuite({
   start: async () => ({ gateway: await new GatewayProcess(settings).start(), input: { runOn: 'lab' } }),

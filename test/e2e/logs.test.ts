@@ -1,29 +1,27 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, inject, test } from 'vitest';
+import { Kube, kubeconfigFor } from '../../lab/kube.ts';
+import { type FaultProxy, startProxy } from '../../lab/proxy.ts';
 import { TestGateway } from '../harness/gateway.ts';
-import { type Puppet, type Puppets, startPuppets } from '../harness/puppets.ts';
+import {
+  type ScriptedContainer,
+  type ScriptedContainers,
+  startScriptedContainers,
+} from '../harness/scripted-containers.ts';
 import type { Stream } from '../harness/stream.ts';
 import { LOGS, type LogBatch, noticesOf, numbered, tail, textsOf } from '../harness/tail.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { type LabNode, startNode } from '../lab/node.ts';
-import { type FaultProxy, startProxy } from '../lab/proxy.ts';
 
 const namespace = 'default';
 const PODS = `/api/v1/namespaces/${namespace}/pods`;
 
-let cluster: ControlPlane;
-let node: LabNode;
+const [cluster, node] = [inject('cluster'), inject('node')];
+const kube = new Kube(cluster);
 let proxy: FaultProxy;
-let puppets: Puppets;
+let containers: ScriptedContainers;
 let gateway: TestGateway;
-let kube: Kube;
 
 beforeAll(async () => {
-  cluster = await startControlPlane();
-  kube = new Kube(cluster);
-  node = await startNode(cluster);
-  puppets = await startPuppets(node.image);
+  containers = await startScriptedContainers(node.image);
   proxy = await startProxy(cluster.port);
   gateway = await new TestGateway().start();
   await gateway.register('lab', kubeconfigFor({ ...cluster, server: `https://127.0.0.1:${proxy.port}` }));
@@ -35,14 +33,12 @@ afterEach(() => {
 afterAll(async () => {
   await gateway?.stop();
   await proxy?.stop();
-  puppets?.stop();
-  await node?.stop();
-  await cluster?.stop();
+  containers?.stop();
 });
 
-async function startPod(name: string, restartPolicy: 'Always' | 'Never' = 'Never'): Promise<Puppet> {
-  await kube.post(PODS, { metadata: { name }, spec: puppets.spec(restartPolicy) });
-  return puppets.next(name);
+async function startPod(name: string, restartPolicy: 'Always' | 'Never' = 'Never'): Promise<ScriptedContainer> {
+  await kube.post(PODS, { metadata: { name }, spec: containers.spec(restartPolicy) });
+  return containers.next(name);
 }
 
 const follow = (target: Record<string, unknown>) => tail(gateway.admin, { namespace, tailLines: 100_000, ...target });
@@ -54,9 +50,9 @@ const received = (stream: Stream<LogBatch>, line: string | undefined, pod?: stri
 const kubeletLog = (pod: string, query: Record<string, number>) => kube.text(`${PODS}/${pod}/log`, { query });
 
 /** Prints lines, and waits until the kubelet has them. */
-async function store(puppet: Puppet, lines: string[]): Promise<void> {
-  puppet.print(lines);
-  await expect.poll(() => kubeletLog(puppet.pod, { tailLines: 1 })).toBe(`${lines.at(-1)}\n`);
+async function store(container: ScriptedContainer, lines: string[]): Promise<void> {
+  container.print(lines);
+  await expect.poll(() => kubeletLog(container.pod, { tailLines: 1 })).toBe(`${lines.at(-1)}\n`);
 }
 
 // The kubelet rotates a log at 1 MiB, which short lines would take minutes to fill on an emulated node.
@@ -65,39 +61,39 @@ const short = (lines: string[]) => lines.map((line) => line.replace(/ \.{8000}$/
 const firstKept = (pod: string) => kubeletLog(pod, { limitBytes: 12 });
 
 test('cut connections lose and repeat no line, whether lines are flowing or pile up meanwhile', async () => {
-  const puppet = await startPod('cut');
+  const container = await startPod('cut');
   const stream = await follow({ pod: 'cut' });
   for (let first = 1; first < 3000; first += 1000) {
-    puppet.print(numbered(first, first + 999));
+    container.print(numbered(first, first + 999));
     await received(stream, `line ${first + 100}`);
     proxy.cut();
   }
   await received(stream, 'line 3000');
 
   proxy.refuse();
-  await store(puppet, numbered(3001, 3500));
+  await store(container, numbered(3001, 3500));
   await stream.until(() => stream.last?.state === 'STALE');
   proxy.heal();
-  puppet.print(numbered(3501, 3600));
-  puppet.exit();
+  container.print(numbered(3501, 3600));
+  container.exit();
   expect(await stream.outcome()).toBe('COMPLETE');
   expect(textsOf(stream)).toEqual(numbered(1, 3600));
   expect(noticesOf(stream)).not.toContain('LINES_LOST');
 });
 
 test('a cursor continues on a restarted gateway with exactly the lines that were missed', async () => {
-  const puppet = await startPod('resumed');
+  const container = await startPod('resumed');
   const before = await follow({ pod: 'resumed' });
-  puppet.print(numbered(1, 1500));
+  container.print(numbered(1, 1500));
   await received(before, 'line 200');
   await gateway.shutDown();
   await before.until(() => before.ended);
-  await store(puppet, numbered(1501, 2000));
+  await store(container, numbered(1501, 2000));
 
   await gateway.start();
   const after = await follow({ pod: 'resumed', after: before.last?.cursor });
-  puppet.print(numbered(2001, 2100));
-  puppet.exit();
+  container.print(numbered(2001, 2100));
+  container.exit();
   expect(await after.outcome()).toBe('COMPLETE');
   expect(after.batches[0]?.reset).toBe(false);
   expect([...textsOf(before), ...textsOf(after)]).toEqual(numbered(1, 2100));
@@ -108,14 +104,14 @@ test('a container restart loses and repeats no line, seen or unseen, and Pod.log
   const stream = await follow({ pod: 'restarted' });
   first.print(numbered(1, 499));
   first.exit('line 500');
-  const second = await puppets.next('restarted');
+  const second = await containers.next('restarted');
   second.print(numbered(501, 600));
   await received(stream, 'line 600');
 
   proxy.refuse();
   second.print(numbered(601, 700));
   second.exit();
-  await store(await puppets.next('restarted'), numbered(701, 800));
+  await store(await containers.next('restarted'), numbered(701, 800));
   proxy.heal();
   await received(stream, 'line 800');
   expect(textsOf(stream)).toEqual(numbered(1, 800));
@@ -130,12 +126,12 @@ test('a container restart loses and repeats no line, seen or unseen, and Pod.log
 });
 
 test('rotation loses and repeats no line of a log that is being followed', async () => {
-  const puppet = await startPod('rotated');
+  const container = await startPod('rotated');
   const stream = await follow({ pod: 'rotated' });
   const beginnings = new Set<string>();
   let written = 0;
   while (beginnings.size < 3) {
-    puppet.print(long(written + 1, written + 10));
+    container.print(long(written + 1, written + 10));
     written += 10;
     await received(stream, long(written, written)[0]);
     const beginning = await firstKept('rotated');
@@ -143,33 +139,33 @@ test('rotation loses and repeats no line of a log that is being followed', async
     if (beginning.startsWith('line ')) beginnings.add(beginning);
   }
   written += 1;
-  await store(puppet, numbered(written, written));
-  puppet.exit();
+  await store(container, numbered(written, written));
+  container.exit();
   expect(await stream.outcome()).toBe('COMPLETE');
   expect(short(textsOf(stream))).toEqual(numbered(1, written));
   expect(noticesOf(stream)).not.toContain('LINES_LOST');
 });
 
 test('lines that are rotated away during an outage get a notice, and the stream goes on without a repeat', async () => {
-  const puppet = await startPod('lost');
+  const container = await startPod('lost');
   const stream = await follow({ pod: 'lost' });
-  puppet.print(numbered(1, 10));
+  container.print(numbered(1, 10));
   await received(stream, 'line 10');
 
   proxy.refuse();
-  puppet.print(long(11, 150));
+  container.print(long(11, 150));
   // Lines still go to the old file in the midst of a rotation, so it is over only when the new one has a line.
   let written = 150;
   const printAndLook = async () => {
     written += 1;
-    puppet.print(numbered(written, written));
+    container.print(numbered(written, written));
     return firstKept('lost');
   };
   await expect.poll(printAndLook).toMatch(/^line (?!1\n)/);
-  await store(puppet, numbered(written + 1, written + 10));
+  await store(container, numbered(written + 1, written + 10));
   const kept = short((await kubeletLog('lost', {})).trimEnd().split('\n'));
   proxy.heal();
-  puppet.exit();
+  container.exit();
   expect(await stream.outcome()).toBe('COMPLETE');
   expect(short(textsOf(stream))).toEqual([...numbered(1, 10), ...kept]);
   expect(noticesOf(stream).filter((code) => code === 'LINES_LOST')).toHaveLength(1);
@@ -178,16 +174,16 @@ test('lines that are rotated away during an outage get a notice, and the stream 
 test("a rollout gives the old pod's lines to its last, and the new pod's from its first", async () => {
   const deployments = `/apis/apps/v1/namespaces/${namespace}/deployments`;
   const labels = { app: 'rolled' };
-  const template = { metadata: { labels }, spec: puppets.spec('Always') };
+  const template = { metadata: { labels }, spec: containers.spec('Always') };
   await kube.post(deployments, { metadata: { name: 'rolled' }, spec: { selector: { matchLabels: labels }, template } });
-  const old = await puppets.next('rolled');
+  const old = await containers.next('rolled');
   const stream = await follow({ workload: 'deployment/rolled', tailLines: 10 });
   old.print(numbered(1, 5));
   await received(stream, 'line 5');
 
   await kube.patch(`${deployments}/rolled`, { spec: { template: { metadata: { annotations: { revision: '2' } } } } });
   old.print(numbered(6, 300));
-  const fresh = await puppets.next('rolled');
+  const fresh = await containers.next('rolled');
   fresh.print(numbered(1, 300));
   await expect
     .poll(async () => (await kube.get<V1Pod>(`${PODS}/${old.pod}`)).metadata?.deletionTimestamp)
@@ -203,11 +199,11 @@ test("a rollout gives the old pod's lines to its last, and the new pod's from it
 });
 
 test('a 200 KB line arrives whole, though the runtime splits it inside characters', async () => {
-  const puppet = await startPod('wide');
+  const container = await startPod('wide');
   const lines = ['before', `wide ${'€'.repeat(68_300)}`, '', 'after'];
   const live = await follow({ pod: 'wide' });
-  puppet.print(lines);
-  puppet.exit();
+  container.print(lines);
+  container.exit();
   expect(await live.outcome()).toBe('COMPLETE');
   expect(textsOf(live)).toEqual(lines);
 
@@ -218,13 +214,13 @@ test('a 200 KB line arrives whole, though the runtime splits it inside character
 
 test("a Job's stream waits for its pod, gives every line and completes", async () => {
   const jobs = `/apis/batch/v1/namespaces/${namespace}/jobs`;
-  const template = { spec: puppets.spec('Never') };
+  const template = { spec: containers.spec('Never') };
   await kube.post(jobs, { metadata: { name: 'migrate' }, spec: { suspend: true, template } });
   const stream = await follow({ workload: 'job/migrate', tailLines: 10 });
   await kube.patch(`${jobs}/migrate`, { spec: { suspend: false } });
-  const puppet = await puppets.next('migrate');
-  puppet.print(numbered(1, 499));
-  puppet.exit('line 500');
+  const container = await containers.next('migrate');
+  container.print(numbered(1, 499));
+  container.exit('line 500');
   expect(await stream.outcome()).toBe('COMPLETE');
   expect(textsOf(stream)).toEqual(numbered(1, 500));
 });

@@ -1,32 +1,19 @@
 import type { V1Pod } from '@kubernetes/client-node';
-import { afterAll, beforeAll, expect, test } from 'vitest';
-import { TestGateway } from '../harness/gateway.ts';
+import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { type LabRegistry, startRegistry } from '../../lab/registry.ts';
+import { useGateway } from '../harness/fixture.ts';
 import { connectRegistry, ensure, loginsIn, TestPolicy } from '../harness/pull-secrets.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { type LabNode, startNode } from '../lab/node.ts';
-import { type LabRegistry, startRegistry } from '../lab/registry.ts';
 
-let cluster: ControlPlane;
-let node: LabNode;
+const { gateway, kube } = useGateway();
 let registry: LabRegistry;
-const gateway = new TestGateway();
 
 beforeAll(async () => {
-  cluster = await startControlPlane();
-  [node] = await Promise.all([startNode(cluster), gateway.start()]);
-  registry = await startRegistry(node.sparePort, { login: { username: 'robot', password: 'first' } });
+  registry = await startRegistry(inject('node').sparePorts[2], { login: { username: 'robot', password: 'first' } });
   await registry.push('team/app', '1', { command: ['sleep', '9999'] });
-  await gateway.register('lab', kubeconfigFor(cluster));
 });
-afterAll(async () => {
-  await gateway.stop();
-  await Promise.all([node?.stop(), registry?.stop()]);
-  await cluster?.stop();
-});
+afterAll(() => registry?.stop());
 
 test('a pod that cannot pull runs once a policy is set, and new pods pull after the password changes', async () => {
-  const kube = new Kube(cluster);
   const namespace = await kube.createNamespace('private');
   const pods = `/api/v1/namespaces/${namespace}/pods`;
   // Always, so that the node asks the registry although it has the image.

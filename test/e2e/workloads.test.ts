@@ -1,35 +1,18 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { startFronts } from '../harness/fronts.ts';
-import { TestGateway } from '../harness/gateway.ts';
+import { beforeAll, describe, expect, inject, onTestFinished, test, vi } from 'vitest';
+import { startApiServerProxies } from '../harness/api-server-proxies.ts';
+import { useGateway } from '../harness/fixture.ts';
 import { clusterEntry, configOf, yamlOf } from '../harness/kubeconfigs.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { type ControlPlane, startControlPlane } from '../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../lab/kube.ts';
-import { type LabNode, startNode } from '../lab/node.ts';
 
-let cluster: ControlPlane;
-let node: LabNode;
-let kube: Kube;
-const gateway = new TestGateway();
-const mortal = new TestGateway({ FAIRLEAD_DRAIN_SECONDS: '0.1' });
-
-beforeAll(async () => {
-  cluster = await startControlPlane();
-  kube = new Kube(cluster);
-  [node] = await Promise.all([startNode(cluster), gateway.start(), mortal.start()]);
-  for (const each of [gateway, mortal]) await each.register('lab', kubeconfigFor(cluster));
-});
-afterAll(async () => {
-  await Promise.all([gateway.stop(), mortal.stop()]);
-  await node?.stop();
-  await cluster?.stop();
-});
+const { gateway, kube, cluster } = useGateway();
+const { gateway: mortal } = useGateway({ FAIRLEAD_DRAIN_SECONDS: '0.1' });
+const node = inject('node');
 
 const SECRET = 'hunter2';
 const SLOWLY = { interval: 500 };
 const IDLE = 'trap exit TERM; sleep 9999 & wait';
 const sh = (script: string) => ({ command: ['sh', '-c', script] });
-const newPlace = async ({ admin } = gateway) =>
+const newNamespace = async ({ admin } = gateway) =>
   new Workloads(kube, admin, await kube.createNamespace('real'), node.image);
 
 describe.concurrent('jobStop', () => {
@@ -58,7 +41,7 @@ describe.concurrent('jobStop', () => {
   }
 
   test('lets a sidecar end the work, so that the Job completes; a second call changes nothing', async ({ expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const until = (file: string) => `until [ -e ${file} ]; do sleep 1; done`;
     const shared = { image: at.image, workingDir: '/work', volumeMounts: [{ name: 'work', mountPath: '/work' }] };
     const install = `printf '#!/bin/sh\\ntouch stop\\n' > signal.sh; chmod +x signal.sh`;
@@ -79,7 +62,7 @@ describe.concurrent('jobStop', () => {
   });
 
   test('ends a pod that ignores the signal once the grace period is over, and keeps its log', async ({ expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const signalledPods = await startJob(at, 'trap "echo ignored" USR1');
     const calledAt = Date.now();
     const result = await at.act('jobStop', { name: 'job', gracePeriodSeconds: 15 });
@@ -93,7 +76,7 @@ describe.concurrent('jobStop', () => {
   test('signals every pod, lets the slow one finish after another has failed, and starts no more', async ({
     expect,
   }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const leave = '[ $JOB_COMPLETION_INDEX = 0 ] || sleep 12; echo saved; exit 3';
     const spec = { parallelism: 2, completions: 5, completionMode: 'Indexed', backoffLimit: 0 };
     const signalledPods = await startJob(at, `trap '${leave}' USR1`, spec);
@@ -108,7 +91,7 @@ describe.concurrent('jobStop', () => {
     ['has no sidecar', 'main', []],
     ['has no script in its sidecar', 'sidecar', [expect.stringMatching(/^.\/signal.sh did not run .*does not exist/)]],
   ] as const)('sends SIGTERM at once to a pod that %s, and keeps its log', async ([, name, warnings], { expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const container = { name, ...sh('trap "echo terminated; exit 1" TERM; echo working; sleep 9999 & wait') };
     const pod = at.podSpec(container, { restartPolicy: 'OnFailure', terminationGracePeriodSeconds: 30 });
     await at.run('Job', 'job', pod, { ttlSecondsAfterFinished: 0 });
@@ -122,7 +105,7 @@ describe.concurrent('jobStop', () => {
   });
 
   test('ends a Job that has no pods yet, twice', async ({ expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run('Job', 'job', at.podSpec(), { suspend: true });
     for (const _ of [1, 2]) expect(await at.act('jobStop', { name: 'job' })).toMatchObject({ job: STOPPED });
     expect(await at.podsMade('job')).toBe(0);
@@ -131,7 +114,7 @@ describe.concurrent('jobStop', () => {
   test('is finished by a second call after the gateway has gone half-way, which signals no pod again', async ({
     expect,
   }) => {
-    const at = await newPlace(mortal);
+    const at = await newNamespace(mortal);
     const [pod = ''] = await startJob(at, 'trap "echo ignored" USR1');
     const first = at.act('jobStop', { name: 'job', gracePeriodSeconds: 300 }).catch(() => 'cut off');
     await expect.poll(() => kube.get(at.path('Pod', pod))).toHaveProperty('spec.activeDeadlineSeconds');
@@ -164,14 +147,14 @@ describe.concurrent('problems', () => {
     ['a failed container', 'Job', failing, {}, [/^CONTAINER_FAILED: container "main" exited with code 3$/, /^JOB_FAILED: .*backoff limit$/]],
     ['a passed deadline', 'Job', sh(IDLE), { activeDeadlineSeconds: 1 }, [/^DEADLINE_EXCEEDED: the pod ran past its deadline of 1 s$/, /^JOB_FAILED/]],
   ])('names %s of a %s', async ([, kind, container, pod, expected], { expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.run(kind, 'app', at.podSpec(container, pod), kind === 'Job' ? { backoffLimit: 0 } : {});
     await expect.poll(() => at.problems(kind, 'app'), SLOWLY).toEqual(expected.map((each) => expect.stringMatching(each)));
     await kube.delete(at.path(kind, 'app'));
   });
 
   test('names a quota', async ({ expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     await at.create('ResourceQuota', 'none', { hard: { pods: '0' } });
     await expect.poll(() => kube.get(at.path('ResourceQuota', 'none'))).toHaveProperty('status.used');
     await at.run('Deployment', 'app');
@@ -180,7 +163,7 @@ describe.concurrent('problems', () => {
   });
 
   test('names a bad image once for all replicas, with its cause', async ({ expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const image = node.image.replace(/:1$/, ':typo');
     await at.run('Deployment', 'app', at.podSpec({ image }), { replicas: 2 });
     // The cause is what the node met last: after the lab's registry, it tries its own loopback.
@@ -196,7 +179,7 @@ describe.concurrent('problems', () => {
   });
 
   test("names a volume's missing ConfigMap until it exists, though its Event stays", async ({ expect }) => {
-    const at = await newPlace();
+    const at = await newNamespace();
     const container = { ...sh(IDLE), volumeMounts: [{ name: 'conf', mountPath: '/conf' }] };
     await at.run('Deployment', 'app', at.podSpec(container, { volumes: [{ name: 'conf', configMap: { name: 'c' } }] }));
     const problem = 'MISSING_CONFIG: volume "conf" needs ConfigMap "c", which does not exist';
@@ -213,7 +196,7 @@ describe('podExec', () => {
   const ENDED = { exitCode: 0, stdout: '', stderr: '', timedOut: false, truncated: false };
 
   beforeAll(async () => {
-    at = await newPlace();
+    at = await newNamespace();
     await at.create('Pod', 'shell', at.podSpec(sh(IDLE)));
   });
 
@@ -229,11 +212,11 @@ describe('podExec', () => {
   });
 
   test.for(['httpProxy', 'socksProxy'] as const)("goes through the kubeconfig's %s", async (proxy) => {
-    const fronts = await startFronts(cluster);
-    onTestFinished(fronts.stop);
+    const proxies = await startApiServerProxies(cluster);
+    onTestFinished(proxies.stop);
     // Only the proxy leads from this address to the API server.
-    const entry = clusterEntry({ server: new URL(fronts.rancher.server).origin, ca: cluster.ca });
-    const lab = { cluster: { ...entry, 'proxy-url': fronts[proxy] }, user: { token: cluster.token } };
+    const entry = clusterEntry({ server: new URL(proxies.rancher.server).origin, ca: cluster.ca });
+    const lab = { cluster: { ...entry, 'proxy-url': proxies[proxy] }, user: { token: cluster.token } };
     await gateway.register(proxy, yamlOf(configOf({ lab })));
     expect(await exec(['echo', 'hi'], { cluster: proxy })).toEqual({ ...ENDED, stdout: 'hi\n' });
   });

@@ -1,5 +1,5 @@
 import type { ErrorCode } from '../../src/lib/errors.ts';
-import type { CallerName, World } from './access-world.ts';
+import type { AccessFixture, CallerName } from './access-fixture.ts';
 
 // The words in which the access tables are written.
 
@@ -17,7 +17,7 @@ export type Line = [
   operation: string,
   shows: string,
   outcomes: Outcomes,
-  more?: { activity?: string; make?: (world: World) => Promise<string> },
+  more?: { activity?: string; make?: (fixture: AccessFixture) => Promise<string> },
 ];
 
 export const forInner = (outcome: Outcome) => ({ innerAdmin: outcome, innerDeveloper: outcome, innerViewer: outcome });
@@ -62,8 +62,8 @@ export const ONE_NODE = 'resource(kind: "Node", name: "%node")';
 export const TARGET = 'cluster: "%clusterId", namespace: "%inner"';
 
 /** The first id in what the admin token gets for an operation. */
-export const idOf = (operation: string) => async (world: World) =>
-  /"id":"([^"]+)"/.exec(JSON.stringify(await world.gateway.admin.data(fill(operation, world.names))))?.[1] ?? '';
+export const idOf = (operation: string) => async (fixture: AccessFixture) =>
+  /"id":"([^"]+)"/.exec(JSON.stringify(await fixture.gateway.admin.data(fill(operation, fixture.names))))?.[1] ?? '';
 
 export function fill(text: string, values: Record<string, string>): string {
   return text.replace(/%(\w+)/g, (_, name) => {
@@ -73,10 +73,10 @@ export function fill(text: string, values: Record<string, string>): string {
 }
 
 /** For lines that only read, and for what is slow to make. */
-export function once(make: (world: World) => Promise<string>) {
+export function once(make: (fixture: AccessFixture) => Promise<string>) {
   let made: Promise<string> | undefined;
-  return (world: World) => {
-    made ??= make(world);
+  return (fixture: AccessFixture) => {
+    made ??= make(fixture);
     return made;
   };
 }

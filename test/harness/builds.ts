@@ -1,12 +1,12 @@
 import type { V1SecretList, V1ServiceAccountList } from '@kubernetes/client-node';
 import { afterAll, beforeAll } from 'vitest';
+import type { Kube } from '../../lab/kube.ts';
+import { reservePorts } from '../../lab/ports.ts';
+import { type LabImage, type LabRegistry, startRegistry } from '../../lab/registry.ts';
+import { imagesIn, installKpack, StandInBuild } from '../../lab/stand-in-kpack.ts';
+import { type StandInKubelet, type StandInPod, startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
+import { basicHeader } from '../../lab/stand-in-registry.ts';
 import type { Login } from '../../src/lib/login.ts';
-import type { Kube } from '../lab/kube.ts';
-import { reservePorts } from '../lab/ports.ts';
-import { type LabImage, type LabRegistry, startRegistry } from '../lab/registry.ts';
-import { imagesIn, installKpack, StandInBuild } from '../lab/stand-in-kpack.ts';
-import { type StandInKubelet, type StandInPod, startStandInKubelet } from '../lab/stand-in-kubelet.ts';
-import { basicHeader } from '../lab/stand-in-registry.ts';
 import type { Client } from './client.ts';
 import { type RunView, runMutation, settled, startRun } from './runs.ts';
 
@@ -42,7 +42,7 @@ export async function connectRegistry(admin: Client, input: object): Promise<str
 }
 
 /** A namespace of the cluster `lab`, in which a test starts builds and looks at what they have left. */
-export class BuildPlace {
+export class BuildNamespace {
   constructor(
     readonly kube: Kube,
     readonly namespace: string,
@@ -110,7 +110,7 @@ export function useKpack(kube: Kube) {
 
   const lab = {
     host: () => ready(registry).host,
-    newPlace: async () => new BuildPlace(kube, await kube.createNamespace('builds')),
+    newNamespace: async () => new BuildNamespace(kube, await kube.createNamespace('builds')),
     connect: (admin: Client, name = 'images', more: object = {}) =>
       connectRegistry(admin, { name, url: `http://${lab.host()}/team`, ...LOGIN, ...more }),
 

@@ -1,5 +1,5 @@
+import { uniqueName } from '../../lab/kube.ts';
 import type { CloudEndpoints } from '../../src/cloud/cloud.ts';
-import { uniqueName } from '../lab/kube.ts';
 import type { Client } from './client.ts';
 
 /** The settings that send all of a gateway's requests for clouds to these endpoints. */

@@ -1,5 +1,5 @@
+import type { Kube } from '../../lab/kube.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
-import type { Kube } from '../lab/kube.ts';
 
 const fieldSelector = 'metadata.name!=kube-root-ca.crt';
 

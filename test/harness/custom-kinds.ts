@@ -1,6 +1,6 @@
 import { onTestFinished } from 'vitest';
+import { type Kube, uniqueName } from '../../lab/kube.ts';
 import { sleep } from '../../src/lib/wait.ts';
-import { type Kube, uniqueName } from '../lab/kube.ts';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
 

@@ -1,8 +1,8 @@
 import type { V1Deployment, V1Job, V1Pod, V1PodList } from '@kubernetes/client-node';
 import { expect, vi } from 'vitest';
 import { stringify } from 'yaml';
+import { type Kube, KubeError } from '../../lab/kube.ts';
 import type { AppInput } from '../../src/features/deploys/app.ts';
-import { type Kube, KubeError } from '../lab/kube.ts';
 import type { Client } from './client.ts';
 import { type RunView, runMutation, settled, startRun } from './runs.ts';
 

@@ -1,6 +1,6 @@
 import { afterAll } from 'vitest';
-import { type Access, kubeconfigFor, uniqueName } from '../lab/kube.ts';
-import { type FaultProxy, startProxy } from '../lab/proxy.ts';
+import { type Access, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { type FaultProxy, startProxy } from '../../lab/proxy.ts';
 import type { TestGateway } from './gateway.ts';
 
 /** For the tests of one file: each call registers a control plane once more, behind a link that the test can break. */

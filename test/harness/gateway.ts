@@ -1,12 +1,14 @@
-import { chmodSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { uniqueName } from '../../lab/kube.ts';
+import type { Timings } from '../../src/config.ts';
 import { readConfig } from '../../src/config.ts';
+import { OPERATOR } from '../../src/features/access/caller.ts';
 import { type Gateway, startGateway } from '../../src/gateway.ts';
+import type { Reflectors } from '../../src/kube/cache/reflectors.ts';
 import { createLog } from '../../src/lib/log.ts';
-import { uniqueName } from '../lab/kube.ts';
 import { Client } from './client.ts';
+import { makeDataDir, seedDatabase } from './data-dir.ts';
 
 export interface KeyOptions {
   role: 'VIEWER' | 'DEVELOPER' | 'ADMIN';
@@ -15,13 +17,6 @@ export interface KeyOptions {
   namespaces?: string[];
   registries?: string[];
   expiresAt?: string;
-}
-
-/** A temporary folder that PostgreSQL's user can enter. */
-export function makeDataDir(): string {
-  const folder = mkdtempSync(join(tmpdir(), 'fairlead-data-'));
-  chmodSync(folder, 0o711);
-  return folder;
 }
 
 /** Settings under which a gateway takes a free port, finds no kubeconfig of the machine's, and lets keys name the lab. */
@@ -40,11 +35,13 @@ export class TestGateway {
   /** Every line that it has logged. */
   readonly logged: string[] = [];
   readonly #settings: Record<string, string>;
+  readonly #timings: Partial<Timings>;
   readonly #clients: Client[] = [];
   #running: Gateway | undefined;
   #admin: Client | undefined;
 
-  constructor(settings: Record<string, string> = {}) {
+  constructor(settings: Record<string, string> = {}, timings: Partial<Timings> = {}) {
+    this.#timings = timings;
     this.#settings = { ...isolatedSettings(this.dataDir), ...settings };
   }
 
@@ -60,13 +57,13 @@ export class TestGateway {
   }
 
   async start(): Promise<this> {
-    await ensurePrograms(['postgres', 'tofu'], console.error);
+    if (!this.#settings.DATABASE_URL) await seedDatabase(this.dataDir);
     const write = (line: string) => {
       this.logged.push(line);
       if (line.startsWith('{"level":"error"')) console.error(line);
     };
     const log = createLog('debug', { write });
-    this.#running = await startGateway(readConfig(this.#settings), log);
+    this.#running = await startGateway(readConfig(this.#settings, this.#timings), log);
     this.#settings.PORT = new URL(this.url).port;
     return this;
   }
@@ -101,6 +98,13 @@ export class TestGateway {
   async key(options: KeyOptions): Promise<Client & { keyId: string }> {
     const { token, apiKey } = await createKey(this.admin, options);
     return Object.assign(this.client(token), { keyId: apiKey.id });
+  }
+
+  /** The mirrors of the cluster with this name, while the gateway runs. */
+  mirrorsOf(name: string): Reflectors | undefined {
+    const { clusters } = this.#running?.features ?? {};
+    const index = clusters?.visibleTo(OPERATOR).findIndex(({ record }) => record.name === name) ?? -1;
+    return clusters?.connections[index]?.reflectors;
   }
 
   metric(name: string): Promise<number> {

@@ -1,6 +1,6 @@
 import { stringify } from 'yaml';
-import type { KeyPair } from '../lab/certificates.ts';
-import type { Access } from '../lab/kube.ts';
+import type { KeyPair } from '../../lab/certificates.ts';
+import type { Access } from '../../lab/kube.ts';
 
 export interface Entries {
   cluster: object;

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { ensurePrograms } from '../../scripts/programs.ts';
-import { type Access, kubeconfigFor } from '../lab/kube.ts';
-import { Workspace } from '../lab/workspace.ts';
+import { type Access, kubeconfigFor } from '../../lab/kube.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { Workspace } from '../../lab/workspace.ts';
 
 /** Runs the real kubectl against one cluster, with none of the user's files. */
 export async function kubectl(access: Access, ...args: string[]): Promise<{ failed: boolean; output: string }> {

@@ -1,6 +1,6 @@
-import { ApiError, Silence } from '../../src/kube/api-error.ts';
+import type { ListWatcher } from '../../src/kube/cache/reflector.ts';
+import { ApiError, ClusterTimeout } from '../../src/kube/client/api-error.ts';
 import type { KubeObject, WatchEvent } from '../../src/kube/objects.ts';
-import type { Source } from '../../src/kube/reflector.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { sleep, Wakeup } from '../../src/lib/wait.ts';
 
@@ -11,12 +11,12 @@ const LATENCY_MS = 10;
 const BREAKS: Record<Break, Error | undefined> = {
   end: undefined,
   cut: new Failure('UNAVAILABLE', 'cut'),
-  silence: new Silence(25_000),
+  silence: new ClusterTimeout(25_000),
   expire: new ApiError({ code: 410 }),
 };
 
 /** One collection of an API server, in memory, whose lists and watches take time and can be broken at any point. */
-export class ModelServer implements Source<KubeObject> {
+export class ModelServer implements ListWatcher<KubeObject> {
   readonly objects = new Map<string, KubeObject>();
   /** When each list was asked for. */
   readonly lists: number[] = [];

@@ -1,12 +1,11 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import postgres from 'postgres';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { startProxy } from '../../lab/proxy.ts';
+import { run } from '../../lab/workspace.ts';
 import { findPostgres } from '../../src/db/postgres-programs.ts';
 import { startPrivatePostgres } from '../../src/db/private-postgres.ts';
-import { startProxy } from '../lab/proxy.ts';
-import { run } from '../lab/workspace.ts';
-import { makeDataDir } from './gateway.ts';
+import { makeDataDir, seedDatabase } from './data-dir.ts';
 
 /** One connection to the private database of a data folder. */
 export function connectTo(dataDir: string): postgres.Sql {
@@ -24,15 +23,15 @@ export async function inDatabase(dataDir: string, statement: string): Promise<Re
 }
 
 /** All that the private database of a data folder holds, as SQL. */
-export function dump(dataDir: string): Promise<string> {
-  const place = ['--host', join(dataDir, 'postgres'), '--port=5432', '--username=fairlead', 'postgres'];
-  return run(join(findPostgres()?.folder ?? '', 'pg_dump'), place);
+export function dump(dataDir: string, ...flags: string[]): Promise<string> {
+  const server = ['--host', join(dataDir, 'postgres'), '--port=5432', '--username=fairlead', 'postgres'];
+  return run(join(findPostgres()?.folder ?? '', 'pg_dump'), [...flags, ...server]);
 }
 
 /** An empty PostgreSQL behind a fault proxy, and the settings with which gateways share it. */
 export async function startSharedPostgres() {
-  await ensurePrograms(['postgres'], console.error);
   const dataDir = makeDataDir();
+  await seedDatabase(dataDir, 'empty');
   let server = await startPrivatePostgres(dataDir, () => undefined);
   const proxy = await startProxy(join(server.socketFolder, '.s.PGSQL.5432'));
   return {

@@ -2,14 +2,15 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { rm } from 'node:fs/promises';
 import { expect, onTestFinished } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import type { Timings } from '../../src/config.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { Client } from './client.ts';
-import { isolatedSettings, makeDataDir } from './gateway.ts';
+import { makeDataDir, seedDatabase } from './data-dir.ts';
+import { isolatedSettings } from './gateway.ts';
 
 /** The command line as a child process, with `settings` as its only ones. It is killed when the test ends. */
-export function runCli(settings: Record<string, string>, args: string[] = []) {
-  const child = spawn(process.execPath, ['--import', 'tsx', 'src/cli.ts', ...args], {
+export function runCli(settings: Record<string, string>, args: string[] = [], script = 'dist/cli.js') {
+  const child = spawn(process.execPath, [script, ...args], {
     cwd: packaged(''),
     env: { PATH: process.env.PATH, TMPDIR: process.env.TMPDIR, ...settings },
   });
@@ -41,10 +42,12 @@ export function runCli(settings: Record<string, string>, args: string[] = []) {
 export class GatewayProcess {
   readonly dataDir = makeDataDir();
   readonly #settings: Record<string, string>;
+  readonly #timings: Partial<Timings>;
   #cli: ReturnType<typeof runCli> | undefined;
   #admin: Client | undefined;
 
-  constructor(settings: Record<string, string> = {}) {
+  constructor(settings: Record<string, string> = {}, timings: Partial<Timings> = {}) {
+    this.#timings = timings;
     this.#settings = { ...isolatedSettings(this.dataDir), FAIRLEAD_ADMIN_TOKEN: 'the-admin-token', ...settings };
     onTestFinished(() => rm(this.dataDir, { recursive: true, force: true, maxRetries: 10 }));
   }
@@ -61,8 +64,11 @@ export class GatewayProcess {
   }
 
   async start(): Promise<this> {
-    await ensurePrograms(['postgres', 'tofu'], console.error);
-    this.#cli = runCli(this.#settings);
+    if (!this.#settings.DATABASE_URL) await seedDatabase(this.dataDir);
+    const hasTimings = Object.keys(this.#timings).length > 0;
+    this.#cli = hasTimings
+      ? runCli(this.#settings, [JSON.stringify(this.#timings)], 'test/harness/serve.js')
+      : runCli(this.#settings);
     const url = await this.#cli.started();
     if (!url) throw new Error(this.#cli.output.stderr);
     this.#admin = new Client(url, this.#settings.FAIRLEAD_ADMIN_TOKEN);

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { V1ResourceQuota, V1Secret } from '@kubernetes/client-node';
 import { vi } from 'vitest';
-import { type Kube, KubeError, uniqueName } from '../lab/kube.ts';
+import { type Kube, KubeError, uniqueName } from '../../lab/kube.ts';
 import type { Client } from './client.ts';
 
 export interface PolicyView {

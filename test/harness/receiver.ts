@@ -1,7 +1,7 @@
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { onTestFinished } from 'vitest';
-import { listenOnLoopback } from '../lab/ports.ts';
+import { listenOnLoopback } from '../../lab/ports.ts';
 
 type Answer = (response: ServerResponse) => unknown;
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import type { GatewayProcess } from './process.ts';
 import { follow, provisionTest, readRun, settled, startRun, textOf, untilLogged } from './runs.ts';
 
-export interface RunnerRig {
+export interface RunnerDriver {
   /** A running gateway, and what each provisioning adds to its input. */
   start(): Promise<{ gateway: GatewayProcess; input: object }>;
   /** Ends the runner that is applying this run, without warning. */
@@ -17,9 +17,9 @@ const WAITING = 'terraform_data.wait: Creating...';
 const count = (text: string, part: string) => text.split(part).length - 1;
 
 /** What holds for a runner, wherever it runs. */
-export function runnerSuite(rig: RunnerRig): void {
+export function runnerSuite(driver: RunnerDriver): void {
   test('provisions, updates and destroys, with a line for each resource and no sensitive output', async () => {
-    const { gateway, input } = await rig.start();
+    const { gateway, input } = await driver.start();
     const { admin } = gateway;
     // biome-ignore lint/suspicious/noTemplateCurlyInString: it must stay text
     const message = '${file("/etc/passwd")} %{ if } $(HOME) "é" \\n';
@@ -34,7 +34,7 @@ export function runnerSuite(rig: RunnerRig): void {
     expect(made.infra).toEqual({ status: 'READY', spec: { seconds: 0, message }, outputs: { message } });
     expect(textOf(made)).toMatch(/start: Creation complete.*wait: Creation complete.*message: Creation complete/s);
     expect(JSON.stringify(made)).not.toMatch(/[0-9a-f]{64}/);
-    await expect.poll(() => rig.remains(gateway, run)).toEqual([]);
+    await expect.poll(() => driver.remains(gateway, run)).toEqual([]);
 
     const changed = await settled(
       admin,
@@ -52,7 +52,7 @@ export function runnerSuite(rig: RunnerRig): void {
   });
 
   test('after kill -9 of the gateway the run finishes, with no gap or repeat, and nothing is applied twice', async () => {
-    const { gateway, input } = await rig.start();
+    const { gateway, input } = await driver.start();
     const { name, run } = await provisionTest(gateway.admin, { seconds: 4, message: 'kept' }, input);
     const before = follow(gateway.admin, run);
     await untilLogged(gateway.admin, run, WAITING);
@@ -76,18 +76,18 @@ export function runnerSuite(rig: RunnerRig): void {
   });
 
   test('a runner that is killed fails the run, names what may be untracked, and leaves the lock free', async () => {
-    const { gateway, input } = await rig.start();
+    const { gateway, input } = await driver.start();
     const { admin } = gateway;
     const { name, run } = await provisionTest(admin, { seconds: 600 }, input);
     await untilLogged(admin, run, WAITING);
-    await rig.kill(gateway, run);
+    await driver.kill(gateway, run);
     const failed = await settled(admin, run);
     expect(failed).toMatchObject({ status: 'FAILED', infra: { status: 'FAILED' } });
     expect(failed.error).toContain('may exist untracked: terraform_data.start, terraform_data.wait');
     expect(failed.problems.map(({ code }) => code)).toEqual(
       expect.arrayContaining(['RUNNER_LOST', 'UNTRACKED_RESOURCES']),
     );
-    await expect.poll(() => rig.remains(gateway, run)).toEqual([]);
+    await expect.poll(() => driver.remains(gateway, run)).toEqual([]);
 
     const retry = await startRun(admin, 'infraUpdate', { infra: name, spec: { test: { seconds: 0 } } });
     expect(await settled(admin, retry)).toMatchObject({ status: 'SUCCEEDED', infra: { status: 'READY' } });
@@ -97,14 +97,14 @@ export function runnerSuite(rig: RunnerRig): void {
     ['a cancel', { status: 'CANCELLED', problems: [] }],
     ['an eviction', { status: 'FAILED', problems: [{ code: 'RUNNER_INTERRUPTED' }] }],
   ] as const)('%s mid-apply saves the state, so that a retry makes only the rest', async ([how, outcome]) => {
-    const { gateway, input } = await rig.start();
+    const { gateway, input } = await driver.start();
     const { admin } = gateway;
     const { name, run } = await provisionTest(admin, { seconds: 600 }, input);
     await untilLogged(admin, run, WAITING);
     if (how === 'a cancel') await startRun(admin, 'runCancel', { run });
-    else await rig.evict(gateway, run);
+    else await driver.evict(gateway, run);
     expect(await settled(admin, run)).toMatchObject({ ...outcome, infra: { status: 'FAILED' } });
-    await expect.poll(() => rig.remains(gateway, run)).toEqual([]);
+    await expect.poll(() => driver.remains(gateway, run)).toEqual([]);
 
     const retry = await settled(
       admin,

@@ -1,6 +1,6 @@
 import { vi } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
 import type { Problem } from '../../src/lib/problem.ts';
-import { uniqueName } from '../lab/kube.ts';
 import { type Client, mutationOf, type StreamTransport } from './client.ts';
 
 export interface RunView {

@@ -1,7 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import type { V1JobList } from '@kubernetes/client-node';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { BuildPlace, useKpack } from '../harness/builds.ts';
+import { kubeconfigFor } from '../../lab/kube.ts';
+import { startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
+import { BuildNamespace, useKpack } from '../harness/builds.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { configMap, Deployer, objectOf, plain } from '../harness/deploys.ts';
 import { TestGateway } from '../harness/gateway.ts';
@@ -10,8 +12,6 @@ import { TestPolicy } from '../harness/pull-secrets.ts';
 import { read } from '../harness/queries.ts';
 import { provisionTest, settled, startRun } from '../harness/runs.ts';
 import { Workloads } from '../harness/workloads.ts';
-import { kubeconfigFor } from '../lab/kube.ts';
-import { startStandInKubelet } from '../lab/stand-in-kubelet.ts';
 import { envOf, IMAGE, kube, Release } from './release.ts';
 
 const cluster = 'in-cluster';
@@ -148,7 +148,7 @@ test('read-write is enough for actions, deploys of any kind, pull secret policie
   const policy = await new TestPolicy(admin, cluster).set({ registries: ['images'], namespaces: [at.namespace] });
   await policy.until('READY', [at.namespace]);
 
-  const build = await new BuildPlace(kube, at.namespace).start(admin, at);
+  const build = await new BuildNamespace(kube, at.namespace).start(admin, at);
   await kpack.complete(build);
   expect(await settled(admin, build.id)).toMatchObject({ status: 'SUCCEEDED' });
 

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import type { V1JobList, V1PodSpec } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, inject, onTestFinished, test, vi } from 'vitest';
+import { reservePorts } from '../../lab/ports.ts';
 import { Client } from '../harness/client.ts';
 import { provisionTest, settled, untilLogged } from '../harness/runs.ts';
-import { reservePorts } from '../lab/ports.ts';
 import { type Container, childrenOf, Image } from './image.ts';
 import { expectComplete } from './installed.ts';
 import { envOf, kube, Release } from './release.ts';

@@ -1,10 +1,10 @@
 import { cpSync, mkdtempSync, readFileSync, realpathSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { rootCertificates } from 'node:tls';
-import { cached } from '../../scripts/programs.ts';
+import { cached } from '../../lab/programs.ts';
+import { run, Workspace } from '../../lab/workspace.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { findProgram } from '../../src/lib/programs.ts';
-import { run, Workspace } from '../lab/workspace.ts';
 import { type Launched, launch } from './installed.ts';
 
 interface Config {

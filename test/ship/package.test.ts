@@ -1,9 +1,9 @@
 import { chmodSync, cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { run, Workspace } from '../../lab/workspace.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { Client } from '../harness/client.ts';
 import { isolatedSettings } from '../harness/gateway.ts';
-import { run, Workspace } from '../lab/workspace.ts';
 import { expectComplete, launch } from './installed.ts';
 
 const { version } = JSON.parse(readFileSync(packaged('package.json'), 'utf8'));

@@ -1,11 +1,11 @@
 import { writeFileSync } from 'node:fs';
 import type { V1Container, V1Deployment, V1Secret } from '@kubernetes/client-node';
 import { inject, onTestFinished } from 'vitest';
-import { ensurePrograms } from '../../scripts/programs.ts';
+import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { ensurePrograms } from '../../lab/programs.ts';
+import { Workspace } from '../../lab/workspace.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { startSharedPostgres } from '../harness/postgres.ts';
-import { Kube, kubeconfigFor, uniqueName } from '../lab/kube.ts';
-import { Workspace } from '../lab/workspace.ts';
 import { launch } from './installed.ts';
 
 export const IMAGE = 'registry.invalid/fairlead:1';

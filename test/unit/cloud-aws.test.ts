@@ -1,9 +1,9 @@
 import { createHash, createHmac } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Cloud, Refused } from '../../src/cloud/cloud.ts';
-import { type Answer, StandInClouds } from '../lab/stand-in-clouds.ts';
-import { Workspace } from '../lab/workspace.ts';
+import { type Answer, StandInClouds } from '../../lab/stand-in-clouds.ts';
+import { Workspace } from '../../lab/workspace.ts';
+import { Cloud, CredentialRejected } from '../../src/cloud/cloud.ts';
 
 const ECR = '123456789012.dkr.ecr.eu-west-1.amazonaws.com';
 const ROLE = 'arn:aws:iam::123456789012:role/admin';
@@ -176,7 +176,7 @@ test.each([
   playAws({ DescribeRepositories: () => ecrError(type, message) });
   const error = await cloud.repositories(USER, ECR).catch((thrown: unknown) => thrown);
   expect(error).toMatchObject({ code: 'UNAVAILABLE', message: expect.stringContaining(advice) });
-  expect(error instanceof Refused).toBe(isRefused);
+  expect(error instanceof CredentialRejected).toBe(isRefused);
 });
 
 test("the machine's own AWS settings change nothing", async () => {

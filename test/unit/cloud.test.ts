@@ -1,8 +1,8 @@
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
-import { Cloud, Refused } from '../../src/cloud/cloud.ts';
+import { type Fault, type Route, StandInClouds } from '../../lab/stand-in-clouds.ts';
+import { Cloud, CredentialRejected } from '../../src/cloud/cloud.ts';
 import { type CloudSecret, readSecret } from '../../src/cloud/secret.ts';
 import { Failure } from '../../src/lib/errors.ts';
-import { type Fault, type Route, StandInClouds } from '../lab/stand-in-clouds.ts';
 
 const DOCR = 'registry.digitalocean.com';
 const ECR = '123456789012.dkr.ecr.eu-west-1.amazonaws.com';
@@ -31,7 +31,7 @@ describe('Google Cloud', () => {
   test("a cluster's token has the plugin's scopes and lasts as long as Google says", async () => {
     clouds.lifetimes.google = 1800;
     const { token, expiresAt } = await cloud.clusterToken(readSecret(clouds.googleInput()), { provider: 'GOOGLE' });
-    expect(clouds.issued).toMatchObject([{ token, reach: `${SCOPE}/cloud-platform ${SCOPE}/userinfo.email` }]);
+    expect(clouds.issued).toMatchObject([{ token, scope: `${SCOPE}/cloud-platform ${SCOPE}/userinfo.email` }]);
     expect(minutesUntil(expiresAt)).toBe(30);
     expect(clouds.requests.map(({ url }) => url.pathname)).toEqual(['/token']);
   });
@@ -42,7 +42,7 @@ describe('Google Cloud', () => {
   ] as const)('a %s login has the scope %s alone', async (access, scope) => {
     const login = await cloud.registryLogin(readSecret(clouds.googleInput()), 'europe-west1-docker.pkg.dev', access);
     expect(login.username).toBe('oauth2accesstoken');
-    expect(clouds.issued).toMatchObject([{ token: login.password, reach: `${SCOPE}/${scope}` }]);
+    expect(clouds.issued).toMatchObject([{ token: login.password, scope: `${SCOPE}/${scope}` }]);
   });
 
   test('a key that was replaced is refused, with what to do', async () => {
@@ -50,7 +50,7 @@ describe('Google Cloud', () => {
     const old = readSecret(clouds.googleInput({ client_email }));
     clouds.googleInput({ client_email });
     const failure = await failureOf(cloud.registryLogin(old, 'gcr.io', 'pull'));
-    expect(failure).toBeInstanceOf(Refused);
+    expect(failure).toBeInstanceOf(CredentialRejected);
     expect(failure.message).toMatch(/^Google Cloud rejected .*Invalid JWT Signature.*update the credential/);
   });
 
@@ -58,7 +58,7 @@ describe('Google Cloud', () => {
     const error_description = 'Invalid JWT: Token must be a short-lived token and in a reasonable timeframe.';
     clouds.fail('googleToken', { status: 400, body: { error: 'invalid_grant', error_description } });
     const failure = await failureOf(cloud.registryLogin(readSecret(clouds.googleInput()), 'gcr.io', 'pull'));
-    expect(failure).not.toBeInstanceOf(Refused);
+    expect(failure).not.toBeInstanceOf(CredentialRejected);
     expect(failure.message).toContain("the gateway's clock");
   });
 
@@ -80,7 +80,7 @@ describe('DigitalOcean', () => {
 
   test("a cluster's token lasts an hour, or less if DigitalOcean says so", async () => {
     const { token, expiresAt } = await cloud.clusterToken(secret, DOKS);
-    expect(clouds.issued).toMatchObject([{ token, reach: DOKS.id }]);
+    expect(clouds.issued).toMatchObject([{ token, scope: DOKS.id }]);
     expect([expiresAt, clouds.issued[0]?.expiresAt].map(minutesUntil)).toEqual([60, 60]);
     clouds.lifetimes.cluster = 300;
     expect(minutesUntil((await cloud.clusterToken(secret, DOKS)).expiresAt)).toBe(5);
@@ -89,9 +89,9 @@ describe('DigitalOcean', () => {
   test.each([
     ['pull', 'read'],
     ['push', 'read_write'],
-  ] as const)('a %s login is %s, and ends in 12 hours', async (access, reach) => {
+  ] as const)('a %s login is %s, and ends in 12 hours', async (access, scope) => {
     const { password, expiresAt } = await cloud.registryLogin(secret, DOCR, access);
-    expect(clouds.issued).toMatchObject([{ token: password, reach }]);
+    expect(clouds.issued).toMatchObject([{ token: password, scope }]);
     expect([expiresAt, clouds.issued[0]?.expiresAt].map(minutesUntil)).toEqual([720, 720]);
   });
 
@@ -114,14 +114,14 @@ describe('DigitalOcean', () => {
     const fresh = await cloud.refresh(secret);
     expect(fresh).toMatchObject({ accessToken: clouds.issued[0]?.token, expiresAt: expect.stringMatching(/Z$/) });
     await cloud.clusterToken(await cloud.refresh(fresh), DOKS);
-    expect(await failureOf(cloud.clusterToken(secret, DOKS))).toBeInstanceOf(Refused);
-    expect(await failureOf(cloud.refresh(secret))).toBeInstanceOf(Refused);
+    expect(await failureOf(cloud.clusterToken(secret, DOKS))).toBeInstanceOf(CredentialRejected);
+    expect(await failureOf(cloud.refresh(secret))).toBeInstanceOf(CredentialRejected);
     expect(clouds.requestsTo('refresh').map(({ url }) => url.search)).toEqual(['', '', '']);
   });
 
   test.each<Fault>(['reset', { status: 503 }, { status: 429 }])('a refresh is not repeated after %j', async (fault) => {
     clouds.fail('refresh', fault, 1);
-    expect(await failureOf(cloud.refresh(secret))).not.toBeInstanceOf(Refused);
+    expect(await failureOf(cloud.refresh(secret))).not.toBeInstanceOf(CredentialRejected);
     expect(clouds.requests).toHaveLength(1);
   });
 
@@ -176,7 +176,7 @@ describe.each<[string, Route, (cloud: Cloud) => Promise<unknown>]>([
     clouds.fail(route, fault);
     const failure = await failureOf(work(new Cloud(clouds.endpoints, timeoutMs)));
     expect(failure.code).toBe('UNAVAILABLE');
-    expect(failure).not.toBeInstanceOf(Refused);
+    expect(failure).not.toBeInstanceOf(CredentialRejected);
     expect(failure.cause).toBeUndefined();
     return failure.message;
   }

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { clusterTokens } from '../../src/features/credentials/cluster-tokens.ts';
-import type { Secrets } from '../../src/features/credentials/secrets.ts';
+import type { CredentialSecrets } from '../../src/features/credentials/credential-secrets.ts';
 import { Failure } from '../../src/lib/errors.ts';
 
 test('a token is renewed at half its life and after a rejection, and outlasts a cloud that is down', async () => {
@@ -11,7 +11,7 @@ test('a token is renewed at half its life and after a rejection, and outlasts a 
     if (isDown) throw new Failure('FORBIDDEN', 'the cloud says no');
     return { token: `token ${++minted}`, expiresAt: new Date(Date.now() + 600_000) };
   };
-  const next = clusterTokens({ use, renewals: { ok: 0, failed: 0 } } as unknown as Secrets, 'crd_1', {
+  const next = clusterTokens({ use, renewals: { ok: 0, failed: 0 } } as unknown as CredentialSecrets, 'crd_1', {
     provider: 'GOOGLE',
   });
   const at = (seconds: number, wasRejected = false) => {

@@ -32,7 +32,7 @@ test.each([
   ['A="one\r\n\r\n# two\r\nYQ=="\r\n', 'one\n\n# two\nYQ=='],
   ['A=naïve\u2028日本', 'naïve\u2028日本'],
 ])('reads %j as %j with no warning', (text, value) => {
-  expect(read(text)).toEqual([{ key: 'A', value, line: 1, doubts: [] }]);
+  expect(read(text)).toEqual([{ key: 'A', value, line: 1, warnings: [] }]);
 });
 
 test.each([
@@ -55,7 +55,7 @@ test.each([
   ['A=caf\ufffd', 'caf\ufffd', 'wrong encoding'],
   ['a.b-c=1', '1', 'a shell cannot set'],
 ])('reads %j as %j with a warning', (text, value, doubt) => {
-  expect(read(text)).toMatchObject([{ value, doubts: [expect.stringContaining(doubt)] }]);
+  expect(read(text)).toMatchObject([{ value, warnings: [expect.stringContaining(doubt)] }]);
 });
 
 test('takes export as a name, or part of one, when no blank follows it', () => {
@@ -111,7 +111,7 @@ describe('for any text', () => {
     const property = fc.property(textOf(['A=', 'A=', 'hunter2', ...'=#$\\"\'` \n']), (text) => {
       const result = attempt(text);
       const failed = result instanceof Failure;
-      expect(failed ? result.message : result.flatMap(({ doubts }) => doubts).join()).not.toContain('hunter2');
+      expect(failed ? result.message : result.flatMap(({ warnings }) => warnings).join()).not.toContain('hunter2');
       if (failed) expect(result.issues[0]?.line).toBeLessThanOrEqual(text.split('\n').length);
     });
     fc.assert(property, RUNS);
@@ -124,7 +124,7 @@ describe('for any text', () => {
     const cases = fc.sample(spelling, RUNS).flatMap((text) => {
       const result = attempt(`A=${text}`);
       const [first, ...more] = result instanceof Failure ? [] : result;
-      return first?.doubts.length === 0 && more.length === 0 ? [{ text, value: first.value }] : [];
+      return first?.warnings.length === 0 && more.length === 0 ? [{ text, value: first.value }] : [];
     });
     const input = cases.map(({ text }) => `A=${text}\nprintf '%s\\0' "$A"\n`).join('');
     const values = execFileSync('sh', { input, encoding: 'utf8' }).split('\0');

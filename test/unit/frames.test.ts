@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { WebSocket, WebSocketServer } from 'ws';
-import { writeTextFrame } from '../../src/server/frames.ts';
+import { writeTextFrame } from '../../src/server/transports/frames.ts';
 
 test('a message in parts arrives whole and in order among those of ws, at every size of header', async () => {
   const texts = [3, 125, 126, 127, 65_535, 65_536, 3_000_000].map((bytes) => `€${'x'.repeat(bytes - 3)}`);

@@ -111,15 +111,15 @@ describe.each(JOINS)('%s', (name, outputs, joining) => {
   const kind = INFRA_KINDS[name];
 
   test('joins the project by outputs that its module has, and needs each of them', () => {
-    expect(kind.joins?.({ ...outputs, other: 1 })).toEqual(joining);
+    expect(kind.provisioned?.({ ...outputs, other: 1 })).toEqual(joining);
     for (const key of Object.keys(outputs)) {
       expect(declared(kind.module, 'output')).toContain(key);
-      expect(() => kind.joins?.({ ...outputs, [key]: '' })).toThrow(key);
+      expect(() => kind.provisioned?.({ ...outputs, [key]: '' })).toThrow(key);
     }
   });
 
   test('guards a resource that its module has', () => {
-    expect(declared(kind.module, 'resource').filter((type) => kind.precious.includes(type))).toHaveLength(1);
+    expect(declared(kind.module, 'resource').filter((type) => kind.protectedTypes.includes(type))).toHaveLength(1);
   });
 });
 

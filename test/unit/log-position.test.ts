@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { readCursor, writeCursor } from '../../src/features/logs/cursor.ts';
 import { advance, type Position, Seeker, sinceTimeOf, timeAt } from '../../src/features/logs/position.ts';
-import { type LogLine, parseLog } from '../../src/kube/pod-log.ts';
+import { type LogLine, parseLog } from '../../src/kube/streams/pod-log.ts';
 
 const SOURCE = { pod: 'web', container: 'main' };
 const START: Position = { run: 0, time: '', stage: 'reading' };

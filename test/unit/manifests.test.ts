@@ -2,18 +2,18 @@ import { writeFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { Workspace } from '../../lab/workspace.ts';
+import { readManifests } from '../../src/kube/manifests/read-manifests.ts';
+import { NodeBudget } from '../../src/kube/manifests/yaml.ts';
 import { valueAt } from '../../src/kube/objects.ts';
-import { readManifests } from '../../src/kube/read-manifests.ts';
-import { NodeBudget } from '../../src/kube/yaml.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { kubectl } from '../harness/kubectl.ts';
-import { Workspace } from '../lab/workspace.ts';
 
 const SEEDED = { seed: 6, numRuns: 300 };
 const read = (text: string, limit = 1_000_000) =>
   readManifests(text, { path: 'main', title: 'main' }, new NodeBudget(limit));
 const namesIn = async (text: string) =>
-  (await read(text)).map(({ manifest, place }) => `${manifest.metadata.name} ${place.document}:${place.line}`);
+  (await read(text)).map(({ manifest, location }) => `${manifest.metadata.name} ${location.document}:${location.line}`);
 const faultIn = (text: string, limit?: number) =>
   read(text, limit).then(
     () => 'it was read',

@@ -1,13 +1,13 @@
 import { createHash } from 'node:crypto';
 import { createServer } from 'node:https';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { createAuthority } from '../../lab/certificates.ts';
+import { listenOnLoopback } from '../../lab/ports.ts';
+import { type Answer, basicHeader, type Script, startStandIn } from '../../lab/stand-in-registry.ts';
+import { Workspace } from '../../lab/workspace.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { parseAddress } from '../../src/oci/address.ts';
 import { type Fetch, RegistryClient, type RegistryOptions } from '../../src/oci/client.ts';
-import { createAuthority } from '../lab/certificates.ts';
-import { listenOnLoopback } from '../lab/ports.ts';
-import { type Answer, basicHeader, type Script, startStandIn } from '../lab/stand-in-registry.ts';
-import { Workspace } from '../lab/workspace.ts';
 
 const LOGIN = { username: 'me', password: 'hunter2' };
 const BASIC = basicHeader(LOGIN);

@@ -1,13 +1,19 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { chooserFor, decide } from '../../src/features/pull-secrets/choice.ts';
-import { type Auths, type LastGood, lastGood, merge, type Reading } from '../../src/features/pull-secrets/reading.ts';
-import { type Content, changeFor, ownerIdOf, type Secret } from '../../src/features/pull-secrets/secret.ts';
+import { decide, namespaceMatcher } from '../../src/features/pull-secrets/namespace-selection.ts';
+import { policyState } from '../../src/features/pull-secrets/policy-status.ts';
+import { actionFor, type Content, ownerIdOf, type Secret } from '../../src/features/pull-secrets/secret.ts';
+import {
+  type Auths,
+  type LastGood,
+  lastGood,
+  merge,
+  type SourceResult,
+} from '../../src/features/pull-secrets/source-logins.ts';
 import { readSpec } from '../../src/features/pull-secrets/spec.ts';
-import { verdictOn } from '../../src/features/pull-secrets/verdict.ts';
 import { WorkQueue } from '../../src/features/pull-secrets/work-queue.ts';
+import { Store } from '../../src/kube/cache/store.ts';
 import type { KubeObject, Metadata } from '../../src/kube/objects.ts';
-import { Store } from '../../src/kube/store.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { createLog } from '../../src/lib/log.ts';
 import { sleep } from '../../src/lib/wait.ts';
@@ -29,13 +35,13 @@ function storeOf(objects: KubeObject[]): Store {
 
 test('a Secret comes only where it is chosen, and goes only where that is known to be right', () => {
   const flags = ['byName', 'byLabel', 'byAnnotation', 'hasPod', 'admitsPods', 'terminating', 'deleted'] as const;
-  const world = fc.record({
+  const fixture = fc.record({
     is: fc.subarray([...flags, 'hasLogin', 'namespacesUnknown', 'podsUnknown']),
     current: fc.constantFrom(undefined, 'psp_1 here/pull', 'psp_2 here/pull', 'psp_1 there/pull', ''),
     former: fc.constantFrom(undefined, 'psp_1 here/old', 'psp_2 here/old', 'psp_1 here/pull', ''),
   });
   fc.assert(
-    fc.property(world, ({ is: given, current, former }) => {
+    fc.property(fixture, ({ is: given, current, former }) => {
       const is = (flag: (typeof given)[number]) => given.includes(flag);
       const spec = readSpec({
         secretName: 'pull',
@@ -59,7 +65,7 @@ test('a Secret comes only where it is chosen, and goes only where that is known 
       const secrets = Object.entries({ old: former, pull: current }).flatMap(([name, mark]) =>
         mark === undefined ? [] : objectOf({ namespace: 'here', name, annotations: { 'fairlead.dev/owner': mark } }),
       );
-      const chooses = is('deleted') ? undefined : chooserFor(spec);
+      const chooses = is('deleted') ? undefined : namespaceMatcher(spec);
       const { put, remove } = decide(
         { owner: 'psp_1', secretName: 'pull', chooses, hasLogin: is('hasLogin') },
         'here',
@@ -113,7 +119,7 @@ test("through any edits, one change gives a Secret its content, keeps others' la
       let secret: Secret | undefined;
       for (const { wanted, edit } of steps) {
         const content: Content = { kind: 'policy', owner: 'psp_1', name: 'pull', ...wanted };
-        const change = changeFor(content, 'here', secret);
+        const change = actionFor(content, 'here', secret);
         const base = change.verb === 'patch' ? secret : objectOf({ namespace: 'here', name: 'pull' });
         const after = ('body' in change ? mergePatch(base, change.body) : secret) as Secret;
         if (secret?.immutable && change.verb === 'patch') expect(after.data).toEqual(secret.data);
@@ -126,8 +132,8 @@ test("through any edits, one change gives a Secret its content, keeps others' la
           { '.dockerconfigjson': btoa(wanted.config) },
           'psp_1',
         ]);
-        expect(changeFor(content, 'here', after).verb).toBe('leave');
-        expect(changeFor({ ...content, owner: 'psp_2' }, 'here', after).verb).toBe('refuse');
+        expect(actionFor(content, 'here', after).verb).toBe('leave');
+        expect(actionFor({ ...content, owner: 'psp_2' }, 'here', after).verb).toBe('refuse');
         secret = mergePatch(mergePatch(after, edit), { metadata: { labels: { theirs: '1' } } }) as Secret;
       }
     }),
@@ -148,7 +154,7 @@ test("each address has the last good login of the earliest source that has one, 
       let good: LastGood = {};
       let model: { source: string; hosts: string[]; at: number }[] = [];
       for (const [at, sources] of turns.entries()) {
-        const readings = sources.map(({ source, hosts }): [string, Reading] => {
+        const readings = sources.map(({ source, hosts }): [string, SourceResult] => {
           const login = { username: source, password: `${at}` };
           return [
             source,
@@ -183,12 +189,12 @@ test('a policy is READY only when it is at rest with a login and nothing has fai
     hasLogin: true,
     failures: [],
   };
-  expect(verdictOn(fine)).toEqual({ state: 'READY', reason: null });
-  expect(verdictOn({ ...fine, isSettled: false })).toBeUndefined();
-  expect(verdictOn({ ...fine, isSettled: false, outage: 'down' })).toEqual({ state: 'FAILED', reason: 'down' });
-  expect(verdictOn({ ...fine, hasLogin: false })?.reason).toBe('it has no source with a login');
+  expect(policyState(fine)).toEqual({ state: 'READY', reason: null });
+  expect(policyState({ ...fine, isSettled: false })).toBeUndefined();
+  expect(policyState({ ...fine, isSettled: false, outage: 'down' })).toEqual({ state: 'FAILED', reason: 'down' });
+  expect(policyState({ ...fine, hasLogin: false })?.reason).toBe('it has no source with a login');
   const failures = Object.entries({ b: 'later', a: 'full' });
-  expect(verdictOn({ ...fine, sources: [{ name: 'x', error: 'gone' }], failures })).toEqual({
+  expect(policyState({ ...fine, sources: [{ name: 'x', error: 'gone' }], failures })).toEqual({
     state: 'FAILED',
     reason: 'source "x": gone; namespace "a" (and 1 more): full',
   });
@@ -198,8 +204,8 @@ test('a key that fails is retried ever more slowly, delays no other, and rests o
   vi.useFakeTimers();
   onTestFinished(() => void vi.useRealTimers());
   const tries: string[] = [];
-  let isHeld = true;
-  const queue = new WorkQueue({ isHeld: () => isHeld, log: createLog('silent') }, async (key) => {
+  let isLeader = true;
+  const queue = new WorkQueue({ isLeader: () => isLeader, log: createLog('silent') }, async (key) => {
     tries.push(key);
     await sleep(10);
     if (key === 'bad') throw new Failure('FORBIDDEN', 'refused');
@@ -217,7 +223,7 @@ test('a key that fails is retried ever more slowly, delays no other, and rests o
   await vi.advanceTimersByTimeAsync(320_000);
   expect(tries.length).toBeGreaterThanOrEqual(9);
   expect(tries.length).toBeLessThanOrEqual(20);
-  [isHeld, tries.length] = [false, 0];
+  [isLeader, tries.length] = [false, 0];
   await vi.advanceTimersByTimeAsync(100_000);
   expect(tries).toEqual([]);
 });

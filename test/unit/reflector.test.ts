@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { ApiError } from '../../src/kube/api-error.ts';
-import { Reflector } from '../../src/kube/reflector.ts';
+import { Reflector } from '../../src/kube/cache/reflector.ts';
+import { ApiError } from '../../src/kube/client/api-error.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { ModelServer } from '../harness/model-server.ts';
 

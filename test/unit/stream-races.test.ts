@@ -1,14 +1,14 @@
 import { PassThrough } from 'node:stream';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import type { ClusterGate } from '../../src/features/clusters/cluster.ts';
+import type { ClusterClient } from '../../src/features/clusters/cluster.ts';
 import { ChangeTopics } from '../../src/features/resources/change-topics.ts';
-import { Capacity } from '../../src/kube/capacity.ts';
-import type { KubeClient } from '../../src/kube/client.ts';
+import { Capacity } from '../../src/kube/cache/capacity.ts';
+import { Reflector } from '../../src/kube/cache/reflector.ts';
+import { Reflectors } from '../../src/kube/cache/reflectors.ts';
+import type { KubeClient } from '../../src/kube/client/client.ts';
 import { KINDS } from '../../src/kube/kinds.ts';
-import { Reflector } from '../../src/kube/reflector.ts';
-import { Reflectors } from '../../src/kube/reflectors.ts';
 import { sleep } from '../../src/lib/wait.ts';
-import { Peer } from '../../src/server/peer.ts';
+import { Heartbeat } from '../../src/server/transports/heartbeat.ts';
 import { ModelServer } from '../harness/model-server.ts';
 
 beforeEach(() => void vi.useFakeTimers());
@@ -49,7 +49,7 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
     lease: async () => ({ reflector, release() {} }),
   };
   // It has all that a topic asks of a gate.
-  const gate = { ...parts, cluster: { id: 'lab' }, caller: { namespaces: null } } as unknown as ClusterGate;
+  const gate = { ...parts, cluster: { id: 'lab' }, caller: { namespaces: null } } as unknown as ClusterClient;
   const topics = new ChangeTopics(1000);
   await vi.advanceTimersByTimeAsync(100);
   const leaving = await topics.subscribe(gate, { kinds: ['Pod'] });
@@ -66,6 +66,6 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
 });
 
 test('a peer that has already gone gets no heartbeat timer', () => {
-  new Peer(new PassThrough().destroy(), 1000, vi.fn());
+  new Heartbeat(new PassThrough().destroy(), 1000, vi.fn());
   expect(vi.getTimerCount()).toBe(0);
 });

@@ -16,7 +16,7 @@ export const activity = pgTable(
     // No foreign key: history outlives the cluster.
     clusterId: text(),
     namespace: text(),
-    /** The namespace was outside the actor's scope, so its own keys are not to learn of this actor. */
+    /** Set if the namespace was outside the actor's scope. Keys for that namespace must not learn of this actor. */
     offScope: boolean().notNull(),
     data: jsonb().$type<Record<string, unknown>>().notNull(),
     occurredAt: createdAt(),

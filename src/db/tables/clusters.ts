@@ -14,7 +14,10 @@ export const clusters = pgTable(
     context: text().notNull(),
     /** Whether the admin token gave the address, which may then be private. */
     trusted: boolean().notNull(),
-    /** It mints tokens in place of the kubeconfig's user, for the cluster that the cloud knows as `cloud`. */
+    /**
+     * The credential that mints tokens in place of the kubeconfig's user, for the cluster that the cloud knows as
+     * `cloud`.
+     */
     credentialId: credentialId(),
     cloud: jsonb().$type<object>(),
     /** Goes up whenever the way to reach the cluster changes, so that every replica reconnects. */

@@ -25,7 +25,7 @@ export const infras = pgTable(
     state: text(),
     /** Whether the last apply that began has succeeded. */
     whole: boolean().notNull().default(false),
-    /** Those that are not sensitive. Null until an apply has succeeded. */
+    /** The outputs that are not sensitive. Null until an apply has succeeded. */
     outputs: jsonb().$type<Record<string, unknown>>(),
     clusterId: clusterId(),
     registryId: text().references(() => registries.id, { onDelete: 'set null' }),
@@ -44,9 +44,9 @@ export const runners = pgTable('runners', {
   phase: text({ enum: ['plan', 'apply'] }).notNull(),
   /** Null once the token is revoked. */
   tokenHash: text().unique(),
-  /** The token and the order, sealed. */
+  /** The token and the task, sealed. */
   brief: text().notNull(),
-  /** The process that has taken the order. No other is served. */
+  /** The process that has claimed the task. No other is served. */
   process: jsonb().$type<{ instance: string; host: string; pid: number; folder: string }>(),
   heardAt: instant(),
   stopRequested: boolean().notNull().default(false),

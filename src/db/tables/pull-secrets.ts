@@ -80,7 +80,10 @@ export const policyRegistries = pgTable(
   (table) => [primaryKey({ columns: [table.policyId, table.registryId] }), index().on(table.registryId)],
 );
 
-/** Where a policy's Secret is in order. A row each, so that one namespace's change costs the same among thousands. */
+/**
+ * The namespaces in which a policy's Secret is up to date. A row each, so that one namespace's change costs the same
+ * among thousands.
+ */
 export const policyNamespaces = pgTable(
   'policy_namespaces',
   { policyId: policyId(), namespace: text().notNull() },

@@ -9,8 +9,8 @@ export const replicas = pgTable('replicas', {
   renewedAt: createdAt(),
 });
 
-/** Standing work that one replica does for all. It is free again when that replica's lease goes. */
-export const duties = pgTable('duties', {
+/** Which replica leads each named piece of work. A row goes with that replica's lease. */
+export const leaders = pgTable('duties', {
   name: text().primaryKey(),
   replicaId: text()
     .notNull()

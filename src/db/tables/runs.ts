@@ -13,7 +13,7 @@ export const runs = pgTable(
     number: bigserial({ mode: 'number' }).notNull(),
     projectId: projectId(),
     kind: text({ enum: ['infra', 'deploy', 'build'] }).notNull(),
-    /** What it works on. Runs with the same target take turns. */
+    /** What the run works on. Runs with the same target go one at a time. */
     target: text().notNull(),
     name: text().notNull(),
     // No foreign key: a run outlives its cluster.
@@ -32,7 +32,7 @@ export const runs = pgTable(
     details: jsonb().$type<object>().notNull(),
     /** Runs that must be kept for as long as this one is. */
     uses: text().array().notNull().default([]),
-    /** One that it was given, until it ends. */
+    /** The credential that the run was given. It is cleared when the run ends, so that it can then be deleted. */
     credentialId: credentialId(),
     problems: jsonb().$type<Problem[]>().notNull().default([]),
     error: text(),

@@ -1,11 +1,11 @@
 import { and, eq, isNull } from 'drizzle-orm';
-import { announce, type Sql } from '../../db/database.ts';
+import { notify, type Sql } from '../../db/sql.ts';
 import { apiKeys } from '../../db/tables/access.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { checkName, checkNamespace, isPrintable } from '../../lib/names.ts';
-import type { Act } from './act.ts';
+import type { AuditedMutation } from './audited-mutation.ts';
 import { type Caller, type Role, requireRole, type Scope, seesProject, widerList } from './caller.ts';
 import type { Sessions } from './sessions.ts';
 import { hashToken, newToken } from './tokens.ts';
@@ -48,8 +48,8 @@ export class ApiKeys {
     return listingOf(managed, (key) => `${key.createdAt.toISOString()} ${key.id}`);
   }
 
-  async create(act: Act, input: NewKey): Promise<{ apiKey: ApiKey; token: string }> {
-    requireRole(act.caller, 'ADMIN');
+  async create(audit: AuditedMutation, input: NewKey): Promise<{ apiKey: ApiKey; token: string }> {
+    requireRole(audit.caller, 'ADMIN');
     const token = newToken();
     const namespaces = scopeList('namespaces', input.namespaces)?.map((name) => checkNamespace('namespaces', name));
     const apiKey: ApiKey = {
@@ -60,37 +60,38 @@ export class ApiKeys {
       role: input.role,
       clusters: scopeList('clusters', input.clusters),
       namespaces: namespaces ?? null,
-      // A login for pulling images is not a namespace's to hand out, so such a key has none unless they are listed.
+      // A key for some namespaces gets no registries unless they are listed, since deploying hands out their pull
+      // logins.
       registries: scopeList('registries', input.registries) ?? (namespaces ? [] : null),
-      actorId: act.caller.id,
-      actorName: act.caller.name,
+      actorId: audit.caller.id,
+      actorName: audit.caller.name,
       createdAt: new Date(),
       expiresAt: input.expiresAt ?? null,
       lastUsedAt: null,
       revokedAt: null,
     };
     if (apiKey.expiresAt && apiKey.expiresAt <= apiKey.createdAt) throw invalid('expiresAt', 'that time has passed');
-    refuseEscalation(act.caller, apiKey);
-    await act.commit(async (tx) => {
+    refuseEscalation(audit.caller, apiKey);
+    await audit.commit(async (tx) => {
       await tx.insert(apiKeys).values(apiKey);
-      act.note({ data: { apiKey: apiKey.id } });
+      audit.note({ data: { apiKey: apiKey.id } });
     });
     return { apiKey, token };
   }
 
   /** Revoking a key again changes nothing. */
-  async revoke(act: Act, id: string): Promise<ApiKey> {
-    requireRole(act.caller, 'ADMIN');
-    const key = await this.find(act.caller, id);
+  async revoke(audit: AuditedMutation, id: string): Promise<ApiKey> {
+    requireRole(audit.caller, 'ADMIN');
+    const key = await this.find(audit.caller, id);
     if (!key) throw new Failure('NOT_FOUND', 'there is no API key with that id');
-    act.note({ projectId: key.projectId, data: { apiKey: key.id, name: key.name } });
+    audit.note({ projectId: key.projectId, data: { apiKey: key.id, name: key.name } });
     const revokedAt = key.revokedAt ?? new Date();
-    await act.commit(async (tx) => {
+    await audit.commit(async (tx) => {
       await tx
         .update(apiKeys)
         .set({ revokedAt })
         .where(and(eq(apiKeys.id, id), isNull(apiKeys.revokedAt)));
-      await announce(tx, 'api_keys');
+      await notify(tx, 'api_keys');
     });
     await this.#sessions.refresh();
     return { ...key, revokedAt };

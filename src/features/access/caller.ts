@@ -55,7 +55,7 @@ export function seesNamespace(caller: Permissions, namespace: string): boolean {
   return caller.namespaces?.includes(namespace) ?? true;
 }
 
-/** The first list in which `inner` reaches further than `outer`. */
+/** The first list in which `inner` allows something that `outer` does not. */
 export function widerList(inner: Scope, outer: Scope): keyof Scope | undefined {
   return (['clusters', 'namespaces', 'registries'] as const).find((list) => {
     const allowed = outer[list];

@@ -1,12 +1,12 @@
 import { eq } from 'drizzle-orm';
-import { orConflict, type Sql } from '../../db/database.ts';
 import { listingByName } from '../../db/listing.ts';
+import { orConflict, type Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
 import { Failure } from '../../lib/errors.ts';
 import { isId, newId } from '../../lib/ids.ts';
 import type { Listing } from '../../lib/listing.ts';
 import { checkName, isPrintable } from '../../lib/names.ts';
-import type { Act } from './act.ts';
+import type { AuditedMutation } from './audited-mutation.ts';
 import { type Caller, requireOperator, seesProject } from './caller.ts';
 
 export type Project = typeof projects.$inferSelect;
@@ -34,7 +34,7 @@ export class Projects {
     return new Projects(sql, row.id);
   }
 
-  /** The project that is meant where none is named. */
+  /** The id of the project to use when the caller names none. */
   homeOf(caller: Caller): string {
     return caller.projectId ?? this.defaultId;
   }
@@ -47,10 +47,10 @@ export class Projects {
   }
 
   /** The project that a mutation works in. */
-  async require(act: Act, idOrName: string | undefined): Promise<Project> {
-    const project = await this.find(act.caller, idOrName);
+  async require(audit: AuditedMutation, idOrName: string | undefined): Promise<Project> {
+    const project = await this.find(audit.caller, idOrName);
     if (!project) throw new Failure('NOT_FOUND', `there is no project "${idOrName}"`);
-    act.note({ projectId: project.id });
+    audit.note({ projectId: project.id });
     return project;
   }
 
@@ -62,12 +62,12 @@ export class Projects {
     );
   }
 
-  async create(act: Act, name: string): Promise<Project> {
-    requireOperator(act.caller, 'creating a project');
+  async create(audit: AuditedMutation, name: string): Promise<Project> {
+    requireOperator(audit.caller, 'creating a project');
     const project = { id: newId('Project'), name: checkName('name', name), lastActivity: 0, createdAt: new Date() };
-    await act.commit(async (tx) => {
+    await audit.commit(async (tx) => {
       await orConflict(tx.insert(projects).values(project), `there is already a project "${name}"`);
-      act.note({ projectId: project.id });
+      audit.note({ projectId: project.id });
     });
     return project;
   }

@@ -1,6 +1,6 @@
 import { and, eq, type SQL } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
 import { invalid } from '../../lib/errors.ts';
 import { type IdType, isId } from '../../lib/ids.ts';
@@ -9,8 +9,8 @@ import type { Permissions } from './caller.ts';
 
 type Owned = PgTable & { id: PgColumn; name: PgColumn; projectId: PgColumn };
 
-/** Of what has one bare name, the one that is meant: the only one, or for the operator the one in `default`. */
-export function meantAmong<T>(noun: string, name: string, named: T[], projectOf: (item: T) => string): T | undefined {
+/** Picks among objects of the same name in different projects: the only one, or else the one in `default`. */
+export function pickByName<T>(noun: string, name: string, named: T[], projectOf: (item: T) => string): T | undefined {
   if (named.length <= 1) return named[0];
   const home = named.find((item) => projectOf(item) === 'default');
   if (home) return home;
@@ -39,5 +39,5 @@ export async function findByReference<Table extends Owned>(
       ),
     );
   // Drizzle cannot infer the row of a table that is a type parameter.
-  return meantAmong(type.toLowerCase(), name, rows, (each) => each.project)?.row as Table['$inferSelect'] | undefined;
+  return pickByName(type.toLowerCase(), name, rows, (each) => each.project)?.row as Table['$inferSelect'] | undefined;
 }

@@ -1,12 +1,12 @@
 import { and, eq, isNotNull, isNull, sql } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { apiKeys } from '../../db/tables/access.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Log } from '../../lib/log.ts';
 import { type Caller, OPERATOR } from './caller.ts';
 import { hashToken, looksLikeKey } from './tokens.ts';
 
-/** A caller for as long as its key is good. */
+/** An authenticated caller. The session ends when its key is revoked or expires. */
 export class Session {
   /** Why it has ended. */
   failure: Failure | undefined;
@@ -36,7 +36,7 @@ export class Session {
 }
 
 const SWEEP_MS = 500;
-/** Announcements bring a revocation at once. This finds one whose announcement was lost on a dead connection. */
+/** A notification brings a revocation at once. This poll finds one whose notification was lost on a dead connection. */
 const SWEEPS_PER_REFRESH = 3;
 const NOTE_USE_MS = 60_000;
 
@@ -107,7 +107,9 @@ export class Sessions {
     return session;
   }
 
-  /** No request waits for this, so a known key goes on working while the database does not. */
+  /**
+   * Updates the key's `lastUsedAt` in the background, so that a known key goes on working while the database is down.
+   */
   #noteUse(session: Session): void {
     if (Date.now() - session.notedAt < NOTE_USE_MS) return;
     session.notedAt = Date.now();

@@ -1,7 +1,7 @@
 import { and, asc, eq, gt, lte, min, type SQL } from 'drizzle-orm';
-import type { Announcements } from '../../db/announcements.ts';
-import type { Sql } from '../../db/database.ts';
-import { throughOutages } from '../../db/outage.ts';
+import type { NotifyListener } from '../../db/notify-listener.ts';
+import { retryDatabaseOutages } from '../../db/outage.ts';
+import type { Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
 import { activity } from '../../db/tables/activity.ts';
 import { abortable } from '../../lib/abortable.ts';
@@ -16,7 +16,7 @@ const PAGE = 200;
  * commit order, so all up to the project's count are there to be read, and none can turn up behind a reader.
  */
 export async function followEntries(
-  { sql, announcements }: { sql: Sql; announcements: Announcements },
+  { sql, notifyListener }: { sql: Sql; notifyListener: NotifyListener },
   projectId: string,
   where: SQL | undefined,
   after: number | undefined,
@@ -50,9 +50,9 @@ export async function followEntries(
 
   let position = after ?? (await latest());
   return abortable(async function* (signal) {
-    for await (const _ of announcements.about(projectId, signal)) {
+    for await (const _ of notifyListener.wakeups(projectId, signal)) {
       for (let isAll = false; !isAll; ) {
-        const page = await throughOutages(signal, () => read(position));
+        const page = await retryDatabaseOutages(signal, () => read(position));
         yield* page.entries;
         [position, isAll] = [page.upTo, page.isAll];
       }

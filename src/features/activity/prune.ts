@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { activity } from '../../db/tables/activity.ts';
 
 const ENTRIES_PER_DELETE = 5000;

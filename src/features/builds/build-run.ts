@@ -1,49 +1,50 @@
 import { isDatabaseOutage } from '../../db/outage.ts';
-import { ridingOutOutages } from '../../kube/outages.ts';
-import { Failure } from '../../lib/errors.ts';
+import { retryClusterOutages } from '../../kube/client/outages.ts';
+import { Failure, failedWith } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
-import { backoff, sleep } from '../../lib/wait.ts';
+import { backoff, retry } from '../../lib/retry.ts';
 import { processesOf } from '../../oci/buildpacks.ts';
-import { inBackground } from '../access/act.ts';
+import { backgroundContext } from '../access/audited-mutation.ts';
 import { type Caller, SYSTEM } from '../access/caller.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { LogTopics } from '../logs/log-topics.ts';
 import type { PullSecrets } from '../pull-secrets/pull-secrets.ts';
-import type { Catalogue } from '../registries/catalogue.ts';
 import type { Logins } from '../registries/logins.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
+import type { RegistryBrowser } from '../registries/registry-browser.ts';
 import type { OutputState } from '../runs/pod-output.ts';
-import { type Execution, linesOf, RunFailure, type RunKind } from '../runs/run.ts';
+import { linesOf, type RunContext, RunFailure, type RunKind } from '../runs/run.ts';
 import type { Runs } from '../runs/runs.ts';
+import { type BuildSpec, repositoryOf, sourceSecretsOf } from './build-spec.ts';
+import { BuildTarget } from './build-target.ts';
 import type { BuildDetails, Droplet } from './droplet.ts';
 import { followImage } from './follow-image.ts';
 import { imageName } from './kpack.ts';
-import { ownedBy } from './loan.ts';
-import { type Order, repositoryOf, sourceSecretsOf } from './order.ts';
 import { preflight } from './preflight.ts';
-import { Site } from './site.ts';
+import { ownSecrets } from './secret-binding.ts';
 
 export interface BuildInput {
   /** The permissions of whoever started it. */
   caller: Caller;
   clusterId: string;
-  order: Order;
+  /** The spec. Stored runs have it under this key. */
+  order: BuildSpec;
 }
 
-/** A run has one from the moment that its Image exists. */
+/** A build's saved state, which it has from the moment that its Image exists. */
 interface State extends OutputState {
   pullSecrets: string[];
   /** Saved before the Image is removed, so that a worker who finds none does not take it for deleted. */
   failure?: { message: string; problems: Problem[] };
 }
 
-type BuildExecution = Execution<BuildInput, State, BuildDetails>;
+type BuildContext = RunContext<BuildInput, State, BuildDetails>;
 
-interface Parts {
+interface Dependencies {
   clusters: Clusters;
   registries: Registries;
   logins: Logins;
-  catalogue: Catalogue;
+  registryBrowser: RegistryBrowser;
   pullSecrets: PullSecrets;
   logTopics: LogTopics;
   runs: Runs;
@@ -51,73 +52,76 @@ interface Parts {
 
 const READ_ATTEMPTS = 3;
 
-/** Hands kpack one Image, follows it to its verdict, reads what was pushed, and clears all away. */
+/** Creates a kpack Image, waits for its result, reads what was pushed, and deletes what it has made. */
 export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
-  readonly #parts: Parts;
-  readonly #patienceMs: number;
+  readonly #deps: Dependencies;
+  readonly #gracePeriodMs: number;
 
-  constructor(parts: Parts, patienceMs: number) {
-    this.#parts = parts;
-    this.#patienceMs = patienceMs;
+  constructor(deps: Dependencies, gracePeriodMs: number) {
+    this.#deps = deps;
+    this.#gracePeriodMs = gracePeriodMs;
   }
 
-  async perform(execution: BuildExecution) {
-    const { caller, clusterId, order } = execution.input;
-    const site = new Site(await this.#parts.clusters.enter(caller, clusterId), order);
+  async perform(context: BuildContext) {
+    const { caller, clusterId, order: spec } = context.input;
+    const target = new BuildTarget(await this.#deps.clusters.clientFor(caller, clusterId), spec);
     try {
-      if (!execution.run.details.droplet) await this.#build(execution, site);
+      if (!context.run.details.droplet) await this.#build(context, target);
     } catch (error) {
-      if (execution.leaving.aborted || isDatabaseOutage(error)) throw error;
+      if (context.handover.aborted || isDatabaseOutage(error)) throw error;
       const failure = error instanceof RunFailure && { message: error.message, problems: error.problems };
-      if (failure && execution.state) await execution.save({ state: { ...execution.state, failure } });
-      await this.#clear(execution, site);
+      if (failure && context.state) await context.save({ state: { ...context.state, failure } });
+      await this.#clear(context, target);
       throw error;
     }
-    await this.#clear(execution, site);
+    await this.#clear(context, target);
     return 'SUCCEEDED' as const;
   }
 
-  async #build(execution: BuildExecution, site: Site): Promise<void> {
-    const { state, signal } = execution;
+  async #build(context: BuildContext, target: BuildTarget): Promise<void> {
+    const { state, signal } = context;
     if (state?.failure) throw new RunFailure(state.failure.message, state.failure.problems);
-    const { pullSecrets } = state ?? (await ridingOutOutages(signal, () => this.#submit(execution, site)));
-    const { image, digest, stack } = await followImage(execution, site, this.#parts.logTopics, this.#patienceMs);
-    const droplet = { image, stack, pullSecrets, ...(await this.#inspect(execution, digest)) };
-    await execution.save({ details: { droplet }, lines: linesOf('droplet', `Built ${image}`) });
+    const { pullSecrets } = state ?? (await retryClusterOutages(signal, () => this.#submit(context, target)));
+    const { image, digest, stack } = await followImage(context, target, this.#deps.logTopics, this.#gracePeriodMs);
+    const droplet = { image, stack, pullSecrets, ...(await this.#inspect(context, digest)) };
+    await context.save({ details: { droplet }, lines: linesOf('droplet', `Built ${image}`) });
   }
 
-  /** The cluster is checked again, since the run may have waited long for its turn. */
-  async #submit(execution: BuildExecution, site: Site): Promise<State> {
-    const { run, input, signal, save } = execution;
-    const { order } = input;
-    const bindings = await preflight(site.gate, order);
-    const registry = await this.#registry(execution);
-    const repository = repositoryOf(registry, order);
-    const login = await this.#parts.logins.push(registry, repository);
-    const ensured = await this.#parts.pullSecrets.ensure(inBackground(input.caller), site.gate, order.namespace, [
-      registry,
-    ]);
+  /** Creates the Image. The preflight is repeated first, since the run may have been queued for a long time. */
+  async #submit(context: BuildContext, target: BuildTarget): Promise<State> {
+    const { run, input, signal, save } = context;
+    const spec = input.order;
+    const serviceBindings = await preflight(target.client, spec);
+    const registry = await this.#registry(context);
+    const repository = repositoryOf(registry, spec);
+    const login = await this.#deps.logins.push(registry, repository);
+    const ensured = await this.#deps.pullSecrets.ensure(
+      backgroundContext(input.caller),
+      target.client,
+      spec.namespace,
+      [registry],
+    );
     const pulling = ensured.map(({ name }) => name);
-    const pushing = login ? [await site.keepLogin(run.id, registry, login)] : [];
+    const pushing = login ? [await target.createPushSecret(run.id, registry, login)] : [];
 
     // The builder's own image is often in the same registry, so the pod gets its pull secret too.
-    const loan = { build: run.id, secrets: [...pushing, ...sourceSecretsOf(order)], imagePullSecrets: pulling };
-    const account = await site.lend(loan, signal, this.#awaiting(execution));
+    const binding = { build: run.id, secrets: [...pushing, ...sourceSecretsOf(spec)], imagePullSecrets: pulling };
+    const account = await target.bindSecrets(binding, signal, this.#isStillBuilding(context));
     const tag = `${registry.host}/${repository}:${run.id}`;
     // A worker that has lost the run stops at this save, and so makes no Image for a build that is over.
-    await save({ lines: linesOf('start', `Building ${tag} with ClusterBuilder "${order.builder}"`) });
-    await site.createImage({ build: run.id, tag, bindings, timeoutSeconds: run.timeoutSeconds });
-    const state = { pullSecrets: [...new Set([...pulling, ...ownedBy(account, 'imagePullSecrets')])] };
-    const lines = linesOf('start', `Waiting for kpack to start the pod of Image "${imageName(order.app, run.id)}"`);
+    await save({ lines: linesOf('start', `Building ${tag} with ClusterBuilder "${spec.builder}"`) });
+    await target.createImage({ build: run.id, tag, serviceBindings, timeoutSeconds: run.timeoutSeconds });
+    const state = { pullSecrets: [...new Set([...pulling, ...ownSecrets(account, 'imagePullSecrets')])] };
+    const lines = linesOf('start', `Waiting for kpack to start the pod of Image "${imageName(spec.app, run.id)}"`);
     await save({ state, lines });
     return state;
   }
 
-  /** Says whether another build is still at work, and the first time tells the log. */
-  #awaiting({ input, save }: BuildExecution) {
+  /** Makes the test of whether another build is still running. The first time that one is, the log says so. */
+  #isStillBuilding({ input, save }: BuildContext) {
     let told: string | undefined;
     return async (build: string) => {
-      if ((await this.#parts.runs.find(SYSTEM, build))?.status !== 'RUNNING') return false;
+      if ((await this.#deps.runs.find(SYSTEM, build))?.status !== 'RUNNING') return false;
       const text = `Waiting for service account "${input.order.serviceAccount}", until build ${build} has its pod`;
       if (told !== build) await save({ lines: linesOf('start', text) });
       told = build;
@@ -125,31 +129,38 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
     };
   }
 
-  /** The image is sound even if the gateway cannot read it, so that fails no build. */
-  async #inspect(execution: BuildExecution, digest: string): Promise<Pick<Droplet, 'processes' | 'ports'>> {
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const registry = await this.#registry(execution);
-        const repository = repositoryOf(registry, execution.input.order);
-        const { labels, ports } = await this.#parts.catalogue.image(registry, repository, digest);
-        return { processes: processesOf(labels), ports };
-      } catch (error) {
-        if (!(error instanceof Failure)) throw error;
-        if (attempt === READ_ATTEMPTS || error.code !== 'UNAVAILABLE' || execution.signal.aborted) {
-          await execution.save({ lines: linesOf('droplet', `Its processes and ports are unknown: ${error.message}`) });
-          return {};
-        }
-        await sleep(backoff(attempt), execution.signal);
-      }
+  /** Reads the image's processes and ports. A failure here does not fail the build, since the image itself is sound. */
+  async #inspect(context: BuildContext, digest: string): Promise<Pick<Droplet, 'processes' | 'ports'>> {
+    const { signal } = context;
+    const read = async () => {
+      const registry = await this.#registry(context);
+      return this.#deps.registryBrowser.image(registry, repositoryOf(registry, context.input.order), digest);
+    };
+    const when = (error: unknown) => failedWith(error, 'UNAVAILABLE') && !signal.aborted;
+    try {
+      const { labels, ports } = await retry(read, {
+        when,
+        signal,
+        maxAttempts: READ_ATTEMPTS,
+        pauseMs: (n) => backoff(n + 1),
+      });
+      return { processes: processesOf(labels), ports };
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      await context.save({ lines: linesOf('droplet', `Its processes and ports are unknown: ${error.message}`) });
+      return {};
     }
   }
 
-  /** It also takes what earlier builds had to leave. One that is unknown may be another gateway's, and is left alone. */
-  async #clear({ run, leaving, save }: BuildExecution, site: Site): Promise<void> {
+  /**
+   * Deletes what this build and earlier, ended ones have left. An unknown build may be another gateway's, and is left
+   * alone.
+   */
+  async #clear({ run, handover, save }: BuildContext, target: BuildTarget): Promise<void> {
     const isOver = async (build: string) =>
-      build === run.id || !!(await this.#parts.runs.find(SYSTEM, build))?.finishedAt;
+      build === run.id || !!(await this.#deps.runs.find(SYSTEM, build))?.finishedAt;
     try {
-      await ridingOutOutages(leaving, () => site.clear(isOver));
+      await retryClusterOutages(handover, () => target.clear(isOver));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       const text = `Its Image and push login may be left until the namespace's next build: ${error.message}`;
@@ -157,7 +168,7 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
     }
   }
 
-  #registry({ input, run }: BuildExecution): Promise<Registry> {
-    return this.#parts.registries.require(input.caller, run.projectId, run.details.registryId);
+  #registry({ input, run }: BuildContext): Promise<Registry> {
+    return this.#deps.registries.require(input.caller, run.projectId, run.details.registryId);
   }
 }

@@ -1,24 +1,24 @@
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { anonymous, requireRole } from '../access/caller.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { Registries } from '../registries/registries.ts';
 import type { RunQueue } from '../runs/queue.ts';
 import { checkTimeout, type Run } from '../runs/run.ts';
 import type { BuildInput } from './build-run.ts';
+import { type BuildSpecInput, readBuildSpec } from './build-spec.ts';
 import type { BuildDetails } from './droplet.ts';
 import { IMAGE } from './kpack.ts';
-import { type OrderInput, readOrder } from './order.ts';
 import { preflight } from './preflight.ts';
 
-export const TIMEOUT_SECONDS = { usual: 1800, most: 21_600 };
+export const TIMEOUT_SECONDS = { default: 1800, max: 21_600 };
 
-interface Parts {
+interface Dependencies {
   clusters: Clusters;
   registries: Registries;
   queue: RunQueue;
 }
 
-interface StartInput extends OrderInput {
+interface StartInput extends BuildSpecInput {
   cluster: string;
   registry: string;
   timeoutSeconds?: number;
@@ -27,26 +27,26 @@ interface StartInput extends OrderInput {
 
 /** Starts builds, once the cluster is known to have all that they need. */
 export class Builds {
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
   readonly #defaultBuilder: string;
 
-  constructor(parts: Parts, defaultBuilder: string) {
-    this.#parts = parts;
+  constructor(deps: Dependencies, defaultBuilder: string) {
+    this.#deps = deps;
     this.#defaultBuilder = defaultBuilder;
   }
 
-  async start(act: Act, input: StartInput): Promise<Run<BuildDetails>> {
-    const { clusters, registries, queue } = this.#parts;
-    const { namespace, app, timeoutSeconds = TIMEOUT_SECONDS.usual } = input;
-    const gate = await clusters.target(act, input.cluster);
-    const { id: clusterId, projectId } = gate.cluster.record;
-    requireRole(act.caller, 'DEVELOPER');
-    gate.places(IMAGE, namespace);
-    return queue.submit<BuildInput, BuildDetails>(act, { projectId, mutation: 'buildStart', input }, async () => {
-      const order = readOrder(input, this.#defaultBuilder);
+  async start(audit: AuditedMutation, input: StartInput): Promise<Run<BuildDetails>> {
+    const { clusters, registries, queue } = this.#deps;
+    const { namespace, app, timeoutSeconds = TIMEOUT_SECONDS.default } = input;
+    const client = await clusters.clientForMutation(audit, input.cluster);
+    const { id: clusterId, projectId } = client.cluster.record;
+    requireRole(audit.caller, 'DEVELOPER');
+    client.namespacesFor(IMAGE, namespace);
+    return queue.submit<BuildInput, BuildDetails>(audit, { projectId, mutation: 'buildStart', input }, async () => {
+      const spec = readBuildSpec(input, this.#defaultBuilder);
       checkTimeout(timeoutSeconds, TIMEOUT_SECONDS);
-      const registry = await registries.require(act.caller, projectId, input.registry);
-      await preflight(gate, order);
+      const registry = await registries.require(audit.caller, projectId, input.registry);
+      await preflight(client, spec);
       return {
         kind: 'build',
         target: `build ${clusterId}/${namespace}/${app}`,
@@ -54,7 +54,7 @@ export class Builds {
         clusterId,
         namespace,
         timeoutSeconds,
-        input: { caller: anonymous(act.caller), clusterId, order },
+        input: { caller: anonymous(audit.caller), clusterId, order: spec },
         details: { registryId: registry.id },
       };
     });

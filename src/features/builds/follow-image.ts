@@ -4,15 +4,15 @@ import type { LogTopics } from '../logs/log-topics.ts';
 import { findResource } from '../resources/find.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { type OutputState, withOutput } from '../runs/pod-output.ts';
-import { type Execution, type Run, RunFailure } from '../runs/run.ts';
-import { Patience } from '../workloads/patience.ts';
+import { type Run, type RunContext, RunFailure } from '../runs/run.ts';
+import { GracePeriod } from '../workloads/grace-period.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import { problemsOfPod } from '../workloads/problems.ts';
 import type { Pod } from '../workloads/workloads.ts';
-import { echoesInput, IMAGE, type Image, imageName, type Pushed, verdictOn } from './kpack.ts';
-import type { Site } from './site.ts';
+import type { BuildTarget } from './build-target.ts';
+import { echoesInput, IMAGE, type Image, imageName, type PushedImage, resultOf } from './kpack.ts';
 
-type Following = Execution<unknown, OutputState, object>;
+type FollowContext = RunContext<unknown, OutputState, object>;
 
 const DELETED: Problem = {
   code: 'IMAGE_DELETED',
@@ -20,53 +20,58 @@ const DELETED: Problem = {
   hint: 'Start the build again.',
 };
 
-/** Waits for kpack's verdict on a build's Image, with the output of its pod going into the run's log. */
-export async function followImage(execution: Following, site: Site, logTopics: LogTopics, patienceMs: number) {
-  const { gate, namespace } = site;
-  const patience = new Patience(patienceMs);
+/** Waits for kpack to finish a build's Image, and copies the output of its pod into the run's log. */
+export async function followImage(
+  context: FollowContext,
+  target: BuildTarget,
+  logTopics: LogTopics,
+  gracePeriodMs: number,
+) {
+  const { client, namespace } = target;
+  const gracePeriod = new GracePeriod(gracePeriodMs);
   const until = (pod?: string) =>
-    waitOnMirrors(gate, { kinds: [IMAGE, KINDS.Pod], namespace }, execution.signal, () =>
-      look(site, execution.run, pod, patience),
+    waitOnMirrors(client, { kinds: [IMAGE, KINDS.Pod], namespace }, context.signal, () =>
+      look(target, context.run, pod, gracePeriod),
     );
-  let news = await until();
-  while ('pod' in news) {
-    const { pod } = news;
-    const output = { logTopics, gate, source: { namespace, pod }, step: (container = 'build') => container };
-    news = await withOutput(withoutEcho(execution), output, () => until(pod));
+  let outcome = await until();
+  while ('pod' in outcome) {
+    const { pod } = outcome;
+    const output = { logTopics, client, source: { namespace, pod }, step: (container = 'build') => container };
+    outcome = await withOutput(withoutEcho(context), output, () => until(pod));
   }
-  if ('code' in news) throw RunFailure.of(news);
-  return news;
+  if ('code' in outcome) throw RunFailure.of(outcome);
+  return outcome;
 }
 
-/** A pod other than the `followed` one comes before the verdict, so that no output is passed over. */
+/** What has happened to the build. A new pod is reported before the result, so that no output is missed. */
 async function look(
-  site: Site,
+  target: BuildTarget,
   { id, name }: Run,
   followed: string | undefined,
-  patience: Patience,
-): Promise<{ pod: string } | Pushed | Problem | undefined> {
-  const { gate, namespace } = site;
-  const image = (await findResource<Image>(gate, IMAGE, { namespace, name: imageName(name, id) }))?.object;
+  gracePeriod: GracePeriod,
+): Promise<{ pod: string } | PushedImage | Problem | undefined> {
+  const { client, namespace } = target;
+  const image = (await findResource<Image>(client, IMAGE, { namespace, name: imageName(name, id) }))?.object;
   if (!image || image.metadata.deletionTimestamp) throw RunFailure.of(DELETED);
-  const pod = await site.podOf(id);
+  const pod = await target.podOf(id);
   if (pod && pod.metadata.name !== followed) return { pod: pod.metadata.name };
-  const verdict = verdictOn(image);
-  if (verdict || !pod || hasFinished(pod)) return verdict;
-  const problems = await problemsOf(site, pod);
-  if (!patience.hasRunOut(problems)) return undefined;
+  const result = resultOf(image);
+  if (result || !pod || hasFinished(pod)) return result;
+  const problems = await problemsOf(target, pod);
+  if (!gracePeriod.hasExpired(problems)) return undefined;
   throw new RunFailure(`the build's pod is stuck: ${problems.map(({ message }) => message).join('; ')}`, problems);
 }
 
-function problemsOf({ gate: { caller, cluster } }: Site, object: Pod): Promise<Problem[]> {
+function problemsOf({ client: { caller, cluster } }: BuildTarget, object: Pod): Promise<Problem[]> {
   return problemsOfPod(caller, { cluster, kind: KINDS.Pod, object, wide: false });
 }
 
-function withoutEcho(execution: Following): Following {
+function withoutEcho(context: FollowContext): FollowContext {
   return {
-    ...execution,
+    ...context,
     get state() {
-      return execution.state;
+      return context.state;
     },
-    save: ({ state, lines }) => execution.save({ state, lines: lines?.filter((line) => !echoesInput(line)) }),
+    save: ({ state, lines }) => context.save({ state, lines: lines?.filter((line) => !echoesInput(line)) }),
   };
 }

@@ -3,7 +3,7 @@ import type { KubeObject } from '../../kube/objects.ts';
 import type { Problem } from '../../lib/problem.ts';
 import { quote } from '../workloads/diagnosis.ts';
 import type { Pod } from '../workloads/workloads.ts';
-import type { Order } from './order.ts';
+import type { BuildSpec } from './build-spec.ts';
 
 // What the gateway writes to kpack and reads from it, after kpack's `pkg/apis/build/v1alpha2` and its reconcilers.
 
@@ -24,16 +24,16 @@ export interface Image extends KubeObject {
   };
 }
 
-export interface Pushed {
+export interface PushedImage {
   image: string;
   digest: string;
   stack?: string;
 }
 
-export interface Plan {
+export interface ImageOptions {
   build: string;
   tag: string;
-  bindings: string[];
+  serviceBindings: string[];
   timeoutSeconds: number;
 }
 
@@ -47,15 +47,15 @@ export function labelsFor(app: string, build: string): Record<string, string> {
   return { 'app.kubernetes.io/managed-by': 'fairlead', [APP_LABEL]: app, [BUILD_LABEL]: build };
 }
 
-export function imageFor(order: Order, { build, tag, bindings, timeoutSeconds }: Plan) {
-  const { app, source } = order;
+export function imageFor(spec: BuildSpec, { build, tag, serviceBindings, timeoutSeconds }: ImageOptions) {
+  const { app, source } = spec;
   return {
     metadata: { name: imageName(app, build), labels: labelsFor(app, build) },
     spec: {
       tag,
       imageTaggingStrategy: 'None',
-      builder: { kind: CLUSTER_BUILDER.kind, name: order.builder },
-      serviceAccountName: order.serviceAccount,
+      builder: { kind: CLUSTER_BUILDER.kind, name: spec.builder },
+      serviceAccountName: spec.serviceAccount,
       source:
         'reference' in source
           ? { registry: { image: source.reference, imagePullSecrets: source.pullSecrets.map((name) => ({ name })) } }
@@ -64,8 +64,8 @@ export function imageFor(order: Order, { build, tag, bindings, timeoutSeconds }:
       cache: {},
       build: {
         // A kubelet expands $(NAME) in a value, and reads $$ as $.
-        env: Object.entries(order.env).map(([name, value]) => ({ name, value: value.replace(/\$(?=[$(])/g, '$$$$') })),
-        services: bindings.map((name) => ({ apiVersion: 'v1', kind: 'Secret', name })),
+        env: Object.entries(spec.env).map(([name, value]) => ({ name, value: value.replace(/\$(?=[$(])/g, '$$$$') })),
+        services: serviceBindings.map((name) => ({ apiVersion: 'v1', kind: 'Secret', name })),
         // Ends the pod even if no gateway comes back to.
         buildTimeout: timeoutSeconds,
       },
@@ -73,8 +73,10 @@ export function imageFor(order: Order, { build, tag, bindings, timeoutSeconds }:
   };
 }
 
-/** Undefined until kpack has judged the Image as it is now. `latestImage` alone says nothing: it survives a failure. */
-export function verdictOn({ metadata, status }: Image): Pushed | Problem | undefined {
+/**
+ * The Image's result, once kpack has one for its present spec. `latestImage` alone says nothing: it survives a failure.
+ */
+export function resultOf({ metadata, status }: Image): PushedImage | Problem | undefined {
   if (!status || status.observedGeneration !== metadata.generation) return undefined;
   const ready = status.conditions?.find(({ type }) => type === 'Ready');
   if (ready?.status === 'False') return failureOf(ready.reason ?? 'no reason', ready.message);
@@ -93,7 +95,7 @@ function failureOf(reason: string, said = ''): Problem {
     : { code: 'BUILD_FAILED', message, hint: "The run's log has the output of each step that ran." };
 }
 
-/** The newest, since kpack builds again at once if the branch or the builder has moved meanwhile. */
+/** The build's newest pod. There can be several, since kpack builds again if the branch or the builder has moved. */
 export function podOf(build: string, pods: Iterable<Pod>): Pod | undefined {
   const numberOf = ({ metadata }: Pod) => Number(metadata.labels?.['image.kpack.io/buildNumber']);
   const own = [...pods].filter((pod) => pod.metadata.labels?.[BUILD_LABEL] === build);

@@ -2,14 +2,14 @@ import type { V1Secret } from '@kubernetes/client-node';
 import type { Stored } from '../../kube/objects.ts';
 import type { Issue } from '../../lib/errors.ts';
 import { isDnsLabel } from '../../lib/names.ts';
+import type { BuildSpec, GitSource } from './build-spec.ts';
 import { gitRemoteOf } from './git-remote.ts';
-import { type Account, ownedBy } from './loan.ts';
-import type { GitSource, Order } from './order.ts';
+import { type Account, ownSecrets } from './secret-binding.ts';
 
 export type Secret = Stored<V1Secret>;
 
-/** What the cluster has of all that a build needs. */
-export interface Survey {
+/** What the preflight has found in the cluster. */
+export interface PreflightResult {
   hasKpack: boolean;
   hasBuilder: boolean;
   hasNamespace: boolean;
@@ -18,19 +18,19 @@ export interface Survey {
 }
 
 /** A Secret with this label is bound to every build of the app that its value names. */
-export const BINDING_LABEL = 'fairlead.dev/bind-to';
+export const SERVICE_BINDING_LABEL = 'fairlead.dev/bind-to';
 const GIT_ANNOTATION = 'kpack.io/git';
 const PULL_TYPES = ['kubernetes.io/dockerconfigjson', 'kubernetes.io/dockercfg'];
 
-export function bindingsOf({ app, serviceBindings }: Order, secrets: Secret[]): string[] {
-  const labelled = secrets.filter(({ metadata }) => metadata.labels?.[BINDING_LABEL] === app);
+export function serviceBindingsOf({ app, serviceBindings }: BuildSpec, secrets: Secret[]): string[] {
+  const labelled = secrets.filter(({ metadata }) => metadata.labels?.[SERVICE_BINDING_LABEL] === app);
   return [...new Set([...serviceBindings, ...labelled.map(({ metadata }) => metadata.name)])];
 }
 
-/** All that is missing, or that kpack would pass over in silence, each with the argument that needs it. */
-export function* unmetBy(order: Order, survey: Survey): Generator<Issue> {
-  const { namespace, source, builder, serviceAccount } = order;
-  const { account, secrets } = survey;
+/** Everything that is missing, or that kpack would silently ignore, each with the argument that needs it. */
+export function* unmetRequirements(spec: BuildSpec, found: PreflightResult): Generator<Issue> {
+  const { namespace, source, builder, serviceAccount } = spec;
+  const { account, secrets } = found;
   const issue = (path: string, message: string) => ({ path: path.split('.'), message });
   function* need(path: string, what: string, name: string, flawOf?: (secret: Secret) => string | undefined) {
     const secret = secrets.find(({ metadata }) => metadata.name === name);
@@ -38,16 +38,19 @@ export function* unmetBy(order: Order, survey: Survey): Generator<Issue> {
     if (flaw) yield issue(path, `${what} "${name}" ${flaw}`);
   }
 
-  if (!survey.hasKpack) yield issue('cluster', 'the cluster has no kpack (it serves no kpack.io/v1alpha2 Image)');
-  else if (!survey.hasBuilder) yield issue('builder', `there is no ClusterBuilder "${builder}"`);
-  if (!survey.hasNamespace) yield issue('namespace', `there is no namespace "${namespace}"`);
+  if (!found.hasKpack) yield issue('cluster', 'the cluster has no kpack (it serves no kpack.io/v1alpha2 Image)');
+  else if (!found.hasBuilder) yield issue('builder', `there is no ClusterBuilder "${builder}"`);
+  if (!found.hasNamespace) yield issue('namespace', `there is no namespace "${namespace}"`);
   if ('reference' in source) {
     for (const name of source.pullSecrets) yield* need('source.image.pullSecrets', 'pull secret', name, pullFlaw);
   } else if (source.secret) {
     yield* need('source.git.secret', 'git Secret', source.secret, (secret) => gitFlaw(source, secret));
   }
-  for (const name of bindingsOf(order, secrets)) yield* need('serviceBindings', 'binding Secret', name, bindingFlaw);
-  for (const name of new Set(account && [...ownedBy(account, 'secrets'), ...ownedBy(account, 'imagePullSecrets')])) {
+  for (const name of serviceBindingsOf(spec, secrets))
+    yield* need('serviceBindings', 'binding Secret', name, serviceBindingFlaw);
+  for (const name of new Set(
+    account && [...ownSecrets(account, 'secrets'), ...ownSecrets(account, 'imagePullSecrets')],
+  )) {
     yield* need('serviceAccount', `service account "${serviceAccount}" lists a Secret that kpack must read, and`, name);
   }
 }
@@ -65,6 +68,6 @@ function gitFlaw({ url }: GitSource, { type, metadata }: Secret): string | undef
 }
 
 /** kpack names the pod's volume after it. */
-function bindingFlaw({ metadata }: Secret): string | undefined {
+function serviceBindingFlaw({ metadata }: Secret): string | undefined {
   return isDnsLabel(`binding-${metadata.name}`) ? undefined : 'needs a name of at most 55 characters, with no dot';
 }

@@ -1,7 +1,7 @@
-import type { Connection } from '../../kube/connection.ts';
+import type { ClusterConnection } from '../../kube/connection.ts';
 import { Failure } from '../../lib/errors.ts';
 import { type Caller, seesCluster } from '../access/caller.ts';
-import { Gate } from './gate.ts';
+import { ScopedClient } from './scoped-client.ts';
 
 export interface ClusterRecord {
   id: string;
@@ -14,15 +14,17 @@ export interface ClusterRecord {
   createdAt: Date;
 }
 
-export type ClusterGate = Gate<Cluster>;
+export type ClusterClient = ScopedClient<Cluster>;
 
-/** A registered cluster. It stays the same object through updates, and only a caller's gate leads into it. */
+/**
+ * A registered cluster. It stays the same object through updates, and is reached only through a caller's scoped client.
+ */
 export class Cluster {
-  readonly #connection: Connection;
+  readonly #connection: ClusterConnection;
 
   constructor(
     public record: ClusterRecord,
-    connection: Connection,
+    connection: ClusterConnection,
   ) {
     this.#connection = connection;
   }
@@ -41,8 +43,8 @@ export class Cluster {
     return this.#connection.version();
   }
 
-  for(caller: Caller): ClusterGate {
+  for(caller: Caller): ClusterClient {
     if (!seesCluster(caller, this.record)) throw new Failure('FORBIDDEN', "the cluster is outside the key's scope");
-    return new Gate(this, caller, this.#connection);
+    return new ScopedClient(this, caller, this.#connection);
   }
 }

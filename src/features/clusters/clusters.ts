@@ -1,33 +1,33 @@
 import { eq } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
 import { clusters } from '../../db/tables/clusters.ts';
-import { Connection, type ConnectionSettings } from '../../kube/connection.ts';
+import { ClusterConnection, type ConnectionSettings } from '../../kube/connection.ts';
+import { coalesced } from '../../lib/coalesce.ts';
 import { Failure } from '../../lib/errors.ts';
 import { isId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
-import { rerunnable } from '../../lib/rerun.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { type Caller, seesCluster } from '../access/caller.ts';
-import { meantAmong } from '../access/references.ts';
-import { Cluster, type ClusterGate, type ClusterRecord } from './cluster.ts';
-import type { Endpoints } from './endpoints.ts';
+import { pickByName } from '../access/references.ts';
+import { Cluster, type ClusterClient, type ClusterRecord } from './cluster.ts';
+import type { EndpointResolver } from './endpoint-resolver.ts';
 
 /** The registered clusters, kept in memory with their connections, and brought up to date from the table. */
 export class Clusters {
   readonly #sql: Sql;
-  readonly #endpoints: Endpoints;
+  readonly #endpoints: EndpointResolver;
   readonly #settings: ConnectionSettings;
-  readonly #entries = new Map<string, { cluster: Cluster; connection: Connection }>();
+  readonly #entries = new Map<string, { cluster: Cluster; connection: ClusterConnection }>();
   #closed = false;
 
-  constructor(sql: Sql, endpoints: Endpoints, settings: ConnectionSettings) {
+  constructor(sql: Sql, endpoints: EndpointResolver, settings: ConnectionSettings) {
     this.#sql = sql;
     this.#endpoints = endpoints;
     this.#settings = settings;
   }
 
-  get connections(): Connection[] {
+  get connections(): ClusterConnection[] {
     return [...this.#entries.values()].map((entry) => entry.connection);
   }
 
@@ -48,25 +48,26 @@ export class Clusters {
     return this.#match(caller, reference);
   }
 
-  /** The gate to a cluster that must exist. */
-  async enter(caller: Caller, reference: string): Promise<ClusterGate> {
+  /** The caller's client for a cluster. It fails with NOT_FOUND if there is none. */
+  async clientFor(caller: Caller, reference: string): Promise<ClusterClient> {
     const cluster = await this.find(caller, reference);
     if (!cluster) throw new Failure('NOT_FOUND', `there is no cluster "${reference}"`);
     return cluster.for(caller);
   }
 
-  /** The gate to the cluster that a mutation is aimed at. */
-  async target(act: Act, reference: string): Promise<ClusterGate> {
-    const gate = await this.enter(act.caller, reference);
-    const { id, projectId, name } = gate.cluster.record;
-    act.note({ projectId, clusterId: id, data: { cluster: name } });
-    return gate;
+  /** Like `clientFor`, and names the cluster in the mutation's activity entry. */
+  async clientForMutation(audit: AuditedMutation, reference: string): Promise<ClusterClient> {
+    const client = await this.clientFor(audit.caller, reference);
+    const { id, projectId, name } = client.cluster.record;
+    audit.note({ projectId, clusterId: id, data: { cluster: name } });
+    return client;
   }
 
   /** The ids of the clusters that `references` name within one project. */
   async idsIn(caller: Caller, projectId: string, references: string[]): Promise<string[]> {
     const ids: string[] = [];
-    for (const reference of references) ids.push((await this.enter({ ...caller, projectId }, reference)).cluster.id);
+    for (const reference of references)
+      ids.push((await this.clientFor({ ...caller, projectId }, reference)).cluster.id);
     return ids;
   }
 
@@ -81,7 +82,7 @@ export class Clusters {
     return listingOf(listed, ({ record }) => `${record.projectName}/${record.name}`);
   }
 
-  readonly refresh = rerunnable(async () => {
+  readonly refresh = coalesced(async () => {
     const rows = await this.#sql
       .select({ row: clusters, projectName: projects.name })
       .from(clusters)
@@ -104,13 +105,13 @@ export class Clusters {
     for (const connection of this.connections) connection.close(new Failure('UNAVAILABLE', 'the gateway is stopping'));
   }
 
-  #put(record: ClusterRecord, endpoint: () => ReturnType<Endpoints['stored']>): void {
+  #put(record: ClusterRecord, endpoint: () => ReturnType<EndpointResolver['stored']>): void {
     const entry = this.#entries.get(record.id);
     if (entry) {
       if (entry.cluster.record.revision !== record.revision) entry.connection.redirect(endpoint());
       entry.cluster.record = record;
     } else {
-      const connection = new Connection(endpoint(), this.#settings);
+      const connection = new ClusterConnection(endpoint(), this.#settings);
       this.#entries.set(record.id, { cluster: new Cluster(record, connection), connection });
     }
   }
@@ -123,6 +124,6 @@ export class Clusters {
     const named = this.visibleTo(caller).filter(
       ({ record }) => record.name === reference || `${record.projectName}/${record.name}` === reference,
     );
-    return meantAmong('cluster', reference, named, ({ record }) => record.projectName);
+    return pickByName('cluster', reference, named, ({ record }) => record.projectName);
   }
 }

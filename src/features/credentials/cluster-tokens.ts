@@ -1,12 +1,12 @@
 import type { CloudCluster } from '../../cloud/secret.ts';
 import { Failure } from '../../lib/errors.ts';
-import type { Secrets } from './secrets.ts';
+import type { CredentialSecrets } from './credential-secrets.ts';
 
 /** A cluster that turns down every token must not cost a request to the cloud for each of its retries. */
 const RETRY_MS = 10_000;
 
 /** A source of one cluster's token. It mints another at half the token's life, and after the cluster has rejected it. */
-export function clusterTokens(secrets: Secrets, credentialId: string, cluster: CloudCluster) {
+export function clusterTokens(secrets: CredentialSecrets, credentialId: string, cluster: CloudCluster) {
   let held: { token: string; mintedAt: number; expiresAt: number } | undefined;
   return async (wasRejected: boolean): Promise<string> => {
     const now = Date.now();

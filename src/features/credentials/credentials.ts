@@ -1,7 +1,7 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { type CloudSecret, PROVIDER_NAMES, type Provider, readSecret, type SecretInput } from '../../cloud/secret.ts';
-import { announce, orConflict, type Sql } from '../../db/database.ts';
 import { listingByName } from '../../db/listing.ts';
+import { notify, orConflict, type Sql } from '../../db/sql.ts';
 import { clusters } from '../../db/tables/clusters.ts';
 import { credentials } from '../../db/tables/credentials.ts';
 import { infras } from '../../db/tables/infra.ts';
@@ -12,14 +12,14 @@ import { newId } from '../../lib/ids.ts';
 import type { Listing } from '../../lib/listing.ts';
 import { checkName } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { isScoped, type Permissions, requireUnscopedAdmin } from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
 import { findByReference } from '../access/references.ts';
 
 export type Credential = typeof credentials.$inferSelect;
 
-export function placeOf(id: string): string {
+export function sealContext(id: string): string {
   return `credentials.secret ${id}`;
 }
 
@@ -58,9 +58,12 @@ export class Credentials {
     return listingByName(this.#sql, credentials, where);
   }
 
-  async create(act: Act, input: { project?: string; name: string; secret: SecretInput }): Promise<Credential> {
-    requireUnscopedAdmin(act.caller);
-    const project = await this.#projects.require(act, input.project);
+  async create(
+    audit: AuditedMutation,
+    input: { project?: string; name: string; secret: SecretInput },
+  ): Promise<Credential> {
+    requireUnscopedAdmin(audit.caller);
+    const project = await this.#projects.require(audit, input.project);
     const [id, name, secret, now] = [
       newId('Credential'),
       checkName('name', input.name),
@@ -68,20 +71,23 @@ export class Credentials {
       new Date(),
     ];
     const row = { id, projectId: project.id, name, ...this.#sealed(id, secret), createdAt: now, rotatedAt: now };
-    await act.commit((tx) => orConflict(tx.insert(credentials).values(row), taken(name)));
+    await audit.commit((tx) => orConflict(tx.insert(credentials).values(row), taken(name)));
     return row;
   }
 
-  /** What uses the credential drops the tokens that the old secret gave, on every replica. */
-  async update(act: Act, input: { credential: string; name?: string; secret?: SecretInput }): Promise<Credential> {
-    const { id, provider, ...credential } = await this.#target(act, input.credential);
+  /** After a new secret, the clusters and registries that use the credential drop their tokens, on every replica. */
+  async update(
+    audit: AuditedMutation,
+    input: { credential: string; name?: string; secret?: SecretInput },
+  ): Promise<Credential> {
+    const { id, provider, ...credential } = await this.#target(audit, input.credential);
     const name = input.name === undefined ? credential.name : checkName('name', input.name);
     const secret = input.secret && readSecret(input.secret);
     if (secret && secret.provider !== provider) {
       throw invalid('secret', `the credential is for ${PROVIDER_NAMES[provider]}: make a new one for another cloud`);
     }
     const change = { name, ...(secret && { ...this.#sealed(id, secret), rotatedAt: new Date() }) };
-    return act.commit(async (tx) => {
+    return audit.commit(async (tx) => {
       const write = tx.update(credentials).set(change).where(eq(credentials.id, id)).returning();
       const [row] = await orConflict(write, taken(name));
       if (!row) throw new Failure('NOT_FOUND', 'the credential has been deleted');
@@ -92,33 +98,33 @@ export class Credentials {
           .set({ revision: sql`${table.revision} + 1` })
           .where(eq(table.credentialId, id));
       }
-      await announce(tx, 'clusters');
-      await announce(tx, 'registries');
+      await notify(tx, 'clusters');
+      await notify(tx, 'registries');
       return row;
     });
   }
 
-  async delete(act: Act, reference: string): Promise<string> {
-    const { id } = await this.#target(act, reference);
+  async delete(audit: AuditedMutation, reference: string): Promise<string> {
+    const { id } = await this.#target(audit, reference);
     const users = await this.#sql.execute<{ name: string }>(sql`
       select 'infra "' || name || '"' as name from ${infras} where credential_id = ${id}
       union all select 'cluster "' || name || '"' from ${clusters} where credential_id = ${id}
       union all select 'registry "' || name || '"' from ${registries} where credential_id = ${id}
       union all select 'run ' || id from ${runs} where credential_id = ${id} limit 10`);
     const inUse = `the credential is in use${users.length > 0 ? ` by ${users.map(({ name }) => name).join(', ')}` : ''}`;
-    await act.commit((tx) => orConflict(tx.delete(credentials).where(eq(credentials.id, id)), inUse));
+    await audit.commit((tx) => orConflict(tx.delete(credentials).where(eq(credentials.id, id)), inUse));
     return id;
   }
 
-  async #target(act: Act, reference: string): Promise<Credential> {
-    requireUnscopedAdmin(act.caller);
-    const credential = await this.require(act.caller, act.caller.projectId, reference);
-    act.note({ projectId: credential.projectId, data: { credential: credential.name } });
+  async #target(audit: AuditedMutation, reference: string): Promise<Credential> {
+    requireUnscopedAdmin(audit.caller);
+    const credential = await this.require(audit.caller, audit.caller.projectId, reference);
+    audit.note({ projectId: credential.projectId, data: { credential: credential.name } });
     return credential;
   }
 
   #sealed(id: string, secret: CloudSecret) {
-    return { provider: secret.provider, secret: this.#sealer.sealJson(placeOf(id), secret) };
+    return { provider: secret.provider, secret: this.#sealer.sealJson(sealContext(id), secret) };
   }
 }
 

@@ -1,5 +1,5 @@
-import { readManifests, type Written } from '../../kube/read-manifests.ts';
-import type { NodeBudget } from '../../kube/yaml.ts';
+import { type ParsedManifest, readManifests } from '../../kube/manifests/read-manifests.ts';
+import type { NodeBudget } from '../../kube/manifests/yaml.ts';
 import { invalid } from '../../lib/errors.ts';
 import { isDnsLabel, isDnsSubdomain } from '../../lib/names.ts';
 import { parseImage } from '../../oci/address.ts';
@@ -22,7 +22,7 @@ export interface AppInput extends Partial<Record<Part, string>> {
 }
 
 /** An app whose input has been checked, and whose build has become an image and a command. */
-export interface App extends Pick<AppInput, 'name' | 'type' | 'image' | 'port'>, Record<Part, Written[]> {
+export interface App extends Pick<AppInput, 'name' | 'type' | 'image' | 'port'>, Record<Part, ParsedManifest[]> {
   /** Its argument, such as `apps.0`. */
   path: string;
   launch: { command?: string[]; args?: string[] };

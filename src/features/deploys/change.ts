@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from 'node:util';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { stringify } from 'yaml';
 import type { Kind } from '../../kube/kinds.ts';
-import { isFields, type Manifest, typeOf, withAt, withoutAt } from '../../kube/manifest.ts';
+import { isFields, type Manifest, typeOf, withAt, withoutAt } from '../../kube/manifests/manifest.ts';
+import { withoutServerFields } from '../../kube/manifests/server-fields.ts';
 import { valueAt } from '../../kube/objects.ts';
-import { withoutServerFields } from '../../kube/server-fields.ts';
-import type { Change } from './deploy.ts';
+import type { DeployChange } from './deploy.ts';
 
 /** One object before and after a write. */
 export interface Write {
@@ -23,7 +23,7 @@ const MAX_DIFF_LENGTH = 100_000;
 const DIFF_MS = 500;
 const [MASK, NEW_MASK] = ['***', '*** (changed)'];
 
-export function changeOf(write: Write, withDiff = false): Change {
+export function changeOf(write: Write, withDiff = false): DeployChange {
   const { group, kind, namespaced: isNamespaced } = write.kind;
   const [before, after] = [write.before && shown(write.before), write.after && shown(write.after, write)];
   const action = actionOf(before, after, write.isReplacement);
@@ -31,7 +31,11 @@ export function changeOf(write: Write, withDiff = false): Change {
   return { group, kind, name: write.name, action, isNamespaced, diff };
 }
 
-function actionOf(before: object | undefined, after: object | undefined, isReplacement = false): Change['action'] {
+function actionOf(
+  before: object | undefined,
+  after: object | undefined,
+  isReplacement = false,
+): DeployChange['action'] {
   if (!after) return 'DELETED';
   if (isReplacement) return 'RECREATED';
   if (!before) return 'CREATED';

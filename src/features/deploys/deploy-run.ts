@@ -1,8 +1,8 @@
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
+import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { KINDS } from '../../kube/kinds.ts';
-import { ridingOutOutages } from '../../kube/outages.ts';
 import { unless } from '../../lib/errors.ts';
-import { inBackground } from '../access/act.ts';
+import { backgroundContext } from '../access/audited-mutation.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { LogTopics } from '../logs/log-topics.ts';
 import type { PullSecrets } from '../pull-secrets/pull-secrets.ts';
@@ -11,26 +11,26 @@ import { linesOf, type RunKind } from '../runs/run.ts';
 import { apply, writerOf } from './apply.ts';
 import { changeOf, type Write } from './change.ts';
 import {
-  type Change,
+  type DeployChange,
+  type DeployContext,
   type DeployDetails,
-  type DeployExecution,
   type DeployInput,
   type DeployState,
+  type DeployTarget,
+  isApplied,
   isDefinition,
-  isDue,
   itemsOf,
-  type Site,
   targetOf,
 } from './deploy.ts';
+import { dryRunAll } from './dry-run.ts';
 import { inventoryOf, type Leftover, lastInventory, leftovers } from './inventory.ts';
+import { withItemErrors } from './item-errors.ts';
 import { JobStep } from './job.ts';
-import { record, tell } from './progress.ts';
-import { about } from './refusal.ts';
-import { review } from './review.ts';
+import { namespaceAmong, preflight } from './preflight.ts';
+import { describeChange, record } from './progress.ts';
 import { awaitDefinition, awaitRollouts } from './rollout.ts';
-import { namespaceAmong, survey } from './survey.ts';
 
-interface Parts {
+interface Dependencies {
   sql: Sql;
   clusters: Clusters;
   registries: Registries;
@@ -43,97 +43,100 @@ type Step = [name: string, work: () => Promise<Write> | Promise<void>];
 
 /** Validates all of a deploy, and then takes its steps in order, counting each so that another worker can carry on. */
 export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetails> {
-  readonly #parts: Parts;
-  readonly #patienceMs: number;
+  readonly #deps: Dependencies;
+  readonly #gracePeriodMs: number;
 
-  constructor(parts: Parts, patienceMs: number) {
-    this.#parts = parts;
-    this.#patienceMs = patienceMs;
+  constructor(deps: Dependencies, gracePeriodMs: number) {
+    this.#deps = deps;
+    this.#gracePeriodMs = gracePeriodMs;
   }
 
-  async perform(execution: DeployExecution) {
-    const { run, input, signal } = execution;
-    const gate = await this.#parts.clusters.enter(input.caller, run.clusterId ?? '');
+  async perform(context: DeployContext) {
+    const { run, input, signal } = context;
+    const client = await this.#deps.clusters.clientFor(input.caller, run.clusterId ?? '');
     const namespace = run.namespace ?? '';
-    const site: Site = {
-      ...{ gate, namespace, name: run.name, items: itemsOf(input.stages) },
+    const target: DeployTarget = {
+      ...{ client, namespace, name: run.name, items: itemsOf(input.stages) },
       facts:
-        execution.state?.facts ??
-        (await ridingOutOutages(signal, () => survey(gate, { namespace, name: run.name }, input))),
+        context.state?.facts ??
+        (await retryClusterOutages(signal, () => preflight(client, { namespace, name: run.name }, input))),
       restartedAt: input.restart ? run.createdAt.toISOString() : undefined,
     };
-    if (!execution.state) await this.#validate(execution, site);
-    for (const [index, [name, work]] of (run.details.dryRun ? [] : this.#steps(execution, site)).entries()) {
-      if (index < (execution.state?.done ?? 0)) continue;
+    if (!context.state) await this.#validate(context, target);
+    for (const [index, [name, work]] of (run.details.dryRun ? [] : this.#steps(context, target)).entries()) {
+      if (index < (context.state?.done ?? 0)) continue;
       const write = await work();
-      await record(execution, { done: index + 1 }, name, write ? changeOf(write) : undefined);
+      await record(context, { done: index + 1 }, name, write ? changeOf(write) : undefined);
     }
     return 'SUCCEEDED' as const;
   }
 
-  /** For a dry run this is all. */
-  async #validate({ run, input, signal, save }: DeployExecution, site: Site): Promise<void> {
+  /** Checks every object with a server-side dry run, and saves the inventory. A dry run does nothing else. */
+  async #validate({ run, input, signal, save }: DeployContext, target: DeployTarget): Promise<void> {
     const { dryRun } = run.details;
-    const earlier = await lastInventory(this.#parts.sql, targetOf(site.gate.cluster.id, site));
-    const items = site.items.filter((item) => isDue(run.details, item));
-    const changes = await review(site, items, dryRun, signal);
+    const earlier = await lastInventory(this.#deps.sql, targetOf(target.client.cluster.id, target));
+    const items = target.items.filter((item) => isApplied(run.details, item));
+    const changes = await dryRunAll(target, items, dryRun, signal);
     const pruned = input.prune
-      ? await ridingOutOutages(signal, () => leftovers(site.gate, site, earlier, site.items))
+      ? await retryClusterOutages(signal, () => leftovers(target.client, target, earlier, target.items))
       : [];
-    const isImplied = !site.facts.hasNamespace && !namespaceAmong(items, site.namespace);
-    const made = isImplied ? [await createNamespace(site, signal, { dryRun: 'All' })] : [];
-    const all: Change[] = [
+    const isImplied = !target.facts.hasNamespace && !namespaceAmong(items, target.namespace);
+    const made = isImplied ? [await createNamespace(target, signal, { dryRun: 'All' })] : [];
+    const all: DeployChange[] = [
       ...made.map((write) => changeOf(write, dryRun)),
       ...changes,
       ...pruned.map((each) => changeOf(deletionOf(each), dryRun)),
     ];
-    const told = dryRun ? all.map((change) => `${tell(change)} (dry run)`) : [];
+    const told = dryRun ? all.map((change) => `${describeChange(change)} (dry run)`) : [];
     await save({
-      state: { facts: site.facts, done: 0 },
-      details: dryRun ? { changes: all } : { inventory: inventoryOf(site.items, earlier) },
+      state: { facts: target.facts, done: 0 },
+      details: dryRun ? { changes: all } : { inventory: inventoryOf(target.items, earlier) },
       lines: linesOf('validate', `Validated ${items.length} ${items.length === 1 ? 'object' : 'objects'}`, ...told),
     });
   }
 
   /**
-   * They depend on nothing but the input and the facts, so every worker counts the same steps.
-   * A run can outlive an upgrade, so a new kind of step must depend on a fact that older runs lack.
+   * The run's steps. They depend only on the input and the preflight, so every worker counts the same steps. A run can
+   * outlive an upgrade, so a new kind of step must depend on something that older runs' state lacks.
    */
-  #steps(execution: DeployExecution, site: Site): Step[] {
-    const { input, signal } = execution;
-    const own = namespaceAmong(site.items, site.namespace);
+  #steps(context: DeployContext, target: DeployTarget): Step[] {
+    const { input, signal } = context;
+    const own = namespaceAmong(target.items, target.namespace);
     const steps: Step[] = [];
-    if (own) steps.push(['namespace', () => apply(site, own, signal)]);
-    else if (!site.facts.hasNamespace) steps.push(['namespace', () => createNamespace(site, signal)]);
-    if (input.registryIds.length > 0) steps.push(['pull secrets', () => this.#ensurePullSecrets(execution, site)]);
+    if (own) steps.push(['namespace', () => apply(target, own, signal)]);
+    else if (!target.facts.hasNamespace) steps.push(['namespace', () => createNamespace(target, signal)]);
+    if (input.registryIds.length > 0) steps.push(['pull secrets', () => this.#ensurePullSecrets(context, target)]);
     for (const stage of input.stages) {
       const { app } = stage;
-      for (const item of stage.items.filter((each) => each !== own && isDue(execution.run.details, each))) {
-        const runJob = () => new JobStep(execution, site, app, item).run(this.#parts.logTopics, this.#patienceMs);
-        steps.push([app, item.runs?.type === 'JOB' ? runJob : () => apply(site, item, signal)]);
-        if (isDefinition(item.manifest)) steps.push([app, () => awaitDefinition(execution, site, item)]);
+      for (const item of stage.items.filter((each) => each !== own && isApplied(context.run.details, each))) {
+        const runJob = () => new JobStep(context, target, app, item).run(this.#deps.logTopics, this.#gracePeriodMs);
+        steps.push([app, item.runs?.type === 'JOB' ? runJob : () => apply(target, item, signal)]);
+        if (isDefinition(item.manifest)) steps.push([app, () => awaitDefinition(context, target, item)]);
       }
-      steps.push([app, () => awaitRollouts(execution, site, stage, this.#patienceMs)]);
+      steps.push([app, () => awaitRollouts(context, target, stage, this.#gracePeriodMs)]);
     }
-    if (input.prune) steps.push(['prune', () => prune(execution, site)]);
+    if (input.prune) steps.push(['prune', () => prune(context, target)]);
     return steps;
   }
 
   /** A rollback may name a registry that has gone since, or that its starter may not use. */
-  async #ensurePullSecrets({ input, run, signal, save }: DeployExecution, { gate, namespace }: Site): Promise<void> {
-    const usable = await this.#parts.registries.all(gate.caller, run.projectId);
+  async #ensurePullSecrets(
+    { input, run, signal, save }: DeployContext,
+    { client, namespace }: DeployTarget,
+  ): Promise<void> {
+    const usable = await this.#deps.registries.all(client.caller, run.projectId);
     const registries = usable.filter(({ id }) => input.registryIds.includes(id));
-    const ensure = () => this.#parts.pullSecrets.ensure(inBackground(gate.caller), gate, namespace, registries);
-    const texts = (await ridingOutOutages(signal, ensure)).map(({ name }) => `Secret "${name}" is up to date`);
+    const ensure = () => this.#deps.pullSecrets.ensure(backgroundContext(client.caller), client, namespace, registries);
+    const texts = (await retryClusterOutages(signal, ensure)).map(({ name }) => `Secret "${name}" is up to date`);
     await save({ lines: linesOf('pull secrets', ...texts) });
   }
 }
 
-/** It is not marked as the deploy's, since others will share it. */
-async function createNamespace(site: Site, signal: AbortSignal, query?: { dryRun: 'All' }): Promise<Write> {
-  const [kind, name] = [KINDS.Namespace, site.namespace];
+/** Creates the deploy's namespace. It does not get the deploy's label, since others will share it. */
+async function createNamespace(target: DeployTarget, signal: AbortSignal, query?: { dryRun: 'All' }): Promise<Write> {
+  const [kind, name] = [KINDS.Namespace, target.namespace];
   const manifest = { apiVersion: 'v1', kind: kind.kind, metadata: { name } };
-  await ridingOutOutages(signal, () => unless(writerOf(site, kind).create(manifest, query), 'CONFLICT'));
+  await retryClusterOutages(signal, () => unless(writerOf(target, kind).create(manifest, query), 'CONFLICT'));
   return { kind, name, after: manifest };
 }
 
@@ -141,14 +144,14 @@ function deletionOf({ kind, live }: Leftover): Write {
   return { kind, name: live.metadata.name, before: live };
 }
 
-async function prune(execution: DeployExecution, site: Site): Promise<void> {
-  const { signal, run } = execution;
-  const find = () => leftovers(site.gate, site, run.details.inventory ?? [], site.items);
-  for (const leftover of await ridingOutOutages(signal, find)) {
+async function prune(context: DeployContext, target: DeployTarget): Promise<void> {
+  const { signal, run } = context;
+  const find = () => leftovers(target.client, target, run.details.inventory ?? [], target.items);
+  for (const leftover of await retryClusterOutages(signal, find)) {
     const { name, uid } = leftover.live.metadata;
-    const remove = () => unless(writerOf(site, leftover.kind).delete(name, { uid }), 'NOT_FOUND', 'CONFLICT');
-    await about({ manifest: leftover.live, origin: 'prune' }, () => ridingOutOutages(signal, remove));
-    await record(execution, {}, 'prune', changeOf(deletionOf(leftover)));
+    const remove = () => unless(writerOf(target, leftover.kind).delete(name, { uid }), 'NOT_FOUND', 'CONFLICT');
+    await withItemErrors({ manifest: leftover.live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
+    await record(context, {}, 'prune', changeOf(deletionOf(leftover)));
   }
-  await execution.save({ details: { inventory: inventoryOf(site.items) } });
+  await context.save({ details: { inventory: inventoryOf(target.items) } });
 }

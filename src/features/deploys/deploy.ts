@@ -1,20 +1,20 @@
-import { groupOf, type Manifest, typeOf } from '../../kube/manifest.ts';
+import { groupOf, type Manifest, typeOf } from '../../kube/manifests/manifest.ts';
 import type { Caller } from '../access/caller.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { OutputState } from '../runs/pod-output.ts';
-import type { Execution } from '../runs/run.ts';
-import type { Ending } from '../runs/turns.ts';
+import type { RunContext } from '../runs/run.ts';
+import type { RunOutcome } from '../runs/scheduler.ts';
 
 export const DEPLOY_LABEL = 'fairlead.dev/deploy';
 /** Only on cluster-wide objects, which deploys of one name in two namespaces could both claim. */
 export const NAMESPACE_LABEL = 'fairlead.dev/deploy-namespace';
 export const APP_LABEL = 'fairlead.dev/app';
-/** By this a run that has crashed knows its own Job from a predecessor. */
+/** Names the run that made a Job, so that a run that has crashed can tell its own Job from an earlier one. */
 export const RUN_ANNOTATION = 'fairlead.dev/run';
 
 export type AppType = 'SERVICE' | 'JOB';
 
-export interface Address {
+export interface DeployName {
   namespace: string;
   name: string;
 }
@@ -24,7 +24,7 @@ export interface Item {
   manifest: Manifest;
   /** Such as `app "web", main, document 2, line 14`. */
   origin: string;
-  /** Set on the one that runs an app that has a type. */
+  /** Set on the workload of an app that has a type. */
   runs?: { type: AppType; envGroups: string[]; isGenerated: boolean };
 }
 
@@ -43,11 +43,11 @@ export interface DeployInput {
   restart: boolean;
   prune: boolean;
   /** For a rollback, the earlier run's. */
-  envVersions?: Facts['envVersions'];
+  envVersions?: PreflightResult['envVersions'];
 }
 
 /** What a run finds in the cluster when its turn comes, and holds to from then on. */
-export interface Facts {
+export interface PreflightResult {
   hasNamespace: boolean;
   isRestricted: boolean;
   /** The resourceVersions of each env group's objects. */
@@ -57,20 +57,20 @@ export interface Facts {
 }
 
 export interface DeployState extends OutputState {
-  facts: Facts;
-  /** How many steps are behind it. */
+  facts: PreflightResult;
+  /** How many steps have been done. */
   done: number;
   /** The latest JOB that it started, and how that ended. */
-  job?: { name: string; uid: string; outcome?: Ending };
+  job?: { name: string; uid: string; outcome?: RunOutcome };
 }
 
-export interface Reference {
+export interface ObjectReference {
   group: string;
   kind: string;
   name: string;
 }
 
-export interface Change extends Reference {
+export interface DeployChange extends ObjectReference {
   action: 'CREATED' | 'CONFIGURED' | 'RECREATED' | 'UNCHANGED' | 'DELETED';
   isNamespaced: boolean;
   diff?: string;
@@ -80,23 +80,23 @@ export interface Change extends Reference {
 export interface DeployDetails {
   dryRun: boolean;
   rollbackTo?: string;
-  changes: Change[];
+  changes: DeployChange[];
   /** All that this run and those before it may have made. It is saved before the first write. */
-  inventory?: Reference[];
+  inventory?: ObjectReference[];
 }
 
-export type DeployExecution = Execution<DeployInput, DeployState, DeployDetails>;
+export type DeployContext = RunContext<DeployInput, DeployState, DeployDetails>;
 
 /** One run's view of its cluster. */
-export interface Site extends Address {
-  gate: ClusterGate;
-  facts: Facts;
+export interface DeployTarget extends DeployName {
+  client: ClusterClient;
+  facts: PreflightResult;
   items: Item[];
   /** Set if the pods are to be restarted. */
   restartedAt?: string;
 }
 
-export function targetOf(clusterId: string, { namespace, name }: Address, dryRun = false): string {
+export function targetOf(clusterId: string, { namespace, name }: DeployName, dryRun = false): string {
   return `${dryRun ? 'dry-run' : 'deploy'} ${clusterId} ${namespace} ${name}`;
 }
 
@@ -105,15 +105,15 @@ export function itemsOf(stages: Stage[]): Item[] {
 }
 
 /** A rollback runs no Job. */
-export function isDue({ rollbackTo }: DeployDetails, { manifest }: Item): boolean {
+export function isApplied({ rollbackTo }: DeployDetails, { manifest }: Item): boolean {
   return !(rollbackTo && isJob(manifest));
 }
 
-export function referenceTo(manifest: Manifest): Reference {
+export function referenceTo(manifest: Manifest): ObjectReference {
   return { group: groupOf(manifest), kind: manifest.kind, name: manifest.metadata.name };
 }
 
-export function keyOf({ group, kind, name }: Reference): string {
+export function keyOf({ group, kind, name }: ObjectReference): string {
   return `${group}/${kind}/${name}`;
 }
 

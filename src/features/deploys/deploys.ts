@@ -1,35 +1,35 @@
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { KINDS } from '../../kube/kinds.ts';
-import { NodeBudget } from '../../kube/yaml.ts';
+import { NodeBudget } from '../../kube/manifests/yaml.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Sealer } from '../../lib/sealer.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { findDroplet } from '../builds/droplet.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
-import { requirePodSecurity } from '../clusters/confinement.ts';
+import { requirePodSecurity } from '../clusters/scoped-key-rules.ts';
 import { pullSecretName } from '../pull-secrets/secret.ts';
 import type { Registries } from '../registries/registries.ts';
-import type { Draft, RunQueue } from '../runs/queue.ts';
-import { checkTimeout, placeOf, type Run } from '../runs/run.ts';
+import type { NewRun, RunQueue } from '../runs/queue.ts';
+import { checkTimeout, type Run, sealContext } from '../runs/run.ts';
 import type { Runs } from '../runs/runs.ts';
-import { subjectOf } from '../runs/turns.ts';
+import { subjectOf } from '../runs/scheduler.ts';
 import { type App, type AppInput, checkLabel, readApp } from './app.ts';
 import {
-  type Address,
   type DeployDetails,
   type DeployInput,
+  type DeployName,
   type DeployState,
-  isDue,
+  isApplied,
   itemsOf,
   targetOf,
 } from './deploy.ts';
 import { findItem } from './find.ts';
 import { lastInventory, leftovers } from './inventory.ts';
-import { about } from './refusal.ts';
+import { withItemErrors } from './item-errors.ts';
 import { shapeDeploy, sourcesIn } from './shape.ts';
 
-interface Parts {
+interface Dependencies {
   sql: Sql;
   sealer: Sealer;
   clusters: Clusters;
@@ -38,7 +38,7 @@ interface Parts {
   queue: RunQueue;
 }
 
-export interface StartInput extends Address {
+export interface StartInput extends DeployName {
   cluster: string;
   apps: AppInput[];
   restart?: boolean;
@@ -48,45 +48,45 @@ export interface StartInput extends Address {
   idempotencyKey?: string;
 }
 
-type DeployDraft = Draft<DeployInput, DeployDetails>;
+type DeployDraft = NewRun<DeployInput, DeployDetails>;
 
 export const MAX_APPS = 100;
-/** The usual one is longer than a Deployment's own progress deadline, whose diagnosis says more. */
-export const TIMEOUT_SECONDS = { usual: 900, most: 86_400 };
+/** The default is longer than a Deployment's own progress deadline, whose diagnosis says more. */
+export const TIMEOUT_SECONDS = { default: 900, max: 86_400 };
 
 /** Starts deploy runs, once all has been checked that can be without the cluster. */
 export class Deploys {
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
   readonly #maxYamlNodes: number;
 
-  constructor(parts: Parts, maxYamlNodes: number) {
-    this.#parts = parts;
+  constructor(deps: Dependencies, maxYamlNodes: number) {
+    this.#deps = deps;
     this.#maxYamlNodes = maxYamlNodes;
   }
 
-  async start(act: Act, input: StartInput): Promise<Run<DeployDetails>> {
-    const gate = await this.#enter(act, input.cluster, input.namespace);
-    const { id: clusterId, projectId } = gate.cluster.record;
+  async start(audit: AuditedMutation, input: StartInput): Promise<Run<DeployDetails>> {
+    const client = await this.#clientFor(audit, input.cluster, input.namespace);
+    const { id: clusterId, projectId } = client.cluster.record;
     const {
       namespace,
       name,
       restart = false,
       dryRun = false,
       prune = false,
-      timeoutSeconds = TIMEOUT_SECONDS.usual,
+      timeoutSeconds = TIMEOUT_SECONDS.default,
     } = input;
-    return this.#parts.queue.submit(act, { projectId, mutation: 'deployStart', input }, async () => {
+    return this.#deps.queue.submit(audit, { projectId, mutation: 'deployStart', input }, async () => {
       checkLabel('name', name);
       checkTimeout(timeoutSeconds, TIMEOUT_SECONDS);
-      const apps = await this.#readApps(gate, input);
-      const sources = (await this.#parts.registries.all(act.caller, projectId))
+      const apps = await this.#readApps(client, input);
+      const sources = (await this.#deps.registries.all(audit.caller, projectId))
         .filter(({ login, credentialId }) => login ?? credentialId)
         .map((registry) => ({ ...registry, secretName: pullSecretName(registry) }));
       const stages = shapeDeploy(input, apps, sources);
       const registryIds = sourcesIn(stages, sources).map(({ id }) => id);
-      return this.#confined(gate, input, {
+      return this.#confined(client, input, {
         ...{ kind: 'deploy', target: targetOf(clusterId, input, dryRun), name, clusterId, namespace, timeoutSeconds },
-        input: { caller: act.caller, stages, registryIds, restart, prune },
+        input: { caller: audit.caller, stages, registryIds, restart, prune },
         details: { dryRun, changes: [] },
         uses: [...new Set(input.apps.flatMap(({ build }) => build ?? []))],
       });
@@ -94,14 +94,14 @@ export class Deploys {
   }
 
   /** The earlier run's manifests are taken as they were shaped then, so nothing that they were made from need remain. */
-  async rollback(act: Act, input: { to: string; idempotencyKey?: string }): Promise<Run<DeployDetails>> {
-    const { runs, queue, sealer } = this.#parts;
-    const run = await runs.require(act.caller, input.to);
-    act.note({ ...subjectOf(run), data: { deploy: run.name, to: run.id } });
+  async rollback(audit: AuditedMutation, input: { to: string; idempotencyKey?: string }): Promise<Run<DeployDetails>> {
+    const { runs, queue, sealer } = this.#deps;
+    const run = await runs.require(audit.caller, input.to);
+    audit.note({ ...subjectOf(run), data: { deploy: run.name, to: run.id } });
     if (!isDeploy(run)) throw invalid('to', `run ${run.id} is not a deploy: its kind is ${run.kind}`);
     const { kind, target, name, clusterId, namespace, timeoutSeconds, uses, projectId } = run;
-    const gate = await this.#enter(act, clusterId, namespace);
-    return queue.submit(act, { projectId, mutation: 'deployRollback', input }, async () => {
+    const client = await this.#clientFor(audit, clusterId, namespace);
+    return queue.submit(audit, { projectId, mutation: 'deployRollback', input }, async () => {
       if (run.details.dryRun) throw invalid('to', `run ${run.id} was a dry run, and deployed nothing`);
       const stored = await runs.stored(run);
       if (run.status !== 'SUCCEEDED' || !stored.state) {
@@ -110,24 +110,24 @@ export class Deploys {
           `run ${run.id} is ${run.status}, and only one that has SUCCEEDED can be gone back to`,
         );
       }
-      const earlier = sealer.openJson<DeployInput>(placeOf('input', run.id), stored.input);
-      const { envVersions } = sealer.openJson<DeployState>(placeOf('state', run.id), stored.state).facts;
-      return this.#confined(gate, run, {
+      const earlier = sealer.openJson<DeployInput>(sealContext('input', run.id), stored.input);
+      const { envVersions } = sealer.openJson<DeployState>(sealContext('state', run.id), stored.state).facts;
+      return this.#confined(client, run, {
         ...{ kind, target, name, clusterId, namespace, timeoutSeconds, uses },
-        input: { ...earlier, caller: act.caller, restart: false, envVersions },
+        input: { ...earlier, caller: audit.caller, restart: false, envVersions },
         details: { dryRun: false, rollbackTo: run.id, changes: [] },
       });
     });
   }
 
-  /** Asking for a writer checks the role and the namespace. */
-  async #enter(act: Act, cluster: string, namespace: string): Promise<ClusterGate> {
-    const gate = await this.#parts.clusters.target(act, cluster);
-    gate.writer(act, KINDS.Deployment, namespace);
-    return gate;
+  /** The caller's client for the cluster. Asking it for a writer checks the role and the namespace. */
+  async #clientFor(audit: AuditedMutation, cluster: string, namespace: string): Promise<ClusterClient> {
+    const client = await this.#deps.clusters.clientForMutation(audit, cluster);
+    client.writer(audit, KINDS.Deployment, namespace);
+    return client;
   }
 
-  async #readApps({ caller, cluster }: ClusterGate, { apps: inputs, namespace, prune }: StartInput): Promise<App[]> {
+  async #readApps({ caller, cluster }: ClusterClient, { apps: inputs, namespace, prune }: StartInput): Promise<App[]> {
     if (inputs.length > MAX_APPS) throw invalid('apps', `a deploy has at most ${MAX_APPS} apps`);
     if (inputs.length === 0 && !prune) throw invalid('apps', 'give at least one, or `prune` to take the deploy down');
     const budget = new NodeBudget(this.#maxYamlNodes);
@@ -138,7 +138,7 @@ export class Deploys {
       const built =
         input.build === undefined
           ? undefined
-          : await findDroplet(this.#parts.runs, caller, cluster.record.projectId, input.build);
+          : await findDroplet(this.#deps.runs, caller, cluster.record.projectId, input.build);
       const isHere = built?.clusterId === cluster.id && built.namespace === namespace;
       const droplet = built && { ...built.droplet, pullSecrets: isHere ? built.droplet.pullSecrets : [] };
       apps.push(await readApp(`apps.${index}`, input, droplet, budget));
@@ -146,17 +146,22 @@ export class Deploys {
     return apps;
   }
 
-  /** A key for some namespaces hears at once what it may not do. The run checks again, since it may start much later. */
-  async #confined(gate: ClusterGate, address: Address, draft: DeployDraft): Promise<DeployDraft> {
-    if (gate.caller.namespaces === null) return draft;
+  /** Refuses at once what a key for some namespaces may not do. The run checks again, since it may start much later. */
+  async #confined(client: ClusterClient, address: DeployName, draft: DeployDraft): Promise<DeployDraft> {
+    if (client.caller.namespaces === null) return draft;
     const { namespace } = address;
     const items = itemsOf(draft.input.stages);
-    await requirePodSecurity(gate, namespace);
-    for (const item of items.filter((each) => isDue(draft.details, each))) {
-      await about(item, () => findItem(gate, namespace, item, items));
+    await requirePodSecurity(client, namespace);
+    for (const item of items.filter((each) => isApplied(draft.details, each))) {
+      await withItemErrors(item, () => findItem(client, namespace, item, items));
     }
     if (draft.input.prune)
-      await leftovers(gate, address, await lastInventory(this.#parts.sql, targetOf(gate.cluster.id, address)), items);
+      await leftovers(
+        client,
+        address,
+        await lastInventory(this.#deps.sql, targetOf(client.cluster.id, address)),
+        items,
+      );
     return draft;
   }
 }

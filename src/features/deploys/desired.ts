@@ -1,7 +1,7 @@
-import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifest.ts';
+import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { RESTARTABLE, RESTARTED_AT } from '../workloads/actions.ts';
-import { type Address, DEPLOY_LABEL, type Item, NAMESPACE_LABEL, type Site } from './deploy.ts';
+import { DEPLOY_LABEL, type DeployName, type DeployTarget, type Item, NAMESPACE_LABEL } from './deploy.ts';
 import { listIn } from './workload.ts';
 
 const ENV_VERSIONS = 'fairlead.dev/env-groups';
@@ -9,18 +9,18 @@ const POD = ['spec', 'template', 'spec'];
 const POD_ANNOTATIONS = ['spec', 'template', 'metadata', 'annotations'];
 const REPLICATED = ['Deployment.apps', 'StatefulSet.apps', 'ReplicaSet.apps'];
 
-type Setting = Omit<Site, 'gate' | 'items'>;
+type Setting = Omit<DeployTarget, 'client' | 'items'>;
 
 /** What is sent to the API server for an item, given the object that is there. */
 export function desired(
   { manifest, runs }: Item,
   isNamespaced: boolean,
   live: Manifest | undefined,
-  site: Setting,
+  target: Setting,
 ): Manifest {
-  const { facts } = site;
+  const { facts } = target;
   const type = typeOf(manifest);
-  const owner = { [DEPLOY_LABEL]: site.name, ...(!isNamespaced && { [NAMESPACE_LABEL]: site.namespace }) };
+  const owner = { [DEPLOY_LABEL]: target.name, ...(!isNamespaced && { [NAMESPACE_LABEL]: target.namespace }) };
   let body = mergedAt(manifest, ['metadata', 'labels'], owner);
 
   // Leaving the field out would reset it to 1, so the count that is there is applied again.
@@ -30,7 +30,7 @@ export function desired(
   if (replicas !== undefined && (isUnstated || isAutoscaled)) body = withAt(body, ['spec', 'replicas'], replicas);
 
   // Dropping the mark of an earlier restart would restart the pods again.
-  const restartedAt = site.restartedAt ?? valueAt(live, [...POD_ANNOTATIONS, RESTARTED_AT]);
+  const restartedAt = target.restartedAt ?? valueAt(live, [...POD_ANNOTATIONS, RESTARTED_AT]);
   if (restartedAt && RESTARTABLE.includes(type))
     body = mergedAt(body, POD_ANNOTATIONS, { [RESTARTED_AT]: restartedAt });
 
@@ -45,7 +45,7 @@ export function ownerOf({ metadata: { namespace, labels } }: Manifest): string |
   return name && `${namespace ?? labels[NAMESPACE_LABEL]}/${name}`;
 }
 
-export function isOwnedBy({ namespace, name }: Address, object: Manifest): boolean {
+export function isOwnedBy({ namespace, name }: DeployName, object: Manifest): boolean {
   return ownerOf(object) === `${namespace}/${name}`;
 }
 

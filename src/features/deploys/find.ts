@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { apiVersionOf, type Kind } from '../../kube/kinds.ts';
-import { groupOf, type Manifest, podSpecPath } from '../../kube/manifest.ts';
+import { groupOf, type Manifest, podSpecPath } from '../../kube/manifests/manifest.ts';
 import { type KubeObject, valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
-import { requireAllowedKind, requireAllowedObject, requireOpenAccount } from '../clusters/confinement.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
+import { requireAllowedKind, requireAllowedObject, requireOpenAccount } from '../clusters/scoped-key-rules.ts';
 import { type Item, isDefinition } from './deploy.ts';
 
 /** An item's kind, and the object that has its name. */
@@ -23,20 +23,22 @@ const definitionSchema = z.object({
   versions: z.array(z.object({ name: z.string(), served: z.boolean() })),
 });
 
-/** It fails unless the caller may write the item, and write over what is there. */
-export async function findItem(gate: ClusterGate, namespace: string, item: Item, items: Item[]): Promise<Found> {
+/**
+ * Looks up an item's kind and live object. It fails unless the caller may write the item, and overwrite that object.
+ */
+export async function findItem(client: ClusterClient, namespace: string, item: Item, items: Item[]): Promise<Found> {
   const { manifest } = item;
-  const { kind, definition } = await kindOf(gate, manifest, items.slice(0, items.indexOf(item)));
-  requireAllowedObject(gate.caller, kind, manifest);
-  const live = await unless(gate.collection(kind, namespace).getUntrimmed(manifest.metadata.name), 'NOT_FOUND');
-  if (live) requireAllowedObject(gate.caller, kind, live);
+  const { kind, definition } = await kindOf(client, manifest, items.slice(0, items.indexOf(item)));
+  requireAllowedObject(client.caller, kind, manifest);
+  const live = await unless(client.collection(kind, namespace).getUntrimmed(manifest.metadata.name), 'NOT_FOUND');
+  if (live) requireAllowedObject(client.caller, kind, live);
   // An apply keeps the account that somebody else has set.
   for (const account of new Set([manifest, live].flatMap(accountsOf)))
-    await requireOpenAccount(gate, namespace, account);
+    await requireOpenAccount(client, namespace, account);
   return { kind, live, definition };
 }
 
-async function kindOf(gate: ClusterGate, manifest: Manifest, earlier: Item[]): Promise<Omit<Found, 'live'>> {
+async function kindOf(client: ClusterClient, manifest: Manifest, earlier: Item[]): Promise<Omit<Found, 'live'>> {
   const [group, version = ''] = [groupOf(manifest), manifest.apiVersion.split('/').at(-1)];
   const named = { group, version, kind: manifest.kind, plural: '', aliases: [], namespaced: true, verbs: [] };
   for (const definition of earlier.filter((each) => isDefinition(each.manifest))) {
@@ -46,10 +48,10 @@ async function kindOf(gate: ClusterGate, manifest: Manifest, earlier: Item[]): P
     return { kind: { ...named, plural: spec.names.plural, namespaced: spec.scope === 'Namespaced' }, definition };
   }
   // Discovery also takes other spellings, as kubectl's arguments do, and a manifest does not.
-  const kind = await gate.findKind(`${manifest.kind}.${version}.${group}`);
+  const kind = await client.findKind(`${manifest.kind}.${version}.${group}`);
   if (kind?.kind === manifest.kind && apiVersionOf(kind) === manifest.apiVersion)
     return { kind, definition: undefined };
-  requireAllowedKind(gate.caller, kind ?? named);
+  requireAllowedKind(client.caller, kind ?? named);
   const hint = 'Check both with `kubectl api-resources`. A CRD must come before its objects';
   throw new Failure('INVALID_INPUT', `the cluster has no such kind in ${manifest.apiVersion}. ${hint}`);
 }

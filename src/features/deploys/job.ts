@@ -1,39 +1,48 @@
+import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { KINDS } from '../../kube/kinds.ts';
-import { mergedAt, withoutAt } from '../../kube/manifest.ts';
+import { mergedAt, withoutAt } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
-import { ridingOutOutages } from '../../kube/outages.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
-import { inBackground } from '../access/act.ts';
+import { backgroundContext } from '../access/audited-mutation.ts';
 import type { LogTopics } from '../logs/log-topics.ts';
 import { findResource } from '../resources/find.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { withOutput } from '../runs/pod-output.ts';
 import { Cancelled, linesOf, RunFailure } from '../runs/run.ts';
-import type { Ending } from '../runs/turns.ts';
-import { Patience } from '../workloads/patience.ts';
+import type { RunOutcome } from '../runs/scheduler.ts';
+import { GracePeriod } from '../workloads/grace-period.ts';
 import { blocks, problemsOfWorkload } from '../workloads/problems.ts';
 import { stopJob } from '../workloads/stop-job.ts';
 import { endOf, type WorkloadOf } from '../workloads/workloads.ts';
 import { CREATE, prepare, removeJob, writerOf } from './apply.ts';
 import { changeOf } from './change.ts';
-import { type DeployExecution, type DeployState, type Item, RUN_ANNOTATION, type Site, titleOf } from './deploy.ts';
+import {
+  type DeployContext,
+  type DeployState,
+  type DeployTarget,
+  type Item,
+  RUN_ANNOTATION,
+  titleOf,
+} from './deploy.ts';
+import { withItemErrors } from './item-errors.ts';
 import { record } from './progress.ts';
-import { about } from './refusal.ts';
 
 type Started = NonNullable<DeployState['job']>;
 
 const TTL = 'ttlSecondsAfterFinished';
 const DELETED = { code: 'NOT_FOUND', message: 'it was deleted before it had finished' };
 
-/** Sees one JOB through, from wherever an earlier worker left it: start, outcome and output, and then its TTL. */
+/**
+ * Runs one JOB, from wherever an earlier worker left it: starts it, waits for its outcome and output, and sets its TTL.
+ */
 export class JobStep {
   readonly #name: string;
   readonly #title: string;
 
   constructor(
-    private readonly execution: DeployExecution,
-    private readonly site: Site,
+    private readonly context: DeployContext,
+    private readonly target: DeployTarget,
     private readonly app: string,
     private readonly item: Item,
   ) {
@@ -41,36 +50,36 @@ export class JobStep {
     this.#title = titleOf(item.manifest);
   }
 
-  async run(logTopics: LogTopics, patienceMs: number): Promise<void> {
-    const { execution, site, app } = this;
-    const known = execution.state?.job;
-    const start = () => ridingOutOutages(execution.leaving, () => this.#start());
-    const job = known?.name === this.#name ? known : await about(this.item, start);
+  async run(logTopics: LogTopics, gracePeriodMs: number): Promise<void> {
+    const { context, target, app } = this;
+    const known = context.state?.job;
+    const start = () => retryClusterOutages(context.handover, () => this.#start());
+    const job = known?.name === this.#name ? known : await withItemErrors(this.item, start);
     let { outcome } = job;
     if (!outcome) {
-      const source = { namespace: site.namespace, workload: `job/${this.#name}` };
+      const source = { namespace: target.namespace, workload: `job/${this.#name}` };
       const step = (container = app) => (container === app ? app : `${app}/${container}`);
-      const output = { logTopics, gate: site.gate, source, step };
-      outcome = await withOutput(execution, output, () => this.#attend(job, new Patience(patienceMs)));
-      await record(execution, { job: { ...job, outcome } }, app, `${this.#title}: ${outcome.status.toLowerCase()}`);
+      const output = { logTopics, client: target.client, source, step };
+      outcome = await withOutput(context, output, () => this.#waitForEnd(job, new GracePeriod(gracePeriodMs)));
+      await record(context, { job: { ...job, outcome } }, app, `${this.#title}: ${outcome.status.toLowerCase()}`);
     }
-    await ridingOutOutages(execution.leaving, () => this.#grantTtl(job));
+    await retryClusterOutages(context.handover, () => this.#grantTtl(job));
     if (outcome.status === 'CANCELLED') throw new Cancelled(outcome.problems);
     if (outcome.status === 'FAILED') throw new RunFailure(outcome.error ?? '', outcome.problems ?? []);
   }
 
-  /** A cancel is heeded only where no Job of this run's can be left running. */
+  /** Starts the Job. A cancel is checked for only where it cannot leave a Job of this run's running. */
   async #start(): Promise<Started> {
-    const { execution, site, app } = this;
-    const { signal, run } = execution;
-    const { live, writer, body, nothing } = await prepare(site, this.item);
+    const { context, target, app } = this;
+    const { signal, run } = context;
+    const { live, writer, body, unchanged } = await prepare(target, this.item);
     let job = live?.metadata.annotations?.[RUN_ANNOTATION] === run.id ? live : undefined;
     if (!job) {
       signal.throwIfAborted();
-      if (live) await execution.save({ lines: linesOf(app, `Waiting for the last ${this.#title} and its pods to go`) });
-      await removeJob(site, this.#name, live, signal);
+      if (live) await context.save({ lines: linesOf(app, `Waiting for the last ${this.#title} and its pods to go`) });
+      await removeJob(target, this.#name, live, signal);
       // Only a worker that still has the run gets past a save.
-      await execution.save({});
+      await context.save({});
       signal.throwIfAborted();
       const marked = mergedAt(body, ['metadata', 'annotations'], { [RUN_ANNOTATION]: run.id });
       job = await writer.create(withoutAt(marked, ['spec'], [TTL]), CREATE);
@@ -78,33 +87,33 @@ export class JobStep {
     const started = { name: this.#name, uid: job.metadata.uid };
     const isReplacement = live !== undefined && live !== job;
     await record(
-      execution,
+      context,
       { job: started },
       app,
-      changeOf({ ...nothing, before: undefined, after: job, isReplacement }),
+      changeOf({ ...unchanged, before: undefined, after: job, isReplacement }),
     );
     return started;
   }
 
-  /** A Job that is given up on is stopped, so that it cannot go on unwatched. */
-  async #attend({ uid }: Started, patience: Patience): Promise<Ending> {
-    const { gate, namespace } = this.site;
-    const { signal, leaving } = this.execution;
+  /** Waits for the Job to end. At a cancel or a failure the Job is stopped, so that it cannot go on unwatched. */
+  async #waitForEnd({ uid }: Started, gracePeriod: GracePeriod): Promise<RunOutcome> {
+    const { client, namespace } = this.target;
+    const { signal, handover } = this.context;
     let problems: Problem[] = [];
-    const look = async (): Promise<Ending | undefined> => {
-      const found = await findResource<WorkloadOf<'Job'>>(gate, KINDS.Job, { namespace, name: this.#name });
+    const look = async (): Promise<RunOutcome | undefined> => {
+      const found = await findResource<WorkloadOf<'Job'>>(client, KINDS.Job, { namespace, name: this.#name });
       const job = found?.object.metadata.uid === uid ? found : undefined;
       const end = job ? endOf(job.object)?.type : 'Failed';
       if (end === 'Complete') return { status: 'SUCCEEDED' };
-      problems = job ? await problemsOfWorkload(gate.caller, job) : [DELETED];
+      problems = job ? await problemsOfWorkload(client.caller, job) : [DELETED];
       if (end) return { status: 'FAILED', error: `${this.#title} has failed: ${problems[0]?.message}`, problems };
-      if (!patience.hasRunOut(problems)) return undefined;
+      if (!gracePeriod.hasExpired(problems)) return undefined;
       throw new RunFailure(`${this.#title} cannot run: ${problems.find(blocks)?.message}`, []);
     };
     try {
-      return await waitOnMirrors(gate, { kinds: [KINDS.Job, KINDS.Pod], namespace }, signal, look);
+      return await waitOnMirrors(client, { kinds: [KINDS.Job, KINDS.Pod], namespace }, signal, look);
     } catch (error) {
-      if (leaving.aborted || !(signal.aborted || error instanceof RunFailure)) throw error;
+      if (handover.aborted || !(signal.aborted || error instanceof RunFailure)) throw error;
       const left = await this.#stop();
       if (!(error instanceof RunFailure)) return { status: 'CANCELLED', problems: left };
       return { status: 'FAILED', error: error.message, problems: [...error.problems, ...problems, ...left] };
@@ -112,11 +121,11 @@ export class JobStep {
   }
 
   async #stop(): Promise<Problem[]> {
-    const { gate, namespace } = this.site;
+    const { client, namespace } = this.target;
     const stopping = () =>
-      unless(stopJob(inBackground(gate.caller), gate, { namespace, name: this.#name }), 'NOT_FOUND');
+      unless(stopJob(backgroundContext(client.caller), client, { namespace, name: this.#name }), 'NOT_FOUND');
     try {
-      await ridingOutOutages(this.execution.leaving, stopping);
+      await retryClusterOutages(this.context.handover, stopping);
       return [];
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -128,7 +137,7 @@ export class JobStep {
   async #grantTtl({ uid }: Started): Promise<void> {
     const seconds = valueAt(this.item.manifest, ['spec', TTL]);
     if (seconds === undefined) return;
-    const patching = writerOf(this.site, KINDS.Job).patch(this.#name, 'merge', {
+    const patching = writerOf(this.target, KINDS.Job).patch(this.#name, 'merge', {
       metadata: { uid },
       spec: { [TTL]: seconds },
     });

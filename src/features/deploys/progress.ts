@@ -1,21 +1,21 @@
 import { linesOf } from '../runs/run.ts';
-import type { Change, DeployExecution, DeployState } from './deploy.ts';
+import type { DeployChange, DeployContext, DeployState } from './deploy.ts';
 
-/** Saves how far a run has got together with what it has to tell, so that each change is told once. */
+/** Saves a run's progress together with the change or line that goes with it, so that each is recorded once. */
 export function record(
-  { state, run, save }: DeployExecution,
+  { state, run, save }: DeployContext,
   progress: Partial<DeployState>,
   step: string,
-  news?: Change | string,
+  event?: DeployChange | string,
 ): Promise<void> {
-  const isChange = typeof news === 'object';
+  const isChange = typeof event === 'object';
   return save({
     state: state && { ...state, ...progress },
-    details: isChange ? { changes: [...run.details.changes, news] } : {},
-    lines: news ? linesOf(step, isChange ? tell(news) : news) : [],
+    details: isChange ? { changes: [...run.details.changes, event] } : {},
+    lines: event ? linesOf(step, isChange ? describeChange(event) : event) : [],
   });
 }
 
-export function tell({ kind, name, action }: Change): string {
+export function describeChange({ kind, name, action }: DeployChange): string {
   return `${kind} "${name}": ${action.toLowerCase()}`;
 }

@@ -1,5 +1,5 @@
 import { KINDS, type Kind } from '../../kube/kinds.ts';
-import { typeOf } from '../../kube/manifest.ts';
+import { typeOf } from '../../kube/manifests/manifest.ts';
 import { type KubeObject, ownerOf, valueAt } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
@@ -8,19 +8,19 @@ import { findResource } from '../resources/find.ts';
 import type { Resource } from '../resources/resource.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { linesOf, RunFailure, type RunLine } from '../runs/run.ts';
+import { GracePeriod } from '../workloads/grace-period.ts';
 import { healthOf } from '../workloads/health.ts';
-import { Patience } from '../workloads/patience.ts';
 import { blocks, problemsOfWorkload } from '../workloads/problems.ts';
 import { ownedBy, podsOfWorkload } from '../workloads/relations.ts';
 import { PATHS_TO_PODS, type Pod, type Workload } from '../workloads/workloads.ts';
-import { type DeployExecution, type Item, type Site, type Stage, titleOf } from './deploy.ts';
+import { type DeployContext, type DeployTarget, type Item, type Stage, titleOf } from './deploy.ts';
 
 const ROLLED = new Map(
   [KINDS.Deployment, KINDS.StatefulSet, KINDS.DaemonSet, KINDS.ReplicaSet].map((kind) => [`${kind.kind}.apps`, kind]),
 );
 const LAST_LINES = 20;
 
-interface Sight {
+interface RolloutStatus {
   title: string;
   /** What it is waiting for. Undefined once it has rolled out. */
   waiting?: string;
@@ -30,46 +30,50 @@ interface Sight {
 
 /** Waits for a stage's workloads together, and fails as soon as one has been stuck for `patienceMs`. */
 export async function awaitRollouts(
-  execution: DeployExecution,
-  site: Site,
+  context: DeployContext,
+  target: DeployTarget,
   { app, items }: Stage,
-  patienceMs: number,
+  gracePeriodMs: number,
 ): Promise<void> {
   const watched = items.flatMap((item) => {
     const kind = ROLLED.get(typeOf(item.manifest));
     const isMeantToRoll = kind && valueAt(item.manifest, ['spec', 'paused']) !== true;
-    return isMeantToRoll ? { item, kind, patience: new Patience(patienceMs), said: '' } : [];
+    return isMeantToRoll ? { item, kind, gracePeriod: new GracePeriod(gracePeriodMs), said: '' } : [];
   });
   const kinds = [...new Set(watched.flatMap(({ kind }) => [kind, ...(PATHS_TO_PODS.get(kind) ?? [])]))];
-  let unfinished: Sight[] = [];
+  let unfinished: RolloutStatus[] = [];
   try {
-    await waitOnMirrors(site.gate, { kinds, namespace: site.namespace }, execution.signal, async () => {
-      const sights: Sight[] = [];
+    await waitOnMirrors(target.client, { kinds, namespace: target.namespace }, context.signal, async () => {
+      const rollouts: RolloutStatus[] = [];
       for (const each of watched) {
-        const sight = await look(site, each.kind, each.item);
-        const saying = `${sight.title}: ${sight.waiting ?? 'rolled out'}`;
-        if (saying !== each.said) await execution.save({ lines: linesOf(app, saying) });
+        const rollout = await look(target, each.kind, each.item);
+        const saying = `${rollout.title}: ${rollout.waiting ?? 'rolled out'}`;
+        if (saying !== each.said) await context.save({ lines: linesOf(app, saying) });
         each.said = saying;
-        if (sight.waiting) sights.push(sight);
-        if (!each.patience.hasRunOut(sight.problems)) continue;
-        unfinished = [sight];
-        throw new RunFailure(`${sight.title} cannot roll out: ${sight.problems.find(blocks)?.message}`, []);
+        if (rollout.waiting) rollouts.push(rollout);
+        if (!each.gracePeriod.hasExpired(rollout.problems)) continue;
+        unfinished = [rollout];
+        throw new RunFailure(`${rollout.title} cannot roll out: ${rollout.problems.find(blocks)?.message}`, []);
       }
-      unfinished = sights;
-      return sights.length === 0 || undefined;
+      unfinished = rollouts;
+      return rollouts.length === 0 || undefined;
     });
   } catch (error) {
     if (!(error instanceof RunFailure)) throw error;
-    await execution.save({ lines: await lastLines(site, app, unfinished) });
+    await context.save({ lines: await lastLines(target, app, unfinished) });
     throw new RunFailure(error.message, [...error.problems, ...unfinished.flatMap(({ problems }) => problems)]);
   }
 }
 
 /** A CRD's objects can be written only once it is established. */
-export async function awaitDefinition(execution: DeployExecution, { gate }: Site, { manifest }: Item): Promise<void> {
-  const kind = await gate.kind('customresourcedefinitions.apiextensions.k8s.io');
-  await waitOnMirrors(gate, { kinds: [kind], namespace: undefined }, execution.signal, async () => {
-    const found = await findResource(gate, kind, manifest.metadata);
+export async function awaitDefinition(
+  context: DeployContext,
+  { client }: DeployTarget,
+  { manifest }: Item,
+): Promise<void> {
+  const kind = await client.kind('customresourcedefinitions.apiextensions.k8s.io');
+  await waitOnMirrors(client, { kinds: [kind], namespace: undefined }, context.signal, async () => {
+    const found = await findResource(client, kind, manifest.metadata);
     const { state, message } = (found && healthOf(found.object)) ?? { state: 'DEGRADED', message: 'it was deleted' };
     if (state === 'DEGRADED')
       throw RunFailure.of({ code: 'CONFLICT', message: `${titleOf(manifest)} is not served: ${message}` });
@@ -77,21 +81,24 @@ export async function awaitDefinition(execution: DeployExecution, { gate }: Site
   });
 }
 
-async function look({ gate, namespace }: Site, kind: Kind, { manifest }: Item): Promise<Sight> {
+async function look({ client, namespace }: DeployTarget, kind: Kind, { manifest }: Item): Promise<RolloutStatus> {
   const title = titleOf(manifest);
   const halted = (problem: Problem) => ({ title, waiting: problem.message, problems: [problem], pods: [] });
-  const workload = await findResource<Workload>(gate, kind, { namespace, name: manifest.metadata.name });
+  const workload = await findResource<Workload>(client, kind, { namespace, name: manifest.metadata.name });
   if (!workload) return halted({ code: 'NOT_FOUND', message: 'it has been deleted' });
   const { state, message = '' } = healthOf(workload.object) ?? {};
   if (state === 'HEALTHY') return { title, problems: [], pods: [] };
   if (state === 'SUSPENDED') return halted({ code: 'ROLLOUT_PAUSED', message, hint: 'Run `kubectl rollout resume`.' });
-  const isNew = await newPodsOf(gate, workload);
-  const pods = (await podsOfWorkload(gate.caller, workload)).filter(({ object }) => isNew(object));
-  return { title, waiting: message, problems: await problemsOfWorkload(gate.caller, workload, isNew), pods };
+  const isNew = await newPodsOf(client, workload);
+  const pods = (await podsOfWorkload(client.caller, workload)).filter(({ object }) => isNew(object));
+  return { title, waiting: message, problems: await problemsOfWorkload(client.caller, workload, isNew), pods };
 }
 
-/** The pods that a rollout replaces may well be broken: that is what it is for. */
-async function newPodsOf({ caller }: Site['gate'], workload: Resource<Workload>): Promise<(pod: Pod) => boolean> {
+/** Tells a workload's new pods from its old ones, whose problems do not count: the rollout may be their fix. */
+async function newPodsOf(
+  { caller }: DeployTarget['client'],
+  workload: Resource<Workload>,
+): Promise<(pod: Pod) => boolean> {
   const { object } = workload;
   const labelled = (key: string, value: string | undefined) => (pod: Pod) => pod.metadata.labels?.[key] === value;
   if (object.kind === 'DaemonSet') {
@@ -113,16 +120,16 @@ async function newPodsOf({ caller }: Site['gate'], workload: Resource<Workload>)
   return (pod) => ownerOf(pod)?.uid === current?.object.metadata.uid;
 }
 
-/** Of each workload, one pod's unready containers speak for all. */
-async function lastLines({ gate }: Site, app: string, sights: Sight[]): Promise<RunLine[]> {
+/** The last log lines of each workload's unready containers, from one of its pods. */
+async function lastLines({ client }: DeployTarget, app: string, rollouts: RolloutStatus[]): Promise<RunLine[]> {
   const lines: RunLine[] = [];
   const unready = ({ object: { status } }: Resource<Pod>) =>
     [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(({ ready }) => !ready);
-  for (const pod of sights.flatMap(({ pods }) => pods.find((each) => unready(each).length > 0) ?? [])) {
+  for (const pod of rollouts.flatMap(({ pods }) => pods.find((each) => unready(each).length > 0) ?? [])) {
     for (const { name: container, state, lastState } of unready(pod)) {
       // A container that has just restarted has not yet said why it fails.
       const previous = state?.running !== undefined && lastState?.terminated !== undefined;
-      const reading = readLogs(gate.caller, pod, { container, previous, tailLines: LAST_LINES });
+      const reading = readLogs(client.caller, pod, { container, previous, tailLines: LAST_LINES });
       const texts =
         (await unless(reading, 'UNAVAILABLE', 'FORBIDDEN', 'NOT_FOUND', 'INVALID_INPUT'))?.map(({ text }) => text) ??
         [];

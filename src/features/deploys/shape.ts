@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifest.ts';
+import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/manifest.ts';
+import { type ParsedManifest, textMap } from '../../kube/manifests/read-manifests.ts';
+import { describe, faultAt } from '../../kube/manifests/yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
-import { textMap, type Written } from '../../kube/read-manifests.ts';
-import { describe, faultAt } from '../../kube/yaml.ts';
 import { invalid } from '../../lib/errors.ts';
 import type { App, Part } from './app.ts';
 import {
-  type Address,
   APP_LABEL,
   DEPLOY_LABEL,
+  type DeployName,
   type Item,
   isAutoscaler,
   isDefinition,
@@ -30,9 +30,9 @@ import {
   withPullSecrets,
 } from './workload.ts';
 
-/** A generated one has no text, so of its place only the title means anything. */
-type Draft = Written & Pick<Item, 'runs'> & { isGenerated?: boolean };
-type Drafts = Record<Part, Draft[]>;
+/** An item before it is ordered. A generated one has no text, so only the title of its location means anything. */
+type ItemDraft = ParsedManifest & Pick<Item, 'runs'> & { isGenerated?: boolean };
+type AppDrafts = Record<Part, ItemDraft[]>;
 
 const MAX_OBJECTS = 1000;
 const SERVING = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
@@ -42,14 +42,14 @@ const READ_BY_PODS = ['ServiceAccount', 'Secret', 'ConfigMap', 'PersistentVolume
 const serviceSchema = z.looseObject({ selector: textMap, ports: z.array(z.looseObject({})).optional() });
 
 /** All that a deploy applies, in order. */
-export function shapeDeploy(address: Address, apps: App[], registries: PullSource[]): Stage[] {
-  const seen = new Map<string, Draft>();
-  const isNew = (draft: Draft) => {
-    const { manifest, place } = draft;
+export function shapeDeploy(address: DeployName, apps: App[], registries: PullSource[]): Stage[] {
+  const seen = new Map<string, ItemDraft>();
+  const isNew = (draft: ItemDraft) => {
+    const { manifest, location } = draft;
     const { namespace } = manifest.metadata;
     if (namespace && namespace !== address.namespace) {
       throw faultAt(
-        place,
+        location,
         `${titleOf(manifest)} names namespace "${namespace}", but the deploy is to "${address.namespace}"`,
       );
     }
@@ -57,11 +57,11 @@ export function shapeDeploy(address: Address, apps: App[], registries: PullSourc
     const twin = seen.get(key);
     // Two apps may each bring what both need.
     if (twin && isDeepStrictEqual(twin.manifest, manifest)) return false;
-    if (twin) throw faultAt(place, `${titleOf(manifest)} is also in ${originOf(twin)}, where it differs`);
+    if (twin) throw faultAt(location, `${titleOf(manifest)} is also in ${originOf(twin)}, where it differs`);
     if (seen.set(key, draft).size > MAX_OBJECTS) throw invalid('apps', `a deploy has at most ${MAX_OBJECTS} objects`);
     return true;
   };
-  const itemsIn = (drafts: Draft[]) =>
+  const itemsIn = (drafts: ItemDraft[]) =>
     drafts
       .filter(isNew)
       .sort((a, b) => rankOf(a) - rankOf(b))
@@ -84,40 +84,41 @@ export function sourcesIn<T extends PullSource>(stages: Stage[], registries: T[]
   return registries.filter(({ secretName }) => names.has(secretName));
 }
 
-function originOf({ place, isGenerated }: Draft): string {
-  return isGenerated ? place.title : describe(place);
+function originOf({ location, isGenerated }: ItemDraft): string {
+  return isGenerated ? location.title : describe(location);
 }
 
-function rankOf({ manifest, runs }: Draft): number {
+function rankOf({ manifest, runs }: ItemDraft): number {
   if (typeOf(manifest) === 'Namespace' || isDefinition(manifest)) return 0;
   if (READ_BY_PODS.includes(typeOf(manifest))) return 1;
   return runs?.type === 'JOB' ? 3 : 2;
 }
 
-function shapeApp(address: Address, app: App, type: NonNullable<App['type']>, registries: PullSource[]): Drafts {
-  const place = { path: app.path, title: `app "${app.name}"`, document: 1, line: 1 };
-  const generated = (manifest: Manifest): Draft => ({ manifest, place, isGenerated: true });
+function shapeApp(address: DeployName, app: App, type: NonNullable<App['type']>, registries: PullSource[]): AppDrafts {
+  const location = { path: app.path, title: `app "${app.name}"`, document: 1, line: 1 };
+  const generated = (manifest: Manifest): ItemDraft => ({ manifest, location, isGenerated: true });
   const candidates = app.main.filter(({ manifest }) =>
     type === 'JOB' ? isJob(manifest) : SERVING.includes(typeOf(manifest)),
   );
-  if (type === 'JOB' && candidates[1]) throw faultAt(candidates[1].place, 'a JOB has one Job: give each its own app');
+  if (type === 'JOB' && candidates[1])
+    throw faultAt(candidates[1].location, 'a JOB has one Job: give each its own app');
   const own = candidates.find(({ manifest }) => manifest.metadata.name === app.name) ?? candidates[0];
   const chosen = own ?? generated(defaultWorkload(app));
   const identity = { [DEPLOY_LABEL]: address.name, [APP_LABEL]: app.name };
   const workload = withPullSecrets(shapeWorkload(app, chosen, identity), app.pullSecrets);
 
-  const main: Draft[] = own ? [...app.main] : [chosen, ...app.main];
+  const main: ItemDraft[] = own ? [...app.main] : [chosen, ...app.main];
   if (app.port && !app.main.some(isService)) {
     main.push(generated({ apiVersion: 'v1', kind: 'Service', metadata: { name: app.name } }));
   }
-  const shape = (draft: Draft, part: Part): Manifest | undefined => {
+  const shape = (draft: ItemDraft, part: Part): Manifest | undefined => {
     if (draft === chosen) return workload;
     if (type === 'JOB' || part === 'pre') return draft.manifest;
-    if (isAutoscaler(draft.manifest)) return aimed(draft.manifest, workload, candidates);
+    if (isAutoscaler(draft.manifest)) return withScaleTarget(draft.manifest, workload, candidates);
     return part === 'main' && isService(draft) ? shapeService(app, draft, workload) : draft.manifest;
   };
-  const finish = (part: Part, drafts: Draft[]) =>
-    drafts.flatMap((draft): Draft[] => {
+  const finish = (part: Part, drafts: ItemDraft[]) =>
+    drafts.flatMap((draft): ItemDraft[] => {
       const manifest = shape(draft, part);
       if (!manifest) return [];
       const secrets = sourcesOf(manifest, registries).map(({ secretName }) => secretName);
@@ -127,12 +128,12 @@ function shapeApp(address: Address, app: App, type: NonNullable<App['type']>, re
   return { pre: finish('pre', app.pre), main: finish('main', main), post: finish('post', app.post) };
 }
 
-function isService({ manifest }: Written): boolean {
+function isService({ manifest }: ParsedManifest): boolean {
   return typeOf(manifest) === 'Service';
 }
 
-/** Undefined for one that would have no port. */
-function shapeService({ port }: App, service: Written, workload: Manifest): Manifest | undefined {
+/** Points a Service at the app's pods and port. Undefined for a Service that would have no port. */
+function shapeService({ port }: App, service: ParsedManifest, workload: Manifest): Manifest | undefined {
   const { selector = {}, ports = [], ...spec } = specOf(serviceSchema, service);
   if (spec.type === 'ExternalName') return service.manifest;
   if (!port && ports.length === 0 && spec.clusterIP !== 'None') return undefined;
@@ -149,11 +150,11 @@ function shapeService({ port }: App, service: Written, workload: Manifest): Mani
   return withAt(labelled, ['spec'], shaped);
 }
 
-/** One that names another of the app's workloads means it. */
-function aimed(
+/** Points an autoscaler at the app's workload, unless it names another of the app's workloads. */
+function withScaleTarget(
   autoscaler: Manifest,
   { apiVersion, kind, metadata: { name } }: Manifest,
-  workloads: Written[],
+  workloads: ParsedManifest[],
 ): Manifest {
   const path = ['spec', 'scaleTargetRef'];
   const target = valueAt(autoscaler, [...path, 'name']);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { type Manifest, podSpecPath, withAt, withoutNulls } from '../../kube/manifest.ts';
+import { type Manifest, podSpecPath, withAt, withoutNulls } from '../../kube/manifests/manifest.ts';
+import { checked, type ParsedManifest, textMap } from '../../kube/manifests/read-manifests.ts';
 import { valueAt } from '../../kube/objects.ts';
-import { checked, textMap, type Written } from '../../kube/read-manifests.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { covers, parseImage, type RegistryAddress } from '../../oci/address.ts';
 import type { App } from './app.ts';
@@ -32,11 +32,11 @@ const specSchema = z.looseObject({
 type Container = z.infer<typeof containerSchema>;
 
 /** A pod with no probe is ready as soon as it starts, so it must also stay up this long. */
-const PROBATION_SECONDS = 5;
+const MIN_READY_SECONDS = 5;
 
 /** The part of a manifest's spec that `schema` describes. */
-export function specOf<T>(schema: z.ZodType<T>, { manifest, place }: Written): T {
-  return checked(schema, withoutNulls(valueAt(manifest, ['spec']) ?? {}), () => place, ['spec']);
+export function specOf<T>(schema: z.ZodType<T>, { manifest, location }: ParsedManifest): T {
+  return checked(schema, withoutNulls(valueAt(manifest, ['spec']) ?? {}), () => location, ['spec']);
 }
 
 /** What an app runs as if its manifests do not say. */
@@ -48,14 +48,14 @@ export function defaultWorkload({ type, name, port }: App): Manifest {
     strategy: { rollingUpdate: { maxUnavailable: 0, maxSurge: '25%' } },
     ...(port
       ? { template: { spec: { containers: [{ name, readinessProbe }] } } }
-      : { minReadySeconds: PROBATION_SECONDS }),
+      : { minReadySeconds: MIN_READY_SECONDS }),
   };
   return withAt({ apiVersion: 'apps/v1', kind: 'Deployment', metadata }, ['spec'], spec);
 }
 
 /** `identity` is the labels that tell the app's pods from all others. */
-export function shapeWorkload(app: App, written: Written, identity: Record<string, string>): Manifest {
-  const { selector, template = {}, ...spec } = specOf(specSchema, written);
+export function shapeWorkload(app: App, parsed: ParsedManifest, identity: Record<string, string>): Manifest {
+  const { selector, template = {}, ...spec } = specOf(specSchema, parsed);
   const containers = template.spec?.containers?.length ? template.spec.containers : [{}];
   const main = containers.find(({ name }) => name === app.name) ?? containers[0];
   const labelled = (own?: Record<string, string>) => ({ 'app.kubernetes.io/name': app.name, ...own, ...identity });
@@ -82,7 +82,7 @@ export function shapeWorkload(app: App, written: Written, identity: Record<strin
           selector: selects ? selector : { matchLabels: identity },
           template: { ...template, metadata, spec: pod },
         };
-  const { manifest } = written;
+  const { manifest } = parsed;
   return withAt(withAt(manifest, ['metadata', 'labels'], labelled(manifest.metadata.labels)), ['spec'], shaped);
 }
 

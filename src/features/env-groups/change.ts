@@ -12,12 +12,12 @@ export interface ChangeInput {
 /** What is to become of one key. */
 export type Edit = { to: 'plain' | 'secret'; value: string } | { to: 'removed' };
 
-export interface Change {
+export interface GroupChange {
   edits: Map<string, Edit>;
   warnings: string[];
 }
 
-interface Mention {
+interface KeyInput {
   key: string;
   edit: Edit;
   path: keyof ChangeInput;
@@ -25,35 +25,35 @@ interface Mention {
   line?: number;
   /** In a map or a list, from 1. */
   item?: number;
-  doubts?: string[];
+  warnings?: string[];
 }
 
 /** Linux's MAX_ARG_STRLEN, which holds NAME=value and a closing NUL. */
 const MAX_VARIABLE_BYTES = 128 * 1024;
 
 /** Checks all five inputs and joins them. No error or warning quotes a value, or text that is not a valid key. */
-export function readChange(input: ChangeInput): Change {
-  const mentions = new Map<string, Mention>();
+export function readChange(input: ChangeInput): GroupChange {
+  const keys = new Map<string, KeyInput>();
   const warnings: string[] = [];
-  for (const mention of mentionsIn(input)) {
-    const { key, path, line } = mention;
-    check(mention);
-    const earlier = mentions.get(key);
+  for (const keyInput of keysIn(input)) {
+    const { key, path, line } = keyInput;
+    check(keyInput);
+    const earlier = keys.get(key);
     if (earlier && earlier.path !== path) {
-      throw invalid(path, `${key} is also in ${placeOf(earlier)}; give each key in one place`, line);
+      throw invalid(path, `${key} is also in ${locationOf(earlier)}; give each key in one place`, line);
     }
-    const doubts = [...(mention.doubts ?? []), ...doubtsAboutPods(mention)];
-    if (earlier?.line) doubts.push(`${key} is also set on line ${earlier.line}; the later value is used`);
-    for (const doubt of doubts) warnings.push(`${placeOf(mention)}: ${doubt}`);
-    mentions.set(key, mention);
+    const aboutKey = [...(keyInput.warnings ?? []), ...podWarnings(keyInput)];
+    if (earlier?.line) aboutKey.push(`${key} is also set on line ${earlier.line}; the later value is used`);
+    for (const warning of aboutKey) warnings.push(`${locationOf(keyInput)}: ${warning}`);
+    keys.set(key, keyInput);
   }
   for (const file of ['dotenv', 'secretDotenv'] as const) {
     if (input[file]?.trim() === '') warnings.push(`${file} is empty, so it sets nothing`);
   }
-  return { edits: new Map([...mentions].map(([key, { edit }]) => [key, edit])), warnings };
+  return { edits: new Map([...keys].map(([key, { edit }]) => [key, edit])), warnings };
 }
 
-function* mentionsIn(input: ChangeInput): Generator<Mention> {
+function* keysIn(input: ChangeInput): Generator<KeyInput> {
   for (const [to, map, file] of [
     ['plain', 'variables', 'dotenv'],
     ['secret', 'secrets', 'secretDotenv'],
@@ -61,8 +61,8 @@ function* mentionsIn(input: ChangeInput): Generator<Mention> {
     for (const [index, [key, value]] of Object.entries(input[map] ?? {}).entries()) {
       yield { key, edit: { to, value }, path: map, item: index + 1 };
     }
-    for (const { key, value, line, doubts } of readDotenv(input[file] ?? '', file)) {
-      yield { key, edit: { to, value }, path: file, line, doubts };
+    for (const { key, value, line, warnings } of readDotenv(input[file] ?? '', file)) {
+      yield { key, edit: { to, value }, path: file, line, warnings };
     }
   }
   for (const [index, key] of (input.remove ?? []).entries()) {
@@ -70,7 +70,7 @@ function* mentionsIn(input: ChangeInput): Generator<Mention> {
   }
 }
 
-function check({ key, edit, path, line, item }: Mention): void {
+function check({ key, edit, path, line, item }: KeyInput): void {
   if (!/^[\w.-]{1,253}$/.test(key) || key === '.' || key.startsWith('..')) {
     const rule = 'must be 1 to 253 ASCII letters, digits, "_", "-" and ".", and cannot be "." or start with ".."';
     throw invalid(path, `${item ? `key number ${item}` : 'the name'} ${rule}`, line);
@@ -82,7 +82,7 @@ function check({ key, edit, path, line, item }: Mention): void {
   if (/\p{Cs}/u.test(edit.value)) throw invalid(path, `the value of ${key} holds half of a surrogate pair`, line);
 }
 
-function* doubtsAboutPods({ key, edit }: Mention): Generator<string> {
+function* podWarnings({ key, edit }: KeyInput): Generator<string> {
   if (edit.to === 'removed') return;
   if (/^\d/.test(key)) yield `${key} starts with a digit, so a shell cannot read it and older kubelets leave it out`;
   if (Buffer.byteLength(`${key}=${edit.value}`) >= MAX_VARIABLE_BYTES) {
@@ -90,6 +90,6 @@ function* doubtsAboutPods({ key, edit }: Mention): Generator<string> {
   }
 }
 
-function placeOf({ path, line }: Mention): string {
+function locationOf({ path, line }: KeyInput): string {
   return line === undefined ? path : `line ${line} of ${path}`;
 }

@@ -1,13 +1,13 @@
 import { type Failure, invalid } from '../../lib/errors.ts';
-import { doubtsAbout, type Quote, type Spelling } from './dotenv-doubts.ts';
+import { type Quote, type RawValue, warningsAbout } from './dotenv-warnings.ts';
 
 export interface Assignment {
   key: string;
   value: string;
   /** Where it starts, from 1. */
   line: number;
-  /** Why its author may have meant something else. */
-  doubts: string[];
+  /** Ways in which its author may have meant something else. */
+  warnings: string[];
 }
 
 const BLANKS = /[^\S\n]*/y;
@@ -63,25 +63,25 @@ class Reader {
     if (key === '' || this.#take(EQUALS) === '') throw this.#fault('expected NAME=value');
     const gap = this.#take(BLANKS);
     const first = this.#text[this.#at];
-    const spelling = first === '"' || first === "'" || first === '`' ? this.#quoted(first) : this.#bare(gap);
-    if (!spelling.quote) {
-      if (opensPem(spelling.body)) throw this.#fault(QUOTE_IT);
-      if (previous?.line === line - 1 && endsBase64(previous.value, `${key}=${spelling.body}`)) {
+    const raw = first === '"' || first === "'" || first === '`' ? this.#quoted(first) : this.#bare(gap);
+    if (!raw.quote) {
+      if (opensPem(raw.body)) throw this.#fault(QUOTE_IT);
+      if (previous?.line === line - 1 && endsBase64(previous.value, `${key}=${raw.body}`)) {
         throw this.#fault(`it looks like the end of the value above, and ${QUOTE_IT}`);
       }
     }
-    return { key, value: valueIn(spelling), line, doubts: doubtsAbout(key, spelling) };
+    return { key, value: valueIn(raw), line, warnings: warningsAbout(key, raw) };
   }
 
   /** A comment starts at a # that follows a blank. */
-  #bare(gap: string): Spelling {
+  #bare(gap: string): RawValue {
     const rest = gap + this.#take(REST_OF_LINE);
     const comment = rest.search(/\s#/);
     const end = comment === -1 ? rest.length : comment;
     return { body: rest.slice(0, end).trim(), after: rest.slice(end) };
   }
 
-  #quoted(quote: Quote): Spelling {
+  #quoted(quote: Quote): RawValue {
     const opened = this.#line;
     const end = this.#closing(quote);
     if (end === undefined) throw this.#fault(`the opening ${quote} is never closed`);
@@ -126,7 +126,7 @@ class Reader {
   }
 }
 
-function valueIn({ quote, body }: Spelling): string {
+function valueIn({ quote, body }: RawValue): string {
   if (quote === '"') return body.replace(/\\(.)/gs, (written, letter: string) => ESCAPES[letter] ?? written);
   return quote ? body.replaceAll(`\\${quote}`, quote) : body;
 }

@@ -7,22 +7,22 @@ export type ConfigMap = Stored<V1ConfigMap>;
 export type Secret = Stored<V1Secret>;
 
 /** The two objects of a group, by their kind. */
-export const SIDES = ['ConfigMap', 'Secret'] as const;
-export type Side = (typeof SIDES)[number];
+export const GROUP_KINDS = ['ConfigMap', 'Secret'] as const;
+export type GroupKind = (typeof GROUP_KINDS)[number];
 
-/** Whatever has a group's name in its namespace, whether or not it is the group's. */
-export interface Objects {
+/** The ConfigMap and the Secret that have a group's name, whether or not they belong to the group. */
+export interface GroupObjects {
   ConfigMap?: ConfigMap;
   Secret?: Secret;
 }
 
-export interface Address {
+export interface GroupName {
   namespace: string;
   name: string;
 }
 
-/** It holds no secret value, so it is safe to hand to anything. */
-export interface EnvGroup extends Address {
+/** An env group as the API shows it. It holds no secret value. */
+export interface EnvGroup extends GroupName {
   id: string;
   variables: Record<string, string>;
   secretKeys: string[];
@@ -30,7 +30,7 @@ export interface EnvGroup extends Address {
 
 const LABEL = 'fairlead.dev/env-group';
 
-export function envGroupId(clusterId: string, { namespace, name }: Address): string {
+export function envGroupId(clusterId: string, { namespace, name }: GroupName): string {
   return composeId('EnvGroup', [clusterId, namespace, name]);
 }
 
@@ -43,7 +43,7 @@ function isMarked(object: ConfigMap | Secret | undefined): boolean {
 }
 
 /** Those of the objects that are the group's. Nothing else is ever shown, changed or deleted. */
-export function owned({ ConfigMap, Secret }: Objects): Objects {
+export function owned({ ConfigMap, Secret }: GroupObjects): GroupObjects {
   const labels = Secret?.metadata.labels;
   const linkedByPorter = labels?.configmap === Secret?.metadata.name && (isPorters(Secret) || isPorters(ConfigMap));
   return {
@@ -53,17 +53,17 @@ export function owned({ ConfigMap, Secret }: Objects): Objects {
 }
 
 /** The labels of an object that a group still lacks. A group of Porter's stays one that Porter can read. */
-export function labelsFor({ ConfigMap }: Objects, name: string): Record<string, string> {
+export function labelsFor({ ConfigMap }: GroupObjects, name: string): Record<string, string> {
   return isPorters(ConfigMap) ? { porter: 'true', configmap: name } : { [LABEL]: 'true' };
 }
 
 /** What the ConfigMap holds under a secret key: Porter finds its secret keys by this value. */
-export function placeholderIn({ ConfigMap }: Objects): string | undefined {
+export function placeholderIn({ ConfigMap }: GroupObjects): string | undefined {
   return isPorters(ConfigMap) ? `PORTERSECRET_${ConfigMap?.metadata.name}` : undefined;
 }
 
 /** A group exists while its ConfigMap does. A key in both objects is secret, as for a pod that names the Secret last. */
-export function groupOf(clusterId: string, objects: Objects): EnvGroup | undefined {
+export function groupOf(clusterId: string, objects: GroupObjects): EnvGroup | undefined {
   const { ConfigMap, Secret } = owned(objects);
   if (!ConfigMap) return undefined;
   const { namespace = '', name } = ConfigMap.metadata;

@@ -1,26 +1,26 @@
 import { eq } from 'drizzle-orm';
 import type { TofuAccess } from '../../cloud/tokens.ts';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { infras } from '../../db/tables/infra.ts';
 import { digest } from '../../lib/digest.ts';
 import { Failure, reasonOf } from '../../lib/errors.ts';
 import { cliConfig, moduleFiles } from '../../tofu/files.ts';
-import type { Order } from '../../tofu/protocol.ts';
+import type { RunnerTask } from '../../tofu/protocol.ts';
 import { addressesIn, readState } from '../../tofu/state.ts';
-import type { Secrets } from '../credentials/secrets.ts';
-import { type Execution, linesOf, type Run, type RunKind, type RunLine } from '../runs/run.ts';
-import { attend } from './attend.ts';
+import type { CredentialSecrets } from '../credentials/credential-secrets.ts';
+import { linesOf, type Run, type RunContext, type RunKind, type RunLine } from '../runs/run.ts';
+import type { InfraRegistration } from './infra-registration.ts';
 import { type Infra, readInfra, type Spec } from './infras.ts';
 import { INFRA_KINDS } from './kinds.ts';
 import type { Launcher } from './launcher.ts';
 import type { Launchers } from './launchers.ts';
-import type { Membership } from './membership.ts';
 import { STOP_SECONDS } from './runner-job.ts';
+import { resourcesLostByApply, resourcesMissedByDestroy, runnerFailure } from './runner-outcome.ts';
 import type { Runner, Runners } from './runners.ts';
-import { endangered, overlooked, verdictOn } from './verdict.ts';
+import { waitForRunner } from './wait-for-runner.ts';
 
 export interface InfraInput {
-  /** What changes. The rest is read when the run's turn comes, since a run before it may change that. */
+  /** The fields that change. The rest are read when the run starts, since a run before it may change them. */
   spec?: Record<string, unknown>;
   credentialId?: string;
   runOn?: string;
@@ -49,47 +49,47 @@ interface State {
   needsApproval?: boolean;
 }
 
-type InfraExecution = Execution<InfraInput, State, InfraDetails>;
+type InfraContext = RunContext<InfraInput, State, InfraDetails>;
 
-interface Parts {
+interface Dependencies {
   sql: Sql;
   runners: Runners;
   launchers: Launchers;
-  secrets: Secrets;
-  membership: Membership;
+  secrets: CredentialSecrets;
+  registration: InfraRegistration;
 }
 
-const REACH_MS = 60_000;
+const CONNECT_TIMEOUT_MS = 60_000;
 const SECRET_NAME = /KEY|TOKEN|CREDENTIALS/;
 
 /** Plans, waits for approval if it must, applies that very plan, and lets what was made join the project. */
 export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
   readonly #providerMirror: string | undefined;
 
-  constructor(parts: Parts, providerMirror: string | undefined) {
-    this.#parts = parts;
+  constructor(deps: Dependencies, providerMirror: string | undefined) {
+    this.#deps = deps;
     this.#providerMirror = providerMirror;
   }
 
-  async perform(execution: InfraExecution) {
-    const { sql, runners } = this.#parts;
-    const { infraId, operation } = execution.run.details;
+  async perform(context: InfraContext) {
+    const { sql, runners } = this.#deps;
+    const { infraId, operation } = context.run.details;
     const infra = await readInfra(sql, infraId);
     if (infra.status === 'DESTROYED') throw new Failure('CONFLICT', 'an earlier run has destroyed the infra');
     const isEmpty = async () => addressesIn(readState(await runners.stateOf(sql, infraId))).length === 0;
     // Infra whose credential never worked must not need it to be destroyed.
-    if (operation === 'DESTROY' && !execution.state && !execution.input.requireApproval && (await isEmpty())) {
-      return this.#succeed(execution, linesOf('plan', 'Nothing is left to destroy'));
+    if (operation === 'DESTROY' && !context.state && !context.input.requireApproval && (await isEmpty())) {
+      return this.#succeed(context, linesOf('plan', 'Nothing is left to destroy'));
     }
-    const state = execution.state ?? (await this.#prepare(execution, infra));
-    const planner = await this.#phase(execution, infra, state, { phase: 'plan' });
+    const state = context.state ?? (await this.#prepare(context, infra));
+    const planner = await this.#phase(context, infra, state, { phase: 'plan' });
     const plan = planner.result?.plan;
     if (!plan) throw new Failure('UNAVAILABLE', 'the runner handed in no plan');
-    const needsApproval = state.needsApproval ?? (await this.#review(execution, infra, state, planner));
-    if (needsApproval && !execution.run.approvedAt) return 'AWAITING_APPROVAL' as const;
-    await this.#phase(execution, infra, state, { phase: 'apply', plan: plan.file, lockFile: plan.lockFile });
-    return this.#succeed(execution, []);
+    const needsApproval = state.needsApproval ?? (await this.#review(context, infra, state, planner));
+    if (needsApproval && !context.run.approvedAt) return 'AWAITING_APPROVAL' as const;
+    await this.#phase(context, infra, state, { phase: 'apply', plan: plan.file, lockFile: plan.lockFile });
+    return this.#succeed(context, []);
   }
 
   async began(tx: Sql, { details }: Run<InfraDetails>): Promise<void> {
@@ -101,7 +101,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   /** A run that ended before its apply began has changed nothing, so infra that was READY is so again. */
   async ended(tx: Sql, run: Run<InfraDetails>): Promise<void> {
-    await this.#parts.runners.forget(tx, run.id);
+    await this.#deps.runners.forget(tx, run.id);
     const infra = await readInfra(tx, run.details.infraId);
     if (infra.status === 'DESTROYED') return;
     const isGone = run.details.operation === 'DESTROY' && run.status === 'SUCCEEDED';
@@ -115,63 +115,65 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     return details.plan?.digest;
   }
 
-  async #succeed({ run, save }: InfraExecution, lines: RunLine[]) {
-    const [{ membership }, { infraId, operation }] = [this.#parts, run.details];
+  async #succeed({ run, save }: InfraContext, lines: RunLine[]) {
+    const [{ registration }, { infraId, operation }] = [this.#deps, run.details];
     await save({ lines }, (tx) =>
-      operation === 'APPLY' ? membership.join(tx, infraId) : membership.leave(tx, infraId),
+      operation === 'APPLY' ? registration.join(tx, infraId) : registration.leave(tx, infraId),
     );
-    await membership.settled();
+    await registration.settled();
     return 'SUCCEEDED' as const;
   }
 
-  async #prepare({ input, save }: InfraExecution, infra: Infra): Promise<State> {
+  async #prepare({ input, save }: InfraContext, infra: Infra): Promise<State> {
     const state = {
       spec: input.spec ? INFRA_KINDS[infra.kind].check(infra.name, { ...infra.spec, ...input.spec }) : infra.spec,
       credentialId: input.credentialId ?? infra.credentialId,
-      runOn: await this.#parts.launchers.choose(input.runOn ?? infra.runOn),
+      runOn: await this.#deps.launchers.choose(input.runOn ?? infra.runOn),
     };
     await save({ state });
     return state;
   }
 
   /** Shows the plan, and says whether it must be approved. */
-  async #review(execution: InfraExecution, infra: Infra, state: State, { progress, result }: Runner): Promise<boolean> {
-    const { sql, runners } = this.#parts;
+  async #review(context: InfraContext, infra: Infra, state: State, { progress, result }: Runner): Promise<boolean> {
+    const { sql, runners } = this.#deps;
     const { add = 0, change = 0, remove: destroy = 0 } = progress.summary ?? {};
     const plan = { digest: digest(result?.plan?.file ?? ''), add, change, destroy, text: result?.plan?.text ?? '' };
     const [atRiskIn, danger] =
-      execution.run.details.operation === 'APPLY'
-        ? [endangered, 'would replace or destroy']
-        : [overlooked, 'cannot find, and would forget rather than destroy,'];
+      context.run.details.operation === 'APPLY'
+        ? [resourcesLostByApply, 'would replace or destroy']
+        : [resourcesMissedByDestroy, 'cannot find, and would forget rather than destroy,'];
     const atRisk = atRiskIn(
       progress,
       readState(await runners.stateOf(sql, infra.id)),
-      INFRA_KINDS[infra.kind].precious,
+      INFRA_KINDS[infra.kind].protectedTypes,
     );
-    const needsApproval = execution.input.requireApproval || atRisk.length > 0;
+    const needsApproval = context.input.requireApproval || atRisk.length > 0;
     const reason = atRisk.length > 0 ? `, because the plan ${danger} ${atRisk.join(', ')}` : '';
     const lines = needsApproval ? linesOf('approval', `Waiting for runApprove${reason}`) : [];
-    await execution.save({ state: { ...state, needsApproval }, details: { plan }, lines });
+    await context.save({ state: { ...state, needsApproval }, details: { plan }, lines });
     return needsApproval;
   }
 
-  /** Sees one runner through, wherever an earlier worker left it. Returns it if it succeeded. */
-  async #phase(execution: InfraExecution, infra: Infra, state: State, work: Work): Promise<Runner> {
-    const { sql, runners, launchers } = this.#parts;
-    const { run, signal } = execution;
+  /**
+   * Starts one runner, or rejoins one that an earlier worker started, and waits for it. It throws unless it succeeded.
+   */
+  async #phase(context: InfraContext, infra: Infra, state: State, work: Work): Promise<Runner> {
+    const { sql, runners, launchers } = this.#deps;
+    const { run, signal } = context;
     const known = await runners.find(run.id, work.phase);
-    if (known?.result?.ok && work.phase === 'plan' && execution.run.details.plan) return known;
+    if (known?.result?.ok && work.phase === 'plan' && context.run.details.plan) return known;
     if (!known) signal.throwIfAborted();
     const launcher = await (known ? launchers.rejoin(state.runOn) : launchers.at(state.runOn));
     const access = known?.process ? undefined : await this.#access(state, run);
     if (!known) {
       const lines = linesOf(work.phase, `Starting OpenTofu ${launcher.where}`);
-      await execution.save({ lines }, async (tx) => {
-        await runners.create(tx, run.id, infra.id, this.#order(run, infra, state, work, access));
+      await context.save({ lines }, async (tx) => {
+        await runners.create(tx, run.id, infra.id, this.#task(run, infra, state, work, access));
         const applying = {
           spec: state.spec,
           credentialId: state.credentialId,
-          runOn: execution.input.runOn,
+          runOn: context.input.runOn,
           whole: false,
         };
         if (work.phase === 'apply') await tx.update(infras).set(applying).where(eq(infras.id, infra.id));
@@ -182,19 +184,23 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     const refusal = await this.#start(launcher, started, access, signal);
     const { runner, loss } = refusal
       ? { runner: await runners.revoke(started, undefined), loss: [refusal] }
-      : await attend(execution, runners, launcher, started);
+      : await waitForRunner(context, runners, launcher, started);
     await launcher.clear(runner).catch((error) => {
-      return execution.save({ lines: linesOf(work.phase, `Could not clear the runner away: ${reasonOf(error)}`) });
+      return context.save({ lines: linesOf(work.phase, `Could not clear the runner away: ${reasonOf(error)}`) });
     });
     if (runner.result?.ok) return runner;
-    throw verdictOn(runner, loss, readState(await runners.stateOf(sql, infra.id)), signal.reason);
+    throw runnerFailure(runner, loss, readState(await runners.stateOf(sql, infra.id)), signal.reason);
   }
 
-  /** Gives the reason if a runner that has not begun cannot be started. */
+  /** Starts the runner. Returns the problem if one that has not begun cannot be started. */
   async #start(launcher: Launcher, runner: Runner, access: TofuAccess | undefined, signal: AbortSignal) {
     if (!runner.tokenHash || (signal.aborted && !runner.process)) return undefined;
     try {
-      await launcher.start(runner, { ...access?.env, FAIRLEAD_TOKEN: runner.token, FAIRLEAD_REACH_MS: `${REACH_MS}` });
+      await launcher.start(runner, {
+        ...access?.env,
+        FAIRLEAD_TOKEN: runner.token,
+        FAIRLEAD_REACH_MS: `${CONNECT_TIMEOUT_MS}`,
+      });
       return undefined;
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
@@ -204,11 +210,11 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   /** The credential's current secret, which must last for as long as the run may. */
   async #access({ credentialId }: State, { timeoutSeconds }: Run): Promise<TofuAccess | undefined> {
-    const { secrets } = this.#parts;
+    const { secrets } = this.#deps;
     return credentialId ? secrets.cloud.forTofu(await secrets.current(credentialId, timeoutSeconds * 1000)) : undefined;
   }
 
-  #order(run: Run<InfraDetails>, infra: Infra, { spec }: State, work: Work, access?: TofuAccess): Order {
+  #task(run: Run<InfraDetails>, infra: Infra, { spec }: State, work: Work, access?: TofuAccess): RunnerTask {
     const name = `${infra.name}-${infra.id.slice(-6)}`;
     const tags = { 'managed-by': 'fairlead', 'fairlead-infra': infra.id, 'fairlead-project': infra.projectId };
     // A plan carries its own variables, and OpenTofu refuses to apply it with others.
@@ -229,7 +235,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 }
 
 interface Work {
-  phase: Order['phase'];
+  phase: RunnerTask['phase'];
   plan?: string;
   lockFile?: string;
 }

@@ -1,5 +1,5 @@
 import { and, eq, ne, sql } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { infras } from '../../db/tables/infra.ts';
 import { isId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';

@@ -1,12 +1,12 @@
+import { byOwner } from '../../kube/cache/store.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { objectKey } from '../../kube/objects.ts';
-import { byOwner } from '../../kube/store.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
-import { inBackground } from '../access/act.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
-import { POD_SECURITY_LABEL } from '../clusters/confinement.ts';
-import { Patience } from '../workloads/patience.ts';
+import { backgroundContext } from '../access/audited-mutation.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
+import { POD_SECURITY_LABEL } from '../clusters/scoped-key-rules.ts';
+import { GracePeriod } from '../workloads/grace-period.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import { problemsOfWorkload } from '../workloads/problems.ts';
 import { endOf, type Pod, type WorkloadOf } from '../workloads/workloads.ts';
@@ -19,22 +19,22 @@ type Job = WorkloadOf<'Job'>;
 export interface JobLaunch extends JobSettings {
   /** Where a pod reaches the gateway. */
   url: string;
-  patienceMs: number;
+  gracePeriodMs: number;
   timeoutSeconds: number;
 }
 
 /** Runs the program as a Job. While its pod lives it may be applying, so silence alone never makes it lost. */
 export class JobLauncher implements Launcher {
   readonly where: string;
-  readonly #gate: ClusterGate;
+  readonly #client: ClusterClient;
   readonly #settings: JobLaunch;
-  readonly #patience: Patience;
+  readonly #gracePeriod: GracePeriod;
 
-  constructor(gate: ClusterGate, settings: JobLaunch) {
-    this.#gate = gate;
+  constructor(client: ClusterClient, settings: JobLaunch) {
+    this.#client = client;
     this.#settings = settings;
-    this.#patience = new Patience(settings.patienceMs);
-    this.where = `as a Job in namespace "${settings.namespace}" of cluster "${gate.cluster.record.name}"`;
+    this.#gracePeriod = new GracePeriod(settings.gracePeriodMs);
+    this.where = `as a Job in namespace "${settings.namespace}" of cluster "${client.cluster.record.name}"`;
   }
 
   /** The Job owns the Secret, so that the credentials go with it even if no gateway comes back to delete them. */
@@ -56,13 +56,16 @@ export class JobLauncher implements Launcher {
     await jobs.patch(name, 'merge', { spec: { suspend: false } });
   }
 
-  /** Nothing is concluded while the cluster is out of reach, nor of a runner that has begun where it cannot be seen. */
+  /**
+   * Why the runner is lost. It is not lost while the cluster is out of reach, or if it has begun and its Job cannot be
+   * read.
+   */
   async loss(runner: Runner, silentMs: number): Promise<Problem[]> {
     try {
       return await this.#diagnose(runner);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (error.code === 'UNAVAILABLE' || runner.process || silentMs < this.#settings.patienceMs) return [];
+      if (error.code === 'UNAVAILABLE' || runner.process || silentMs < this.#settings.gracePeriodMs) return [];
       return [lost(`the runner has not begun, and its Job cannot be looked at: ${error.message}`)];
     }
   }
@@ -77,10 +80,10 @@ export class JobLauncher implements Launcher {
   }
 
   async #diagnose(runner: Runner): Promise<Problem[]> {
-    const [gate, name, { namespace }] = [this.#gate, nameOf(runner), this.#settings];
+    const [client, name, { namespace }] = [this.#client, nameOf(runner), this.#settings];
     const [jobs, pods] = await Promise.all([
-      gate.store<Job>(KINDS.Job, namespace),
-      gate.store<Pod>(KINDS.Pod, namespace),
+      client.store<Job>(KINDS.Job, namespace),
+      client.store<Pod>(KINDS.Pod, namespace),
     ]);
     const job = jobs.get(objectKey(namespace, name));
     if (!job) {
@@ -89,13 +92,13 @@ export class JobLauncher implements Launcher {
       );
       return isStopping && runner.process ? [] : [lost("the runner's Job was deleted")];
     }
-    const problems = await problemsOfWorkload(gate.caller, {
-      cluster: gate.cluster,
+    const problems = await problemsOfWorkload(client.caller, {
+      cluster: client.cluster,
       kind: KINDS.Job,
       object: job,
       wide: false,
     });
-    if (!endOf(job)) return !runner.process && this.#patience.hasRunOut(problems) ? problems.map(unstarted) : [];
+    if (!endOf(job)) return !runner.process && this.#gracePeriod.hasExpired(problems) ? problems.map(unstarted) : [];
     const [pod] = pods.find(byOwner, job.metadata.uid);
     const said = pod?.status?.containerStatuses?.[0]?.state?.terminated?.message?.trim().slice(-1000);
     const hint = runner.process ? undefined : 'Its pod must have `node` and `tofu`, and reach FAIRLEAD_PUBLIC_URL.';
@@ -109,12 +112,12 @@ export class JobLauncher implements Launcher {
   /** Credentials that may not make a namespace are expected to have been given this one. */
   async #ensureNamespace(): Promise<void> {
     const labels = { ...MANAGED, [POD_SECURITY_LABEL]: 'restricted' };
-    const writer = this.#gate.writer(inBackground(), KINDS.Namespace, undefined);
+    const writer = this.#client.writer(backgroundContext(), KINDS.Namespace, undefined);
     await unless(writer.create({ metadata: { name: this.#settings.namespace, labels } }), 'CONFLICT', 'FORBIDDEN');
   }
 
   #writer<T extends Job>(kind: 'Job' | 'Secret') {
-    return this.#gate.writer<T>(inBackground(), KINDS[kind], this.#settings.namespace);
+    return this.#client.writer<T>(backgroundContext(), KINDS[kind], this.#settings.namespace);
   }
 }
 

@@ -6,7 +6,7 @@ export type InfraKindName = 'TEST' | 'ECR' | 'EKS' | 'GCR' | 'GKE' | 'DOCR' | 'D
 
 type Outputs = Record<string, unknown>;
 
-export type Joining =
+export type Provisioned =
   | { registry: { url: string } }
   | { cluster: { server: string /** PEM, in base64. */; certificateAuthority: string; cloud: CloudCluster } };
 
@@ -14,9 +14,9 @@ export interface InfraKind extends Spec {
   description: string;
   provider?: Provider;
   /** Resource types whose replacement or destruction loses the cluster or registry, so the run waits for approval. */
-  precious: string[];
-  /** What joins the project, given the values of the module's outputs. */
-  joins?(outputs: Outputs): Joining;
+  protectedTypes: string[];
+  /** The cluster or registry to register in the project, given the values of the module's outputs. */
+  provisioned?(outputs: Outputs): Provisioned;
 }
 
 const filled = z.string().min(1);
@@ -25,11 +25,11 @@ const clusterOutputs = z.object({ endpoint: z.url({ protocol: /^https$/ }), cert
 const eksOutputs = z.object({ cluster_name: filled, region: filled });
 const doksOutputs = z.object({ cluster_id: filled });
 
-function registry(outputs: Outputs): Joining {
+function registry(outputs: Outputs): Provisioned {
   return { registry: registryOutputs.parse(outputs) };
 }
 
-function cluster(outputs: Outputs, cloud: CloudCluster): Joining {
+function cluster(outputs: Outputs, cloud: CloudCluster): Provisioned {
   const { endpoint, certificate_authority } = clusterOutputs.parse(outputs);
   return { cluster: { server: endpoint, certificateAuthority: certificate_authority, cloud } };
 }
@@ -38,21 +38,21 @@ export const INFRA_KINDS: Record<InfraKindName, InfraKind> = {
   TEST: {
     ...TEST_SPEC,
     description: 'Needs no cloud: it takes about `seconds`, and returns `message` as an output.',
-    precious: [],
+    protectedTypes: [],
   },
   ECR: {
     ...ECR_SPEC,
     description: 'A repository in Amazon ECR.',
     provider: 'AWS',
-    precious: ['aws_ecr_repository'],
-    joins: registry,
+    protectedTypes: ['aws_ecr_repository'],
+    provisioned: registry,
   },
   EKS: {
     ...EKS_SPEC,
     description: 'An Amazon EKS cluster, with its network and a node group.',
     provider: 'AWS',
-    precious: ['aws_eks_cluster'],
-    joins(outputs) {
+    protectedTypes: ['aws_eks_cluster'],
+    provisioned(outputs) {
       const { cluster_name, region } = eksOutputs.parse(outputs);
       return cluster(outputs, { provider: 'AWS', name: cluster_name, region });
     },
@@ -61,28 +61,29 @@ export const INFRA_KINDS: Record<InfraKindName, InfraKind> = {
     ...GCR_SPEC,
     description: "A Docker repository in Google's Artifact Registry.",
     provider: 'GOOGLE',
-    precious: ['google_artifact_registry_repository'],
-    joins: registry,
+    protectedTypes: ['google_artifact_registry_repository'],
+    provisioned: registry,
   },
   GKE: {
     ...GKE_SPEC,
     description: 'A regional Google Kubernetes Engine cluster, with its network.',
     provider: 'GOOGLE',
-    precious: ['google_container_cluster'],
-    joins: (outputs) => cluster(outputs, { provider: 'GOOGLE' }),
+    protectedTypes: ['google_container_cluster'],
+    provisioned: (outputs) => cluster(outputs, { provider: 'GOOGLE' }),
   },
   DOCR: {
     ...DOCR_SPEC,
     description: "The account's DigitalOcean container registry.",
     provider: 'DIGITAL_OCEAN',
-    precious: ['digitalocean_container_registry'],
-    joins: registry,
+    protectedTypes: ['digitalocean_container_registry'],
+    provisioned: registry,
   },
   DOKS: {
     ...DOKS_SPEC,
     description: 'A DigitalOcean Kubernetes cluster.',
     provider: 'DIGITAL_OCEAN',
-    precious: ['digitalocean_kubernetes_cluster'],
-    joins: (outputs) => cluster(outputs, { provider: 'DIGITAL_OCEAN', id: doksOutputs.parse(outputs).cluster_id }),
+    protectedTypes: ['digitalocean_kubernetes_cluster'],
+    provisioned: (outputs) =>
+      cluster(outputs, { provider: 'DIGITAL_OCEAN', id: doksOutputs.parse(outputs).cluster_id }),
   },
 };

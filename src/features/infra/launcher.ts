@@ -1,11 +1,13 @@
 import type { Problem } from '../../lib/problem.ts';
 import type { Runner } from './runners.ts';
 
-/** A place where the runner program can be started. The program then talks to the gateway by itself. */
+/** Starts the runner program somewhere. The program then talks to the gateway by itself. */
 export interface Launcher {
   /** For the run's log, as in "beside the gateway". */
   readonly where: string;
-  /** Starts the program unless it has taken its order, and otherwise attaches to it. Of two starts, one gets the order. */
+  /**
+   * Starts the program unless it has claimed its task, and otherwise attaches to it. Of two starts, one gets the task.
+   */
   start(runner: Runner, env: Record<string, string>): Promise<void>;
   /** Why a runner that has been silent for `silentMs` will not be heard again. Empty while it may be. */
   loss(runner: Runner, silentMs: number): Promise<Problem[]>;

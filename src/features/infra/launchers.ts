@@ -13,7 +13,7 @@ export interface RunnerSettings {
   cacheClaim: string | undefined;
   /** Where runs go that name no cluster. Unset for beside the gateway. */
   cluster: string | undefined;
-  patienceMs: number;
+  gracePeriodMs: number;
   timeoutSeconds: number;
 }
 
@@ -44,10 +44,12 @@ export class Launchers {
 
   async at(clusterId: string | null): Promise<Launcher> {
     if (clusterId === null) return this.#local;
-    return new JobLauncher(await this.#clusters.enter(SYSTEM, clusterId), this.#jobSettings());
+    return new JobLauncher(await this.#clusters.clientFor(SYSTEM, clusterId), this.#jobSettings());
   }
 
-  /** For a runner that has been started. Its cluster may have been removed since, and it can still finish. */
+  /**
+   * The launcher of a runner that has been started. Its cluster may have been removed since, and it can still finish.
+   */
   async rejoin(clusterId: string | null): Promise<Launcher> {
     return this.at(clusterId).catch((error) => {
       if (!(error instanceof Failure)) throw error;
@@ -56,7 +58,10 @@ export class Launchers {
     });
   }
 
-  /** A bare name is held to `default`, or another project could draw the Jobs and their credentials by taking it. */
+  /**
+   * A bare name means the cluster in `default`. Otherwise another project could take the name, and get the Jobs'
+   * credentials.
+   */
   get #defaultCluster(): string | undefined {
     const { cluster } = this.#settings;
     return cluster === undefined || cluster.includes('/') || isId('Cluster', cluster) ? cluster : `default/${cluster}`;

@@ -5,10 +5,10 @@ import { rm } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
 import { Failure, reasonOf, systemCode } from '../../lib/errors.ts';
+import { readBundle } from '../../lib/package-root.ts';
 import type { Problem } from '../../lib/problem.ts';
 import { findProgram } from '../../lib/programs.ts';
 import { cacheSettings } from '../../tofu/files.ts';
-import { runnerProgram } from '../../tofu/program.ts';
 import type { Launcher } from './launcher.ts';
 import type { Runner } from './runners.ts';
 
@@ -75,7 +75,7 @@ export class LocalLauncher implements Launcher {
     this.check();
     const cache = join(this.#settings.dataDir, 'plugin-cache');
     mkdirSync(cache, { recursive: true, mode: 0o700 });
-    writeFileSync(join(folder, 'runner.cjs'), runnerProgram());
+    writeFileSync(join(folder, 'runner.cjs'), readBundle('runner'));
     const inherited = Object.entries(this.#settings.env).filter(([name]) => INHERITED.test(name));
     const log = openSync(join(folder, 'runner.log'), 'a', 0o600);
     const child = spawn(process.execPath, [join(folder, 'runner.cjs')], {
@@ -89,7 +89,10 @@ export class LocalLauncher implements Launcher {
     await once(child, 'spawn');
   }
 
-  /** Another replica on this host may have started it, in another data folder. What a runner says is not trusted further. */
+  /**
+   * The runner's folder, which may be in the data folder of another replica on this host. Any other path that it
+   * reports is ignored.
+   */
   #folderOf({ id, process: self }: Runner): string {
     const isHere = self?.host === hostname() && self.folder.endsWith(join('/runners', id));
     return isHere ? self.folder : join(this.#settings.dataDir, 'runners', id);

@@ -1,22 +1,22 @@
 import { PROVIDER_NAMES } from '../../cloud/secret.ts';
-import { orConflict, type Sql } from '../../db/database.ts';
+import { orConflict, type Sql } from '../../db/sql.ts';
 import { infras } from '../../db/tables/infra.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { checkName } from '../../lib/names.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireUnscopedAdmin } from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import { type Credentials, requireProvider } from '../credentials/credentials.ts';
-import type { Draft, RunQueue } from '../runs/queue.ts';
+import type { NewRun, RunQueue } from '../runs/queue.ts';
 import type { Run } from '../runs/run.ts';
 import type { InfraDetails, InfraInput } from './infra-run.ts';
 import { type Infra, type Infras, readInfra } from './infras.ts';
 import { INFRA_KINDS, type InfraKindName } from './kinds.ts';
 import type { Launchers } from './launchers.ts';
 
-interface Parts {
+interface Dependencies {
   sql: Sql;
   projects: Projects;
   clusters: Clusters;
@@ -46,22 +46,22 @@ export interface Provisioning {
 
 /** Starts infra runs, once all has been checked that can be without asking a cloud. */
 export class Provisioner {
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
   readonly #timeoutSeconds: number;
 
-  constructor(parts: Parts, timeoutSeconds: number) {
-    this.#parts = parts;
+  constructor(deps: Dependencies, timeoutSeconds: number) {
+    this.#deps = deps;
     this.#timeoutSeconds = timeoutSeconds;
   }
 
-  async provision(act: Act, input: Settings & { project?: string; name: string; spec: SpecInput }) {
-    requireUnscopedAdmin(act.caller);
-    const { id: projectId } = await this.#parts.projects.require(act, input.project);
-    return this.#submit(act, projectId, 'infraProvision', input, async () => {
+  async provision(audit: AuditedMutation, input: Settings & { project?: string; name: string; spec: SpecInput }) {
+    requireUnscopedAdmin(audit.caller);
+    const { id: projectId } = await this.#deps.projects.require(audit, input.project);
+    return this.#submit(audit, projectId, 'infraProvision', input, async () => {
       const { kind, fields } = readSpec(input.spec);
       const name = checkName('name', input.name);
       const spec = INFRA_KINDS[kind].check(name, fields);
-      const { credentialId, runOn } = await this.#settings(act, { kind, projectId, runOn: null }, input);
+      const { credentialId, runOn } = await this.#settings(audit, { kind, projectId, runOn: null }, input);
       const { provider } = INFRA_KINDS[kind];
       if (provider && !credentialId) throw invalid('credential', `${kind} needs one for ${PROVIDER_NAMES[provider]}`);
       const row = { id: newId('Infra'), projectId, name, kind, status: 'CREATING' as const, spec, credentialId, runOn };
@@ -70,33 +70,35 @@ export class Provisioner {
     });
   }
 
-  /** Of a spec, what is omitted is kept. */
-  async update(act: Act, input: Settings & { infra: string; spec?: SpecInput }) {
-    const infra = await this.#target(act, input.infra);
-    return this.#submit(act, infra.projectId, 'infraUpdate', input, async () => {
+  /** Starts a run that applies the infra again. Fields that the spec omits keep their values. */
+  async update(audit: AuditedMutation, input: Settings & { infra: string; spec?: SpecInput }) {
+    const infra = await this.#target(audit, input.infra);
+    return this.#submit(audit, infra.projectId, 'infraUpdate', input, async () => {
       const spec = input.spec && readSpec(input.spec);
       if (spec && spec.kind !== infra.kind)
         throw invalid('spec', `the infra is ${infra.kind}, and its kind cannot change`);
       if (spec) INFRA_KINDS[infra.kind].check(infra.name, { ...infra.spec, ...spec.fields });
-      return this.#change(act, infra, 'APPLY', input, spec?.fields);
+      return this.#change(audit, infra, 'APPLY', input, spec?.fields);
     });
   }
 
-  async destroy(act: Act, input: Settings & { infra: string }) {
-    const infra = await this.#target(act, input.infra);
-    return this.#submit(act, infra.projectId, 'infraDestroy', input, () => this.#change(act, infra, 'DESTROY', input));
+  async destroy(audit: AuditedMutation, input: Settings & { infra: string }) {
+    const infra = await this.#target(audit, input.infra);
+    return this.#submit(audit, infra.projectId, 'infraDestroy', input, () =>
+      this.#change(audit, infra, 'DESTROY', input),
+    );
   }
 
   async #change(
-    act: Act,
+    audit: AuditedMutation,
     infra: Infra,
     operation: InfraDetails['operation'],
     input: Settings,
     spec?: InfraInput['spec'],
   ) {
     if (infra.status === 'DESTROYED') throw new Failure('CONFLICT', `infra "${infra.name}" has been destroyed`);
-    const { credentialId, runOn } = await this.#settings(act, infra, input);
-    if (infra.clusterId && (await this.#parts.launchers.choose(runOn)) === infra.clusterId) {
+    const { credentialId, runOn } = await this.#settings(audit, infra, input);
+    if (infra.clusterId && (await this.#deps.launchers.choose(runOn)) === infra.clusterId) {
       throw invalid('runOn', 'a cluster cannot be changed or destroyed from inside: name another to run on');
     }
     const draft = this.#draft(infra, operation, input);
@@ -104,14 +106,14 @@ export class Provisioner {
     return { ...draft, credentialId, input: { ...draft.input, ...changes } };
   }
 
-  async #settings(act: Act, infra: Pick<Infra, 'kind' | 'projectId' | 'runOn'>, input: Settings) {
-    const { credentials, clusters, launchers } = this.#parts;
+  async #settings(audit: AuditedMutation, infra: Pick<Infra, 'kind' | 'projectId' | 'runOn'>, input: Settings) {
+    const { credentials, clusters, launchers } = this.#deps;
     const { provider } = INFRA_KINDS[infra.kind];
-    const [runOn = infra.runOn] = await clusters.idsIn(act.caller, infra.projectId, input.runOn ? [input.runOn] : []);
+    const [runOn = infra.runOn] = await clusters.idsIn(audit.caller, infra.projectId, input.runOn ? [input.runOn] : []);
     await launchers.choose(runOn);
     if (input.credential === undefined) return { runOn, credentialId: undefined };
     if (!provider) throw invalid('credential', `${infra.kind} takes none`);
-    const credential = await credentials.require(act.caller, infra.projectId, input.credential);
+    const credential = await credentials.require(audit.caller, infra.projectId, input.credential);
     requireProvider(credential, provider, infra.kind);
     return { runOn, credentialId: credential.id };
   }
@@ -122,21 +124,27 @@ export class Provisioner {
     return { kind: 'infra', target: id, name, timeoutSeconds: this.#timeoutSeconds, input, details };
   }
 
-  async #submit(act: Act, projectId: string, mutation: string, input: Options, draft: () => Promise<InfraDraft>) {
-    const run = await this.#parts.queue.submit(act, { projectId, mutation, input }, draft);
-    return { infra: await readInfra(this.#parts.sql, run.details.infraId), run } satisfies Provisioning;
+  async #submit(
+    audit: AuditedMutation,
+    projectId: string,
+    mutation: string,
+    input: Options,
+    draft: () => Promise<InfraDraft>,
+  ) {
+    const run = await this.#deps.queue.submit(audit, { projectId, mutation, input }, draft);
+    return { infra: await readInfra(this.#deps.sql, run.details.infraId), run } satisfies Provisioning;
   }
 
-  async #target(act: Act, reference: string): Promise<Infra> {
-    requireUnscopedAdmin(act.caller);
-    const infra = await this.#parts.infras.find(act.caller, reference);
+  async #target(audit: AuditedMutation, reference: string): Promise<Infra> {
+    requireUnscopedAdmin(audit.caller);
+    const infra = await this.#deps.infras.find(audit.caller, reference);
     if (!infra) throw new Failure('NOT_FOUND', `there is no infra "${reference}"`);
-    act.note({ projectId: infra.projectId, data: { infra: infra.name } });
+    audit.note({ projectId: infra.projectId, data: { infra: infra.name } });
     return infra;
   }
 }
 
-type InfraDraft = Draft<InfraInput, InfraDetails>;
+type InfraDraft = NewRun<InfraInput, InfraDetails>;
 
 function readSpec(spec: SpecInput): { kind: InfraKindName; fields: Record<string, unknown> } {
   // `Object.keys` forgets the type of its keys.

@@ -1,6 +1,6 @@
 import type { V1Job } from '@kubernetes/client-node';
+import { readBundle } from '../../lib/package-root.ts';
 import { cacheSettings } from '../../tofu/files.ts';
-import { runnerProgram } from '../../tofu/program.ts';
 
 export interface JobSettings {
   image: string;
@@ -25,7 +25,7 @@ export function runnerJob(name: string, { image, cacheClaim }: JobSettings, seco
     name: 'runner',
     image,
     // The kubelet reads `$$` as `$`, and would replace `$(NAME)`.
-    command: ['node', '--eval', runnerProgram().replaceAll('$', () => '$$')],
+    command: ['node', '--eval', readBundle('runner').replaceAll('$', () => '$$')],
     workingDir: '/work',
     envFrom: [{ secretRef: { name } }],
     env: Object.entries(cacheClaim ? cacheSettings('/cache') : {}).map(([key, value]) => ({ name: key, value })),

@@ -1,11 +1,11 @@
 import { and, eq, isNull, or, sql } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { infras, runners } from '../../db/tables/infra.ts';
 import { runs } from '../../db/tables/runs.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import { NO_PROGRESS, type Progress, readOutput } from '../../tofu/output.ts';
-import type { Answer, Order, Report, Result, RunnerProcess } from '../../tofu/protocol.ts';
+import type { Report, ReportAnswer, Result, RunnerProcess, RunnerTask } from '../../tofu/protocol.ts';
 import { readState } from '../../tofu/state.ts';
 import { hashToken, newToken } from '../access/tokens.ts';
 import { appendLines, storableJson } from '../runs/lines.ts';
@@ -19,14 +19,15 @@ export interface Runner extends Omit<Row, 'brief' | 'progress' | 'result'> {
   result: Result | undefined;
 }
 
-interface Brief {
+interface SealedTask {
   token: string;
-  order: Omit<Order, 'state'>;
+  /** The task. Stored runners have it under this key. */
+  order: Omit<RunnerTask, 'state'>;
 }
 
 /**
- * The gateway's side of a runner: its order, and what it reports. A runner's token opens only its own row, and while
- * the token is good the infra's state is that runner's alone. So revoking it is what frees the lock.
+ * The gateway's side of a runner: its task, and what it reports. A runner's token opens only its own row, and while the
+ * token is good only that runner can write the infra's state. So revoking the token frees the state's lock.
  */
 export class Runners {
   readonly #sql: Sql;
@@ -45,12 +46,12 @@ export class Runners {
     return row && this.#open(row);
   }
 
-  async create(tx: Sql, runId: string, infraId: string, order: Brief['order']): Promise<void> {
-    const [id, token] = [`${runId}-${order.phase}`, newToken()];
-    const brief = this.#sealer.sealJson(`runners.brief ${id}`, { token, order } satisfies Brief);
+  async create(tx: Sql, runId: string, infraId: string, task: SealedTask['order']): Promise<void> {
+    const [id, token] = [`${runId}-${task.phase}`, newToken()];
+    const brief = this.#sealer.sealJson(`runners.brief ${id}`, { token, order: task } satisfies SealedTask);
     await tx
       .insert(runners)
-      .values({ id, runId, infraId, phase: order.phase, tokenHash: hashToken(token), brief, progress: NO_PROGRESS });
+      .values({ id, runId, infraId, phase: task.phase, tokenHash: hashToken(token), brief, progress: NO_PROGRESS });
   }
 
   async askToStop({ id }: Runner): Promise<void> {
@@ -86,8 +87,8 @@ export class Runners {
     return row;
   }
 
-  /** Only the first process to ask gets the order, so nothing is applied twice however often the program is started. */
-  async takeOrder({ id }: { id: string }, process: RunnerProcess): Promise<Order> {
+  /** Only the first process to ask gets the task, so nothing is applied twice however often the program is started. */
+  async claimTask({ id }: { id: string }, process: RunnerProcess): Promise<RunnerTask> {
     const isFree = or(isNull(runners.process), sql`${runners.process} ->> 'instance' = ${process.instance}`);
     const [row] = await this.#sql
       .update(runners)
@@ -95,12 +96,12 @@ export class Runners {
       .where(and(eq(runners.id, id), isFree, sql`${runners.tokenHash} is not null`))
       .returning();
     if (!row) throw new Failure('CONFLICT', 'another process has taken this order');
-    const { order } = this.#sealer.openJson<Brief>(`runners.brief ${id}`, row.brief);
-    return { ...order, state: await this.stateOf(this.#sql, row.infraId) };
+    const { order: task } = this.#sealer.openJson<SealedTask>(`runners.brief ${id}`, row.brief);
+    return { ...task, state: await this.stateOf(this.#sql, row.infraId) };
   }
 
   /** Stores a report whole or not at all. Lines that have come before are skipped. */
-  takeReport({ id, runId }: { id: string; runId: string }, report: Report): Promise<Answer> {
+  takeReport({ id, runId }: { id: string; runId: string }, report: Report): Promise<ReportAnswer> {
     return this.#sql.transaction(async (tx) => {
       // The run's row comes first, as it does for the run's own worker.
       await tx.select({ id: runs.id }).from(runs).where(eq(runs.id, runId)).for('update');
@@ -139,7 +140,7 @@ export class Runners {
   #open({ brief, progress, result, ...row }: Row): Runner {
     return {
       ...row,
-      token: this.#sealer.openJson<Brief>(`runners.brief ${row.id}`, brief).token,
+      token: this.#sealer.openJson<SealedTask>(`runners.brief ${row.id}`, brief).token,
       // Only this class writes the column.
       progress: progress as Progress,
       result: result === null ? undefined : this.#sealer.openJson(`runners.result ${row.id}`, result),

@@ -1,31 +1,31 @@
-import type { LogLine } from '../../kube/pod-log.ts';
+import type { LogLine } from '../../kube/streams/pod-log.ts';
 import { compareText } from '../../lib/listing.ts';
-import { type LogNotice, weightOf } from './batch.ts';
+import { type LogNotice, sizeOf } from './batch.ts';
 
-const MAX_WEIGHT = 2_000_000;
-/** These describe how things stand, and hold until the container's next notice. */
+const MAX_BYTES = 2_000_000;
+/** Notices that describe a container's state, and hold until its next notice. */
 const STANDING = new Set<LogNotice['code']>(['WAITING', 'ENDED', 'UNAVAILABLE', 'SKIPPED']);
 
-/** What a subscriber who joins a running topic is owed: each container's last lines, and how it stands. */
+/** What a subscriber who joins a running topic gets first: each container's last lines, and its state. */
 export class Backlog {
   readonly #tailLines: number;
   readonly #lines = new Map<string, LogLine[]>();
   readonly #notices = new Map<string, LogNotice>();
-  #weight = 0;
-  #overweight = false;
+  #bytes = 0;
+  #isTooLarge = false;
 
   constructor(tailLines = Number.POSITIVE_INFINITY) {
     this.#tailLines = tailLines;
   }
 
   addLines(key: string, lines: LogLine[]): void {
-    if (this.#overweight) return;
+    if (this.#isTooLarge) return;
     const kept = this.#lines.get(key) ?? [];
     this.#lines.set(key, kept);
     const last = this.#tail(lines);
     for (const line of last) kept.push(line);
-    this.#weight += weightOf(last);
-    if (this.#weight > 2 * MAX_WEIGHT || kept.length > 2 * this.#tailLines) this.#trim(key);
+    this.#bytes += sizeOf(last);
+    if (this.#bytes > 2 * MAX_BYTES || kept.length > 2 * this.#tailLines) this.#trim(key);
   }
 
   addNotice(key: string, notice: LogNotice): void {
@@ -35,27 +35,27 @@ export class Backlog {
   }
 
   forget(key: string): void {
-    this.#weight -= weightOf(this.#lines.get(key) ?? []);
+    this.#bytes -= sizeOf(this.#lines.get(key) ?? []);
     this.#lines.delete(key);
     this.#notices.delete(key);
   }
 
   /** Undefined once the lines have been too many to keep. */
   read(): { lines: LogLine[]; notices: LogNotice[] } | undefined {
-    if (this.#overweight) return undefined;
+    if (this.#isTooLarge) return undefined;
     const lines = [...this.#lines.values()].flatMap((each) => this.#tail(each));
     if (this.#lines.size > 1) lines.sort((a, b) => compareText(a.time, b.time));
     return { lines, notices: [...this.#notices.values()] };
   }
 
   #trim(grown: string): void {
-    const crowded = this.#weight > 2 * MAX_WEIGHT;
+    const crowded = this.#bytes > 2 * MAX_BYTES;
     for (const key of crowded ? this.#lines.keys() : [grown]) {
       const lines = this.#lines.get(key) ?? [];
-      this.#weight -= weightOf(lines.splice(0, lines.length - this.#tail(lines).length));
+      this.#bytes -= sizeOf(lines.splice(0, lines.length - this.#tail(lines).length));
     }
-    this.#overweight = crowded && this.#weight > MAX_WEIGHT;
-    if (this.#overweight) this.#lines.clear();
+    this.#isTooLarge = crowded && this.#bytes > MAX_BYTES;
+    if (this.#isTooLarge) this.#lines.clear();
   }
 
   #tail(lines: LogLine[]): LogLine[] {

@@ -1,4 +1,4 @@
-import type { LogLine } from '../../kube/pod-log.ts';
+import type { LogLine } from '../../kube/streams/pod-log.ts';
 import type { StreamState } from '../../lib/stream-state.ts';
 
 export type NoticeCode =
@@ -19,10 +19,10 @@ export interface LogBatch {
   cursor: string;
 }
 
-/** What a line weighs beside its text: its time, its names and their punctuation. */
+/** The bytes that a line takes beside its text: its time, its names and their punctuation. */
 const LINE_OVERHEAD = 100;
 
 /** About the bytes that lines take, in memory or on the wire. */
-export function weightOf(lines: readonly { text: string }[]): number {
+export function sizeOf(lines: readonly { text: string }[]): number {
   return lines.reduce((sum, line) => sum + line.text.length + LINE_OVERHEAD, 0);
 }

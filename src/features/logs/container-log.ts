@@ -1,24 +1,24 @@
-import type { Collection } from '../../kube/collection.ts';
-import { type LogChunk, type LogLine, type LogQuery, type LogSource, openLog } from '../../kube/pod-log.ts';
+import type { Collection } from '../../kube/client/collection.ts';
+import { type LogChunk, type LogLine, type LogQuery, type LogSource, openLog } from '../../kube/streams/pod-log.ts';
 import { Failure } from '../../lib/errors.ts';
 import { sleep } from '../../lib/wait.ts';
 import { anchoredAt, type Position, Seeker, sinceTimeOf } from './position.ts';
 
 /** The kubelet's log no longer has the line to go on from. */
-export class PlaceLost extends Error {}
+export class PositionLost extends Error {}
 
-/** How long a followed log may be quiet before it is asked whether it has said anything. */
-const QUIET_MS = 15_000;
 /** How long a line that is known to exist may take to arrive. */
 const IN_FLIGHT_MS = 2000;
 
-/** The requests for one container's log. Each goes on exactly from a position, or fails with `PlaceLost`. */
+/** The requests for one container's log. Each goes on exactly from a position, or fails with `PositionLost`. */
 export class ContainerLog {
   readonly #pods: Collection;
   readonly #source: LogSource;
+  readonly #quietMs: number;
   readonly #signal: AbortSignal;
 
-  constructor(pods: Collection, source: LogSource, signal: AbortSignal) {
+  constructor(pods: Collection, source: LogSource, quietMs: number, signal: AbortSignal) {
+    this.#quietMs = quietMs;
     this.#pods = pods;
     this.#source = source;
     this.#signal = signal;
@@ -42,7 +42,7 @@ export class ContainerLog {
     this.#signal.throwIfAborted();
     this.#signal.addEventListener('abort', abort);
     const heard = { at: Date.now(), time: from.time };
-    void this.#outwaitSilence(heard, isRunning, attempt.signal).then(abort);
+    void this.#waitForDeadConnection(heard, isRunning, attempt.signal).then(abort);
     try {
       for await (const chunk of this.#read(from, { follow: true }, attempt.signal)) {
         heard.at = Date.now();
@@ -66,20 +66,20 @@ export class ContainerLog {
       signal,
     )) {
       const lines = seeker.unread(chunk.lines);
-      if (seeker.overshot) throw new PlaceLost();
+      if (seeker.overshot) throw new PositionLost();
       if (lines.length > 0) yield { ...chunk, lines };
     }
-    if (!seeker.found && !query.follow) throw new PlaceLost();
+    if (!seeker.found && !query.follow) throw new PositionLost();
   }
 
   /**
    * Resolves when a followed log's connection is dead. Such a response has no heartbeat, so a quiet one is checked
    * against the log's last line, which costs the kubelet far less than starting over.
    */
-  async #outwaitSilence(heard: { at: number; time: string }, isRunning: () => boolean, signal: AbortSignal) {
+  async #waitForDeadConnection(heard: { at: number; time: string }, isRunning: () => boolean, signal: AbortSignal) {
     while (!signal.aborted) {
       const { at } = heard;
-      await sleep(at + QUIET_MS - Date.now(), signal);
+      await sleep(at + this.#quietMs - Date.now(), signal);
       if (heard.at !== at || signal.aborted) continue;
       const isCurrent = (last?: LogLine) => !last || last.time <= heard.time;
       const sound = isRunning() && (await this.#firstOfTail(1, signal).then(isCurrent, () => false));

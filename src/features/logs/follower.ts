@@ -1,10 +1,11 @@
-import { KubeletError, type LogChunk, type LogLine } from '../../kube/pod-log.ts';
+import { KubeletError, type LogChunk, type LogLine } from '../../kube/streams/pod-log.ts';
 import { Failure, failedWith } from '../../lib/errors.ts';
-import { backoff, sleep } from '../../lib/wait.ts';
+import { backoff } from '../../lib/retry.ts';
+import { sleep } from '../../lib/wait.ts';
 import type { NoticeCode } from './batch.ts';
-import { type ContainerLog, PlaceLost } from './container-log.ts';
+import { type ContainerLog, PositionLost } from './container-log.ts';
 import { type ContainerState, containerState } from './container-state.ts';
-import type { Bookmark } from './cursor.ts';
+import type { ContainerCursor } from './cursor.ts';
 import type { PodSet } from './pod-set.ts';
 import { advance, type Position, timeAt, unanchored } from './position.ts';
 
@@ -35,7 +36,7 @@ const FAILURES_TO_GIVE_UP = 5;
 export class Follower {
   readonly #log: ContainerLog;
   readonly #pods: PodSet;
-  readonly #bookmark: Bookmark;
+  readonly #containerCursor: ContainerCursor;
   readonly #tailLines: number;
   readonly #signal: AbortSignal;
   #position: Position;
@@ -50,13 +51,13 @@ export class Follower {
   constructor(
     log: ContainerLog,
     pods: PodSet,
-    start: { bookmark: Bookmark; tailLines: number; isNew: boolean },
+    start: { containerCursor: ContainerCursor; tailLines: number; isNew: boolean },
     signal: AbortSignal,
   ) {
     this.#log = log;
     this.#pods = pods;
-    this.#bookmark = start.bookmark;
-    this.#position = start.bookmark.position;
+    this.#containerCursor = start.containerCursor;
+    this.#position = start.containerCursor.position;
     this.#tailLines = start.tailLines;
     this.#announceStart = start.isNew;
     this.#signal = signal;
@@ -70,7 +71,7 @@ export class Follower {
         if ((yield* this.#step(state)) === 'done') return;
       } catch (error) {
         if (this.#signal.aborted) return;
-        if (error instanceof PlaceLost) yield* this.#placeLost(state);
+        if (error instanceof PositionLost) yield* this.#positionLost(state);
         else if (!(error instanceof Failure)) throw error;
         else if ((yield* this.#recover(error, state)) === 'done') return;
       }
@@ -115,13 +116,17 @@ export class Follower {
     return undefined;
   }
 
-  /** What was written while the kubelet was out of reach is news and not backlog, so the tail does not cut it off. */
+  /**
+   * Finds where to start. Lines that were written while the kubelet was out of reach are all sent, however long the
+   * tail.
+   */
   async *#findTail(run: number): Events {
-    const { time: floor } = this.#position;
+    const { time: notBefore } = this.#position;
     const since = this.#outage?.reported ? this.#outage.since : undefined;
     const tail = await this.#log.findTail(run, this.#tailLines);
-    if (!tail || tail.time <= floor) yield this.#move(unanchored(this.#position, run));
-    else yield this.#move(since && since < tail.time && since > floor ? { run, time: since, stage: 'reading' } : tail);
+    if (!tail || tail.time <= notBefore) yield this.#move(unanchored(this.#position, run));
+    else
+      yield this.#move(since && since < tail.time && since > notBefore ? { run, time: since, stage: 'reading' } : tail);
   }
 
   /** The kubelet keeps the log of one earlier run. */
@@ -156,7 +161,7 @@ export class Follower {
     }
     // The API server also ends the response cleanly when its own connection to the kubelet breaks.
     const hasLeft = await this.#pods.changed.until(() => this.#hasLeft(state), this.#signal, STATUS_LAG_MS / 4);
-    if (hasLeft || this.#pods.find(this.#bookmark)?.metadata.deletionTimestamp) this.#progress = 'drained';
+    if (hasLeft || this.#pods.find(this.#containerCursor)?.metadata.deletionTimestamp) this.#progress = 'drained';
   }
 
   /** A line without its newline is given only once the run is over, since until then it can grow. */
@@ -189,8 +194,11 @@ export class Follower {
     await this.#pods.changed.until(() => this.#hasLeft(state) || this.#state()?.detail !== state.detail, this.#signal);
   }
 
-  /** The log may be that of a run, or a namesake, which the step's status did not show yet. If not, it was rotated. */
-  async *#placeLost(seen: ContainerState): Events {
+  /**
+   * Handles a lost position. The container or the pod may have been replaced before its status showed it. If not, the
+   * log was rotated.
+   */
+  async *#positionLost(seen: ContainerState): Events {
     if (await this.#pods.changed.until(() => this.#state()?.run !== seen.run, this.#signal, STATUS_LAG_MS)) return;
     if (!this.#pods.live) return;
     yield lost('the kubelet has rotated the log, and no longer serves the part where reading had stopped');
@@ -225,8 +233,8 @@ export class Follower {
   }
 
   #state(): ContainerState | undefined {
-    const pod = this.#pods.find(this.#bookmark);
-    return pod && containerState(pod, this.#bookmark.container);
+    const pod = this.#pods.find(this.#containerCursor);
+    return pod && containerState(pod, this.#containerCursor.container);
   }
 
   #hasLeft({ run, running, final }: ContainerState): boolean {

@@ -1,22 +1,23 @@
 import { setMaxListeners } from 'node:events';
-import type { LogLine } from '../../kube/pod-log.ts';
+import type { LogLine } from '../../kube/streams/pod-log.ts';
 import { Feed } from '../../lib/feed.ts';
-import { Pacer } from '../../lib/pacer.ts';
 import type { StreamState } from '../../lib/stream-state.ts';
+import { Throttle } from '../../lib/throttle.ts';
 import { Wakeup } from '../../lib/wait.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import { Backlog } from './backlog.ts';
-import { type LogBatch, type LogNotice, weightOf } from './batch.ts';
-import { type Bookmark, writeCursor } from './cursor.ts';
+import { type LogBatch, type LogNotice, sizeOf } from './batch.ts';
+import { type ContainerCursor, writeCursor } from './cursor.ts';
 import type { LogRequest } from './request.ts';
-import { type Output, Tailer } from './tailer.ts';
+import type { LogSettings } from './tailer.ts';
+import { Tailer, type TailerSink } from './tailer.ts';
 
 export interface Resumption {
   cursor: string;
-  bookmarks: Bookmark[] | null;
+  containerCursors: ContainerCursor[] | null;
 }
 
-const BATCH_WEIGHT = 200_000;
+const BATCH_BYTES = 200_000;
 const RECENT_BATCHES = 16;
 /** While `grep` lets nothing through, an empty batch this often keeps the clients' cursors fresh. */
 const CURSOR_MS = 5000;
@@ -33,30 +34,30 @@ export class LogTopic {
   readonly #tailer: Tailer;
   readonly #running = new AbortController();
   readonly #feeds = new Set<Feed<LogBatch>>();
-  readonly #pacer = new Pacer(() => void this.#flushOrPause());
+  readonly #throttle = new Throttle(() => void this.#flushOrPause());
   readonly #room = new Wakeup();
-  /** Only a topic that began without a cursor has seen what a new subscriber is owed. */
+  /** Only a topic that began without a cursor has seen the lines that a new subscriber gets first. */
   readonly #backlog: Backlog | undefined;
-  #welcome: LogBatch | undefined;
+  #backlogBatch: LogBatch | undefined;
   #pause: Promise<void> | undefined;
   /** The last batches, each with the cursor that it continues. */
   #recent: { after: string | undefined; batch: LogBatch }[] = [];
   #sent: { cursor: string | undefined; state: StreamState; at: number };
-  #pending: { lines: LogLine[]; notices: LogNotice[]; weight: number } = { lines: [], notices: [], weight: 0 };
+  #pending: { lines: LogLine[]; notices: LogNotice[]; bytes: number } = { lines: [], notices: [], bytes: 0 };
 
   constructor(
-    gate: ClusterGate,
-    start: { request: LogRequest; from: Resumption | undefined; maxContainers: number },
+    client: ClusterClient,
+    start: { request: LogRequest; from: Resumption | undefined; settings: LogSettings },
     onEnd: () => void,
   ) {
-    const { request, from, maxContainers } = start;
+    const { request, from, settings } = start;
     this.#request = request;
     this.#onEnd = onEnd;
     this.#backlog = from ? undefined : new Backlog(request.tailLines);
     this.#sent = { cursor: from?.cursor, state: 'SYNCING', at: Date.now() };
     setMaxListeners(0, this.#running.signal);
-    const bookmarks = from?.bookmarks ?? null;
-    this.#tailer = new Tailer(gate, { request, bookmarks, maxContainers }, this.#output(), this.#running.signal);
+    const containerCursors = from?.containerCursors ?? null;
+    this.#tailer = new Tailer(client, { request, containerCursors, settings }, this.#output(), this.#running.signal);
     this.#tailer.run().then(
       () => this.#end(),
       (error) => this.#end(error),
@@ -71,9 +72,11 @@ export class LogTopic {
     return this.#tailer.followers;
   }
 
-  /** A feed that starts at the cursor `after`, or with the backlog, unless this topic no longer has that place. */
+  /**
+   * A feed that starts at the cursor `after`, or with the backlog. Undefined if this topic no longer has that position.
+   */
   subscribe(after: string | undefined): Feed<LogBatch> | undefined {
-    const first = this.#since(after) ?? (after === undefined ? this.#welcomeBatch() : undefined);
+    const first = this.#since(after) ?? (after === undefined ? this.#readBacklog() : undefined);
     if (!first) return undefined;
     const feed: Feed<LogBatch> = new Feed({
       first,
@@ -93,39 +96,45 @@ export class LogTopic {
     return index === -1 ? undefined : this.#recent.slice(index).map((each) => each.batch);
   }
 
-  #welcomeBatch(): LogBatch[] | undefined {
+  #readBacklog(): LogBatch[] | undefined {
     this.#flush();
-    const backlog = this.#running.signal.aborted || this.#welcome ? undefined : this.#backlog?.read();
+    const backlog = this.#running.signal.aborted || this.#backlogBatch ? undefined : this.#backlog?.read();
     if (backlog) {
       const lines = this.#matching(backlog.lines);
-      this.#welcome = { reset: true, lines, notices: backlog.notices, state: this.#sent.state, cursor: this.#cursor() };
+      this.#backlogBatch = {
+        reset: true,
+        lines,
+        notices: backlog.notices,
+        state: this.#sent.state,
+        cursor: this.#cursor(),
+      };
     }
-    return this.#welcome && [this.#welcome];
+    return this.#backlogBatch && [this.#backlogBatch];
   }
 
-  #output(): Output {
+  #output(): TailerSink {
     return {
       lines: (key, lines) => {
         this.#backlog?.addLines(key, lines);
-        this.#welcome = undefined;
+        this.#backlogBatch = undefined;
         const matching = this.#matching(lines);
         for (const line of matching) this.#pending.lines.push(line);
-        this.#pending.weight += weightOf(matching);
-        if (this.#pending.weight >= BATCH_WEIGHT) return this.#flushOrPause();
-        this.#pacer.request();
+        this.#pending.bytes += sizeOf(matching);
+        if (this.#pending.bytes >= BATCH_BYTES) return this.#flushOrPause();
+        this.#throttle.request();
         return undefined;
       },
       notice: (key, notice) => {
         this.#backlog?.addNotice(key, notice);
         this.#pending.notices.push(notice);
-        this.#pacer.request();
+        this.#throttle.request();
       },
       forget: (key) => {
         this.#backlog?.forget(key);
-        this.#welcome = undefined;
+        this.#backlogBatch = undefined;
       },
       stateChanged: () => {
-        if (this.#tailer.state !== this.#sent.state) this.#pacer.request();
+        if (this.#tailer.state !== this.#sent.state) this.#throttle.request();
       },
       fail: (error) => this.#end(error),
     };
@@ -136,7 +145,7 @@ export class LogTopic {
     return grep === undefined ? lines : lines.filter((line) => line.text.includes(grep));
   }
 
-  /** The promise is that of a pause, which all the followers that have lines meanwhile share. */
+  /** Flushes, or else returns the promise of a pause, which all followers that have lines meanwhile share. */
   #flushOrPause(): Promise<void> | undefined {
     const hasRoom = () => [...this.#feeds].some((feed) => !feed.full);
     if (!this.#pause && hasRoom()) this.#flush();
@@ -153,19 +162,19 @@ export class LogTopic {
     if (this.#running.signal.aborted) return;
     const { lines, notices } = this.#pending;
     const { state } = this.#tailer;
-    const hasNews = lines.length > 0 || notices.length > 0 || state !== this.#sent.state;
-    if (!hasNews && Date.now() - this.#sent.at < CURSOR_MS) return;
+    const hasChanges = lines.length > 0 || notices.length > 0 || state !== this.#sent.state;
+    if (!hasChanges && Date.now() - this.#sent.at < CURSOR_MS) return;
     const batch = { reset: this.#sent.cursor === undefined, lines, notices, state, cursor: this.#cursor() };
-    if (!hasNews && batch.cursor === this.#sent.cursor) return;
+    if (!hasChanges && batch.cursor === this.#sent.cursor) return;
     this.#recent = [...this.#recent.slice(1 - RECENT_BATCHES), { after: this.#sent.cursor, batch }];
     this.#sent = { cursor: batch.cursor, state, at: Date.now() };
-    this.#pending = { lines: [], notices: [], weight: 0 };
-    this.#welcome = undefined;
+    this.#pending = { lines: [], notices: [], bytes: 0 };
+    this.#backlogBatch = undefined;
     for (const feed of this.#feeds) feed.push(batch);
   }
 
   #cursor(): string {
-    return writeCursor(this.#request.subject, this.#tailer.bookmarks);
+    return writeCursor(this.#request.requestHash, this.#tailer.containerCursors);
   }
 
   #end(error?: unknown): void {
@@ -178,7 +187,7 @@ export class LogTopic {
   #stop(): void {
     if (this.#running.signal.aborted) return;
     this.#running.abort();
-    this.#pacer.stop();
+    this.#throttle.stop();
     this.#onEnd();
   }
 }

@@ -1,29 +1,33 @@
 import { type Feed, Overrun } from '../../lib/feed.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { LogBatch } from './batch.ts';
 import { readCursor } from './cursor.ts';
 import { LogTopic } from './log-topic.ts';
 import { type LogArguments, type LogRequest, readLogRequest } from './request.ts';
+import type { LogSettings } from './tailer.ts';
 
-/** The open log topics. Subscribers with the same arguments share one whenever it has the place where they start. */
+/** The open log topics. Subscribers with the same arguments share one whenever it has the position where they start. */
 export class LogTopics {
-  readonly #maxContainers: number;
+  readonly #settings: LogSettings;
   readonly #open = new Map<string, Set<LogTopic>>();
 
-  constructor(maxContainers: number) {
-    this.#maxContainers = maxContainers;
+  constructor(settings: LogSettings) {
+    this.#settings = settings;
   }
 
   get topics(): LogTopic[] {
     return [...this.#open.values()].flatMap((topics) => [...topics]);
   }
 
-  /** A reader that falls behind is let go, and when it has caught up it resumes from the last cursor that it got. */
-  subscribe(gate: ClusterGate, args: LogArguments & { after?: string }): AsyncIterableIterator<LogBatch> {
-    const request = readLogRequest(gate, args);
+  /**
+   * A reader that falls behind is dropped from its topic. When it has caught up, it resumes from the last cursor that
+   * it got.
+   */
+  subscribe(client: ClusterClient, args: LogArguments & { after?: string }): AsyncIterableIterator<LogBatch> {
+    const request = readLogRequest(client, args);
     let { after } = args;
     let returned = false;
-    let feed = this.#join(gate, request, after);
+    let feed = this.#join(client, request, after);
     const iterator: AsyncIterableIterator<LogBatch> = {
       next: async () => {
         try {
@@ -32,7 +36,7 @@ export class LogTopics {
           return result;
         } catch (error) {
           if (!(error instanceof Overrun)) throw error;
-          if (!returned) feed = this.#join(gate, request, after);
+          if (!returned) feed = this.#join(client, request, after);
           return iterator.next();
         }
       },
@@ -45,16 +49,17 @@ export class LogTopics {
     return iterator;
   }
 
-  #join(gate: ClusterGate, request: LogRequest, after: string | undefined): Feed<LogBatch> {
-    const bookmarks = after === undefined ? undefined : readCursor(request.subject, after);
-    const from = after === undefined || bookmarks === undefined ? undefined : { cursor: after, bookmarks };
-    const key = `${request.subject} ${request.tailLines} ${request.floor}`;
+  #join(client: ClusterClient, request: LogRequest, after: string | undefined): Feed<LogBatch> {
+    const containerCursors = after === undefined ? undefined : readCursor(request.requestHash, after);
+    const from =
+      after === undefined || containerCursors === undefined ? undefined : { cursor: after, containerCursors };
+    const key = `${request.requestHash} ${request.tailLines} ${request.notBefore}`;
     for (const topic of this.#open.get(key) ?? []) {
       const feed = topic.subscribe(from?.cursor);
       if (feed) return feed;
     }
     const topics = this.#open.get(key) ?? new Set();
-    const topic = new LogTopic(gate, { request, from, maxContainers: this.#maxContainers }, () => {
+    const topic = new LogTopic(client, { request, from, settings: this.#settings }, () => {
       topics.delete(topic);
       if (topics.size === 0) this.#open.delete(key);
     });

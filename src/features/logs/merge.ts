@@ -1,9 +1,9 @@
-import type { LogLine } from '../../kube/pod-log.ts';
+import type { LogLine } from '../../kube/streams/pod-log.ts';
 import { sleep } from '../../lib/wait.ts';
 import type { LogEvent } from './follower.ts';
 
 /** One container's events. `next` has been asked for and not yet handled. */
-export interface Strand {
+export interface ContainerStream {
   key: string;
   events: AsyncIterator<LogEvent, void>;
   next: Promise<IteratorResult<LogEvent, void>>;
@@ -11,47 +11,47 @@ export interface Strand {
 }
 
 interface Head {
-  strand: Strand;
+  stream: ContainerStream;
   lines: LogLine[];
   at: number;
 }
 
 /** A container whose kubelet is slower than this holds up the others no longer. Its lines come when they come. */
-const PATIENCE_MS = 3000;
+const MAX_WAIT_MS = 3000;
 
-/** Hands on what the strands had already written, in time order, holding one chunk of each. */
-export async function mergeBacklogs(strands: Strand[]): Promise<void> {
-  const heads = new Set((await Promise.all(strands.map(nextChunk))).filter((head) => head !== undefined));
+/** Hands on the lines that the containers had already written, in time order, holding one chunk of each. */
+export async function mergeBacklogs(streams: ContainerStream[]): Promise<void> {
+  const heads = new Set((await Promise.all(streams.map(nextChunk))).filter((head) => head !== undefined));
   for (;;) {
     const [first, second] = earliestTwo(heads);
     if (!first) return;
     const limit = second && timeOf(second);
     const from = first.at++;
     while (first.at < first.lines.length && (limit === undefined || timeOf(first) <= limit)) first.at++;
-    await first.strand.handle({ type: 'lines', lines: first.lines.slice(from, first.at) });
+    await first.stream.handle({ type: 'lines', lines: first.lines.slice(from, first.at) });
     if (first.at < first.lines.length) continue;
     heads.delete(first);
-    const refilled = await nextChunk(first.strand);
+    const refilled = await nextChunk(first.stream);
     if (refilled) heads.add(refilled);
   }
 }
 
-/** Hands on all that the strand has left. */
-export async function drain(strand: Strand): Promise<void> {
-  for (let result = await strand.next; !result.done; result = await strand.events.next())
-    await strand.handle(result.value);
+/** Hands on all that the container's stream has left. */
+export async function drain(stream: ContainerStream): Promise<void> {
+  for (let result = await stream.next; !result.done; result = await stream.events.next())
+    await stream.handle(result.value);
 }
 
-async function nextChunk(strand: Strand): Promise<Head | undefined> {
+async function nextChunk(stream: ContainerStream): Promise<Head | undefined> {
   for (;;) {
     const timer = new AbortController();
-    const result = await Promise.race([strand.next, sleep(PATIENCE_MS, timer.signal)]).finally(() => timer.abort(null));
+    const result = await Promise.race([stream.next, sleep(MAX_WAIT_MS, timer.signal)]).finally(() => timer.abort(null));
     if (!result || result.done || result.value.type === 'caughtUp') return undefined;
-    strand.next = strand.events.next();
+    stream.next = stream.events.next();
     // It is awaited later, and a failure until then must not count as unhandled.
-    void Promise.allSettled([strand.next]);
-    if (result.value.type === 'lines') return { strand, lines: result.value.lines, at: 0 };
-    await strand.handle(result.value);
+    void Promise.allSettled([stream.next]);
+    if (result.value.type === 'lines') return { stream, lines: result.value.lines, at: 0 };
+    await stream.handle(result.value);
   }
 }
 

@@ -1,10 +1,10 @@
+import type { Reflector } from '../../kube/cache/reflector.ts';
+import { byOwner } from '../../kube/cache/store.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../../kube/objects.ts';
-import type { Reflector } from '../../kube/reflector.ts';
-import { byOwner } from '../../kube/store.ts';
 import type { Failure } from '../../lib/errors.ts';
 import { Wakeup } from '../../lib/wait.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import { endOf, PATHS_TO_PODS, type Pod } from '../workloads/workloads.ts';
 import type { LogRequest } from './request.ts';
@@ -23,7 +23,7 @@ export class PodSet {
 
   /** It holds the mirrors, and calls `onChange`, until `signal` aborts. */
   static async open(
-    gate: ClusterGate,
+    client: ClusterClient,
     request: LogRequest,
     onChange: () => void,
     signal: AbortSignal,
@@ -35,7 +35,7 @@ export class PodSet {
       onChange();
     };
     for (const kind of 'kind' in target ? [target.kind, ...(PATHS_TO_PODS.get(target.kind) ?? [])] : [KINDS.Pod]) {
-      const { reflector, release } = await gate.lease(kind, namespace);
+      const { reflector, release } = await client.acquire(kind, namespace);
       if (signal.aborted) release();
       signal.throwIfAborted();
       const changed = ({ metadata }: KubeObject) => (metadata.namespace === namespace ? wake() : undefined);
@@ -50,7 +50,7 @@ export class PodSet {
     return this.#mirrors.every(({ state }) => state === 'live');
   }
 
-  /** Why no more will be known. */
+  /** Why one of the mirrors has ended. */
   get failure(): Failure | undefined {
     return this.#mirrors.find(({ state }) => state === 'ended')?.failure;
   }

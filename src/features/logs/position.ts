@@ -1,5 +1,5 @@
 import { crc32 } from 'node:zlib';
-import type { LogLine } from '../../kube/pod-log.ts';
+import type { LogLine } from '../../kube/streams/pod-log.ts';
 
 /**
  * How far one container's log has been read. The kubelet can start a response only at a whole second, many lines can
@@ -54,7 +54,7 @@ export function sinceTimeOf({ time }: Position): string | undefined {
 /** Drops, from the start of one response, the lines that a position has already passed. */
 export class Seeker {
   readonly #position: Position;
-  /** Set once the place has been found. */
+  /** Set once the position has been found. */
   #toSkip: number | undefined;
   #sawEarlier = false;
   #overshot = false;
@@ -68,7 +68,7 @@ export class Seeker {
     return this.#overshot;
   }
 
-  /** For a response that has ended: whether it had the place to go on from. */
+  /** For a response that has ended: whether it had the position to go on from. */
   get found(): boolean {
     const { anchor } = this.#position;
     return !anchor || this.#toSkip !== undefined || (anchor.linesRead === 0 && this.#sawEarlier);

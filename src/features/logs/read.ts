@@ -1,16 +1,16 @@
 import { KINDS } from '../../kube/kinds.ts';
-import { type LogLine, openLog } from '../../kube/pod-log.ts';
+import { type LogLine, openLog } from '../../kube/streams/pod-log.ts';
 import type { Budget } from '../../lib/budget.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Caller } from '../access/caller.ts';
 import type { Resource } from '../resources/resource.ts';
 import { chooseContainer } from '../workloads/containers.ts';
 import type { Pod } from '../workloads/workloads.ts';
-import { weightOf } from './batch.ts';
+import { sizeOf } from './batch.ts';
 import { containerState } from './container-state.ts';
 import { checkTailLines, DEFAULT_TAIL_LINES } from './request.ts';
 
-const MAX_WEIGHT = 32_000_000;
+const MAX_BYTES = 32_000_000;
 
 /** The last lines of one container, without following. A container that has not started has none. */
 export async function readLogs(
@@ -24,15 +24,15 @@ export async function readLogs(
   const query = { previous: args.previous, tailLines: checkTailLines(args.tailLines) ?? DEFAULT_TAIL_LINES };
   if (containerState(pod, container).run === undefined) return [];
   const chunks: LogLine[][] = [];
-  let weight = 0;
+  let bytes = 0;
   for await (const { lines } of await openLog(pods, { pod: pod.metadata.name, container }, query)) {
     chunks.push(lines);
-    weight += weightOf(lines);
-    budget?.hold(weightOf(lines));
-    if (weight > MAX_WEIGHT) {
+    bytes += sizeOf(lines);
+    budget?.hold(sizeOf(lines));
+    if (bytes > MAX_BYTES) {
       throw new Failure(
         'LIMIT_EXCEEDED',
-        `that is over ${MAX_WEIGHT / 1e6} MB: lower tailLines, or subscribe to \`logs\``,
+        `that is over ${MAX_BYTES / 1e6} MB: lower tailLines, or subscribe to \`logs\``,
       );
     }
   }

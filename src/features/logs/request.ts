@@ -2,7 +2,7 @@ import { KINDS, type Kind, matchKind } from '../../kube/kinds.ts';
 import { type LabelMatcher, parseLabelSelector } from '../../kube/label-selector.ts';
 import { digest } from '../../lib/digest.ts';
 import { invalid } from '../../lib/errors.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import { PATHS_TO_PODS } from '../workloads/workloads.ts';
 import { timeAt } from './position.ts';
 
@@ -21,28 +21,28 @@ export interface LogArguments {
 }
 
 /** A pod or workload by name, or the pods that match. */
-export type Target = { kind: Kind; name: string } | { matches: LabelMatcher };
+export type PodSelection = { kind: Kind; name: string } | { matches: LabelMatcher };
 
 export interface LogRequest {
   namespace: string;
-  target: Target;
+  target: PodSelection;
   container?: string;
   allContainers: boolean;
   /** For each container. Absent for all that the kubelet has. */
   tailLines?: number;
-  /** Only later lines are wanted. */
-  floor: string;
+  /** Only lines later than this time are wanted. */
+  notBefore: string;
   grep?: string;
-  /** Equal for requests that can continue each other's cursors. */
-  subject: string;
+  /** A hash that is equal for requests that can continue each other's cursors. */
+  requestHash: string;
 }
 
-export function readLogRequest(gate: ClusterGate, args: LogArguments): LogRequest {
+export function readLogRequest(client: ClusterClient, args: LogArguments): LogRequest {
   const { namespace, pod, workload, labelSelector, container, allContainers = false, since, grep } = args;
-  gate.places(KINDS.Pod, namespace);
+  client.namespacesFor(KINDS.Pod, namespace);
   if (container !== undefined && allContainers) throw invalid('container', 'give this or allContainers, not both');
   const chosen = [
-    gate.cluster.id,
+    client.cluster.id,
     namespace,
     pod,
     workload,
@@ -57,9 +57,9 @@ export function readLogRequest(gate: ClusterGate, args: LogArguments): LogReques
     container,
     allContainers,
     tailLines: checkTailLines(args.tailLines) ?? (since ? undefined : DEFAULT_TAIL_LINES),
-    floor: since && since.getTime() > 0 ? timeAt(since.getTime() - 1, '999999') : '',
+    notBefore: since && since.getTime() > 0 ? timeAt(since.getTime() - 1, '999999') : '',
     grep: grep || undefined,
-    subject: digest(JSON.stringify(chosen), 12),
+    requestHash: digest(JSON.stringify(chosen), 12),
   };
 }
 
@@ -68,7 +68,7 @@ export function checkTailLines(tailLines: number | undefined): number | undefine
   return tailLines;
 }
 
-function readTarget({ pod, workload, labelSelector }: LogArguments): Target {
+function readTarget({ pod, workload, labelSelector }: LogArguments): PodSelection {
   if ([pod, workload, labelSelector].filter((each) => each !== undefined).length !== 1) {
     throw invalid('pod', 'give exactly one of pod, workload and labelSelector');
   }

@@ -1,6 +1,6 @@
 import { and, asc, eq, type SQL, sql } from 'drizzle-orm';
-import { announce, orConflict, type Sql, takeTurn } from '../../db/database.ts';
 import { listingByName } from '../../db/listing.ts';
+import { advisoryLock, notify, orConflict, type Sql } from '../../db/sql.ts';
 import { policies, policyNamespaces, policyRegistries } from '../../db/tables/pull-secrets.ts';
 import { registries } from '../../db/tables/registries.ts';
 import { objectKey } from '../../kube/objects.ts';
@@ -8,20 +8,20 @@ import { Failure } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { checkName, isPrintable } from '../../lib/names.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { type Caller, isScoped, requireUnscopedAdmin } from '../access/caller.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
 import { readSpec, type SpecInput } from './spec.ts';
 
 export type Policy = typeof policies.$inferSelect;
 
-const TURN = 'registries of policies';
+const REGISTRIES_LOCK = 'registries of policies';
 const IS_LIVE = eq(policies.deleted, false);
 const NEXT_REVISION = sql`${policies.revision} + 1`;
 
-/** Stores policies and shows them. Their clusters' keepers do the rest. A key with a scope sees none. */
+/** Stores policies and reads them. Their clusters' reconcilers do the rest. A key with a scope sees none. */
 export class Policies {
   readonly #sql: Sql;
   readonly #clusters: Clusters;
@@ -33,17 +33,20 @@ export class Policies {
     this.#registries = registries;
   }
 
-  /** A namesake that is still being cleared away is taken up again, so that its Secrets stay without a gap. */
-  async set(act: Act, { cluster }: ClusterGate, input: SpecInput & { name: string }): Promise<Policy> {
-    requireUnscopedAdmin(act.caller);
+  /**
+   * Creates or replaces a policy. A deleted one of that name whose Secrets remain is revived, so they stay without a
+   * gap.
+   */
+  async set(audit: AuditedMutation, { cluster }: ClusterClient, input: SpecInput & { name: string }): Promise<Policy> {
+    requireUnscopedAdmin(audit.caller);
     const [name, spec] = [checkName('name', input.name), readSpec(input)];
-    const used = await this.#registries.requireAll(act.caller, cluster.record.projectId, input.registries ?? []);
+    const used = await this.#registries.requireAll(audit.caller, cluster.record.projectId, input.registries ?? []);
     const names = [...used.map((it) => it.name), ...spec.sourceSecrets.map((it) => objectKey(it.namespace, it.name))];
-    act.note({ data: { secretName: spec.secretName, sources: names } });
+    audit.note({ data: { secretName: spec.secretName, sources: names } });
     const sources = names.map((each) => ({ name: each, error: null }));
     const set = { spec, sources, state: 'PENDING', reason: null, deleted: false } as const;
-    const storing = act.commit(async (tx) => {
-      await takeTurn(tx, TURN);
+    const storing = audit.commit(async (tx) => {
+      await advisoryLock(tx, REGISTRIES_LOCK);
       const [policy] = await tx
         .insert(policies)
         .values({ id: newId('PullSecretPolicy'), clusterId: cluster.id, name, ...set })
@@ -56,9 +59,9 @@ export class Policies {
     return orConflict(storing, 'the cluster or one of the registries has just been removed');
   }
 
-  async delete(act: Act, { cluster }: ClusterGate, name: string): Promise<string> {
-    requireUnscopedAdmin(act.caller);
-    return act.commit(async (tx) => {
+  async delete(audit: AuditedMutation, { cluster }: ClusterClient, name: string): Promise<string> {
+    requireUnscopedAdmin(audit.caller);
+    return audit.commit(async (tx) => {
       const [policy] = await tx
         .update(policies)
         .set({ deleted: true, revision: NEXT_REVISION })
@@ -75,12 +78,12 @@ export class Policies {
     return policy && (await this.#clusters.find(caller, policy.clusterId)) && policy;
   }
 
-  async named({ caller, cluster }: ClusterGate, name: string): Promise<Policy | undefined> {
+  async named({ caller, cluster }: ClusterClient, name: string): Promise<Policy | undefined> {
     if (!isPrintable(name)) return undefined;
     return this.#one(caller, and(eq(policies.clusterId, cluster.id), eq(policies.name, name)));
   }
 
-  list({ caller, cluster }: ClusterGate): Listing<Policy> {
+  list({ caller, cluster }: ClusterClient): Listing<Policy> {
     if (isScoped(caller)) return listingOf<Policy>([], ({ name }) => name);
     return listingByName(this.#sql, policies, and(eq(policies.clusterId, cluster.id), IS_LIVE));
   }
@@ -112,9 +115,11 @@ export async function managedNamespaces(db: Sql, { id }: Policy): Promise<string
   return rows.map((row) => row.namespace).sort();
 }
 
-/** For a registry that has been destroyed, in the transaction that removes it. None can take it up meanwhile. */
+/**
+ * Removes a destroyed registry from all policies, in the transaction that deletes it. No policy can add it meanwhile.
+ */
 export async function takeOutOfPolicies(tx: Sql, registryId: string): Promise<void> {
-  await takeTurn(tx, TURN);
+  await advisoryLock(tx, REGISTRIES_LOCK);
   await tx.delete(policyRegistries).where(eq(policyRegistries.registryId, registryId));
 }
 
@@ -122,5 +127,5 @@ async function useRegistries(tx: Sql, { id: policyId, clusterId }: Policy, used:
   await tx.delete(policyRegistries).where(eq(policyRegistries.policyId, policyId));
   const rows = used.map(({ id }, position) => ({ policyId, registryId: id, position }));
   if (rows.length > 0) await tx.insert(policyRegistries).values(rows);
-  await announce(tx, 'pull_secrets', clusterId);
+  await notify(tx, 'pull_secrets', clusterId);
 }

@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { announce, type Sql } from '../../db/database.ts';
+import { notify, type Sql } from '../../db/sql.ts';
 import { ensuredSecrets } from '../../db/tables/pull-secrets.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Login } from '../../lib/login.ts';
 import { kubeletKey } from '../../oci/address.ts';
-import type { Deed } from '../access/act.ts';
+import type { WriteContext } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Logins } from '../registries/logins.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
 import { registryContent, type Secret } from './secret.ts';
@@ -18,7 +18,7 @@ export interface PullSecret {
   registry: Registry;
 }
 
-/** Makes a namespace's Secret for each registry. The cluster's keeper renews them from then on. */
+/** Makes a namespace's Secret for each registry. The cluster's reconciler renews them from then on. */
 export class PullSecrets {
   readonly #sql: Sql;
   readonly #registries: Registries;
@@ -30,30 +30,35 @@ export class PullSecrets {
     this.#logins = logins;
   }
 
-  /** For the registries that the caller names, or else for all that it may use. */
-  async ensureNamed(deed: Deed, gate: ClusterGate, input: { namespace: string; registries?: string[] }) {
-    requireRole(deed.caller, 'DEVELOPER');
-    const { projectId } = gate.cluster.record;
+  /** Ensures Secrets for the registries that the caller names, or else for all that it may use. */
+  async ensureNamed(context: WriteContext, client: ClusterClient, input: { namespace: string; registries?: string[] }) {
+    requireRole(context.caller, 'DEVELOPER');
+    const { projectId } = client.cluster.record;
     const registries = await (input.registries
-      ? this.#registries.requireAll(deed.caller, projectId, input.registries)
-      : this.#registries.all(deed.caller, projectId));
-    const secrets = await this.ensure(deed, gate, input.namespace, registries);
-    deed.note({ data: { secrets: secrets.map(({ name }) => name) } });
+      ? this.#registries.requireAll(context.caller, projectId, input.registries)
+      : this.#registries.all(context.caller, projectId));
+    const secrets = await this.ensure(context, client, input.namespace, registries);
+    context.note({ data: { secrets: secrets.map(({ name }) => name) } });
     return secrets;
   }
 
   /**
-   * Repeatable. The registries are of the cluster's project, and one that has no login is left out. If one fails, so
-   * does this, once the others have their Secrets.
+   * Makes or updates a Secret for each registry that has a login, and is safe to repeat. If one registry fails, so does
+   * this, once the others have their Secrets.
    */
-  async ensure(deed: Deed, gate: ClusterGate, namespace: string, registries: Registry[]): Promise<PullSecret[]> {
-    const writer = gate.writer<Secret>(deed, KINDS.Secret, namespace);
+  async ensure(
+    context: WriteContext,
+    client: ClusterClient,
+    namespace: string,
+    registries: Registry[],
+  ): Promise<PullSecret[]> {
+    const writer = client.writer<Secret>(context, KINDS.Secret, namespace);
     const ensuring = registries.map(async (registry) => {
       const login = await this.#login(registry);
       if (!login) return [];
       const content = registryContent(registry.id, [[kubeletKey(registry), login]]);
       await putSecret(writer, content, await readSecret(writer, content.name));
-      await this.#remember({ clusterId: gate.cluster.id, namespace, registryId: registry.id });
+      await this.#remember({ clusterId: client.cluster.id, namespace, registryId: registry.id });
       return { name: content.name, registry };
     });
     await Promise.allSettled(ensuring);
@@ -68,7 +73,10 @@ export class PullSecrets {
     }
   }
 
-  /** Only once the Secret is there, since the keeper forgets one that is not. */
+  /**
+   * Stores the Secret's row. Call it only once the Secret exists, since the reconciler deletes the row of a missing
+   * one.
+   */
   async #remember(row: { clusterId: string; namespace: string; registryId: string }): Promise<void> {
     const { clusterId, namespace, registryId } = ensuredSecrets;
     const id = randomUUID();
@@ -76,6 +84,6 @@ export class PullSecrets {
       .insert(ensuredSecrets)
       .values({ id, ...row })
       .onConflictDoUpdate({ target: [clusterId, namespace, registryId], set: { id } });
-    await announce(this.#sql, 'pull_secrets', row.clusterId);
+    await notify(this.#sql, 'pull_secrets', row.clusterId);
   }
 }

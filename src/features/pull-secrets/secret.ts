@@ -2,7 +2,7 @@ import type { V1Secret } from '@kubernetes/client-node';
 import { type KubeObject, keyOf, objectKey, type Stored } from '../../kube/objects.ts';
 import type { Login } from '../../lib/login.ts';
 import { writeDockerConfig } from '../../oci/docker-config.ts';
-import { LOGIN_LABEL } from '../clusters/confinement.ts';
+import { LOGIN_LABEL } from '../clusters/scoped-key-rules.ts';
 
 export type Secret = Stored<V1Secret>;
 type Strings = Record<string, string>;
@@ -18,7 +18,7 @@ export interface Content {
   annotations: Strings;
 }
 
-export type Change =
+export type SecretAction =
   | { verb: 'create'; body: object }
   | { verb: 'patch' | 'replace'; body: object; found: Secret }
   | { verb: 'leave' | 'refuse'; found: Secret };
@@ -26,12 +26,12 @@ export type Change =
 export const CONFIG_TYPE = 'kubernetes.io/dockerconfigjson';
 export const CONFIG_KEY = '.dockerconfigjson';
 
-/** The owner's id and the Secret's own place, so that a copy which someone has made is theirs. */
+/** Holds the owner's id and the Secret's own namespace and name, so that a copy which someone has made is not ours. */
 const OWNER = 'fairlead.dev/owner';
-/** The keys that the owner has set, by which those that it drops are told from other people's. */
+/** Annotations that list the keys which the gateway has set, so that it can later remove those and no others. */
 const LISTS = { labels: 'fairlead.dev/labels', annotations: 'fairlead.dev/annotations' };
 
-/** From the id alone: it stays through a rename, and no other project or gateway has it. */
+/** The name of a registry's Secret. It comes from the id, so it survives a rename and no other project has it. */
 export function pullSecretName({ id }: { id: string }): string {
   return `fairlead-${id.replace('_', '-')}`;
 }
@@ -42,12 +42,12 @@ export function registryContent(id: string, auths: Iterable<[string, Login]>): C
 }
 
 export function ownerIdOf(secret: KubeObject): string | undefined {
-  const [id, place] = secret.metadata.annotations?.[OWNER]?.split(' ') ?? [];
-  return place === keyOf(secret) ? id : undefined;
+  const [id, location] = secret.metadata.annotations?.[OWNER]?.split(' ') ?? [];
+  return location === keyOf(secret) ? id : undefined;
 }
 
-/** What gives the Secret in `namespace` its content. `found` has its values. What others have added stays. */
-export function changeFor(content: Content, namespace: string, found: Secret | undefined): Change {
+/** The write that gives the Secret its content. `found` has its values. Labels that others have added stay. */
+export function actionFor(content: Content, namespace: string, found: Secret | undefined): SecretAction {
   const { name } = content;
   const { labels, annotations } = marksOf(content, namespace);
   const data = { [CONFIG_KEY]: Buffer.from(content.config).toString('base64') };

@@ -4,23 +4,23 @@ import { kubeletKey } from '../../oci/address.ts';
 import { SYSTEM } from '../access/caller.ts';
 import type { Logins } from '../registries/logins.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
-import type { Duty } from './duty.ts';
+import type { LeaderTerm } from './leader-term.ts';
 import type { Mirrors } from './mirrors.ts';
-import { type Reading, readingOf } from './reading.ts';
+import { readSourceSecret, type SourceResult } from './source-logins.ts';
 import { WorkQueue } from './work-queue.ts';
 import { readSecret } from './write.ts';
 
-interface Parts {
-  duty: Duty;
+interface Dependencies {
+  term: LeaderTerm;
   mirrors: Mirrors;
   registries: Registries;
   logins: Logins;
 }
 
 interface Entry {
-  /** What it was when it was last queued. */
+  /** The source's version when it was last queued. */
   version?: string;
-  reading?: Reading;
+  result?: SourceResult;
 }
 
 /**
@@ -28,18 +28,18 @@ interface Entry {
  * who use it: when it changes, when its token is due, and again with backoff if that fails.
  */
 export class Sources {
-  readonly #parts: Parts;
+  readonly #deps: Dependencies;
   readonly #queue: WorkQueue;
   #entries = new Map<string, Entry>();
   #registries = new Map<string, Registry>();
 
-  constructor(parts: Parts, onRead: (source: string) => void) {
-    this.#parts = parts;
-    this.#queue = new WorkQueue(parts.duty, (source) => this.#update(source), onRead);
+  constructor(deps: Dependencies, onRead: (source: string) => void) {
+    this.#deps = deps;
+    this.#queue = new WorkQueue(deps.term, (source) => this.#update(source), onRead);
   }
 
   /** `registries` are all of the cluster's project. */
-  keep(sources: string[], registries: Registry[]): void {
+  set(sources: string[], registries: Registry[]): void {
     this.#entries = new Map(sources.map((source) => [source, this.#entries.get(source) ?? {}]));
     this.#registries = new Map(registries.map((registry) => [registry.id, registry]));
     this.review();
@@ -49,7 +49,7 @@ export class Sources {
   review(): void {
     for (const [source, entry] of this.#entries) {
       const version = this.#versionOf(source) ?? entry.version;
-      const isDue = (entry.reading?.renewAt ?? Number.POSITIVE_INFINITY) <= Date.now() && this.isCurrent(source);
+      const isDue = (entry.result?.renewAt ?? Number.POSITIVE_INFINITY) <= Date.now() && this.isCurrent(source);
       if (version !== entry.version || isDue) this.#queue.add(source);
       entry.version = version;
     }
@@ -59,8 +59,8 @@ export class Sources {
     return this.#entries.has(source);
   }
 
-  reading(source: string): Reading | undefined {
-    return this.#entries.get(source)?.reading;
+  result(source: string): SourceResult | undefined {
+    return this.#entries.get(source)?.result;
   }
 
   isCurrent(source: string): boolean {
@@ -71,11 +71,11 @@ export class Sources {
     return this.#registries.get(source)?.name ?? source;
   }
 
-  /** As it is at this moment. It is not kept. */
-  async read(source: string): Promise<Reading> {
-    const { duty, registries, logins } = this.#parts;
+  /** Reads a source now, without keeping the result. */
+  async read(source: string): Promise<SourceResult> {
+    const { term, registries, logins } = this.#deps;
     const [namespace = '', name] = source.split('/');
-    if (name) return readingOf(await readSecret(duty.writer(namespace), name));
+    if (name) return readSourceSecret(await readSecret(term.writer(namespace), name));
     const registry = await registries.find(SYSTEM, source);
     if (!registry) return { gone: true };
     const { login, expiresAt, renewAt, failure } = await logins.pull(registry);
@@ -83,27 +83,30 @@ export class Sources {
     return failure ? { auths, error: failure.message } : { auths, renewAt };
   }
 
-  /** Undefined while that is not known. */
+  /** A text that changes whenever the source does. Undefined while its mirror is not live. */
   #versionOf(source: string): string | undefined {
     if (source.includes('/')) {
-      const secrets = this.#parts.mirrors.store(KINDS.Secret);
+      const secrets = this.#deps.mirrors.store(KINDS.Secret);
       return secrets && (secrets.get(source)?.metadata.resourceVersion ?? '');
     }
     const registry = this.#registries.get(source);
     return registry ? `${registry.revision} ${registry.name}` : '';
   }
 
-  /** It fails where another try may help. A Secret that is missing or malformed waits for its next change instead. */
+  /**
+   * Reads a source and keeps the result. It throws only if a retry may help: a missing or malformed Secret waits for
+   * its next change instead.
+   */
   async #update(source: string): Promise<void> {
     const entry = this.#entries.get(source);
     if (!entry) return;
     try {
-      entry.reading = await this.read(source);
+      entry.result = await this.read(source);
     } catch (error) {
-      if (error instanceof Failure) entry.reading = { error: error.message };
+      if (error instanceof Failure) entry.result = { error: error.message };
       throw error;
     }
-    const { auths, error } = entry.reading;
+    const { auths, error } = entry.result;
     if (auths && error) throw new Failure('UNAVAILABLE', error);
   }
 }

@@ -1,11 +1,11 @@
 import { Failure } from '../../lib/errors.ts';
-import { type Duty, retryDelay } from './duty.ts';
+import { type LeaderTerm, retryDelay } from './leader-term.ts';
 
-const WIDTH = 32;
+const CONCURRENCY = 32;
 
 /** Works on each key that is added: several at once, never twice at once on one, and again with backoff if it fails. */
 export class WorkQueue {
-  readonly #duty: Pick<Duty, 'isHeld' | 'log'>;
+  readonly #term: Pick<LeaderTerm, 'isLeader' | 'log'>;
   readonly #work: (key: string) => Promise<void>;
   readonly #onDone: (key: string) => void;
   readonly #waiting = new Set<string>();
@@ -14,13 +14,17 @@ export class WorkQueue {
   readonly #untried = new Set<string>();
   readonly #failures = new Map<string, { reason: string; attempt: number; timer: NodeJS.Timeout }>();
 
-  constructor(duty: Pick<Duty, 'isHeld' | 'log'>, work: (key: string) => Promise<void>, onDone = (_key: string) => {}) {
-    this.#duty = duty;
+  constructor(
+    term: Pick<LeaderTerm, 'isLeader' | 'log'>,
+    work: (key: string) => Promise<void>,
+    onDone = (_key: string) => {},
+  ) {
+    this.#term = term;
     this.#work = work;
     this.#onDone = onDone;
   }
 
-  /** Whether all that is left is retries. */
+  /** Whether every key has been tried since it was added. Retries may remain. */
   get isSettled(): boolean {
     return this.#untried.size === 0;
   }
@@ -41,13 +45,13 @@ export class WorkQueue {
 
   #enqueue(key: string): void {
     this.#waiting.add(key);
-    // Not synchronously: a mirror announces a change in the middle of applying a batch.
+    // Not synchronously: a mirror reports a change in the middle of applying a batch.
     queueMicrotask(() => this.#pump());
   }
 
   #pump(): void {
     for (const key of this.#waiting) {
-      if (this.#running.size >= WIDTH || !this.#duty.isHeld()) return;
+      if (this.#running.size >= CONCURRENCY || !this.#term.isLeader()) return;
       if (!this.#running.has(key)) void this.#run(key);
     }
   }
@@ -61,7 +65,8 @@ export class WorkQueue {
       await this.#work(key);
       this.#failures.delete(key);
     } catch (err) {
-      if (!before && this.#duty.isHeld()) this.#duty.log.warn({ err, key }, 'could not keep a pull secret up to date');
+      if (!before && this.#term.isLeader())
+        this.#term.log.warn({ err, key }, 'could not keep a pull secret up to date');
       const attempt = before ? before.attempt + 1 : 0;
       const reason = err instanceof Failure ? err.message : "an internal error, which is in the gateway's log";
       const timer = setTimeout(() => this.#enqueue(key), retryDelay(attempt)).unref();

@@ -1,8 +1,8 @@
+import { withoutSecrets } from '../../kube/client/secret-refusal.ts';
+import type { Writer } from '../../kube/client/writer.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { withoutSecrets } from '../../kube/secret-refusal.ts';
-import type { Writer } from '../../kube/writer.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
-import { type Change, type Content, changeFor, type Secret } from './secret.ts';
+import { actionFor, type Content, type Secret, type SecretAction } from './secret.ts';
 
 const ATTEMPTS = 4;
 
@@ -12,11 +12,11 @@ export function readSecret(writer: Writer<Secret>, name: string): Promise<Secret
 
 /**
  * Gives a Secret its content, and returns its resourceVersion. `found` is what is believed to be there, with its
- * values. Each write is conditional on that, so a wrong belief costs only another look.
+ * values. Each write is conditional on that, so if it is out of date the Secret is read again.
  */
 export async function putSecret(writer: Writer<Secret>, content: Content, found: Secret | undefined): Promise<string> {
   for (let attempt = 1, current = found; ; attempt++) {
-    const change = changeFor(content, writer.namespace ?? '', current);
+    const change = actionFor(content, writer.namespace ?? '', current);
     if (change.verb === 'refuse') {
       const problem = `there is a Secret "${content.name}" that is not this ${content.kind}'s`;
       throw new Failure('CONFLICT', `${problem}, and it is left alone: delete it to make way`);
@@ -38,7 +38,7 @@ export async function removeSecret(writer: Writer<Secret>, { metadata }: KubeObj
   });
 }
 
-async function make(writer: Writer<Secret>, change: Change): Promise<Secret> {
+async function make(writer: Writer<Secret>, change: SecretAction): Promise<Secret> {
   if (!('body' in change)) return change.found;
   if (change.verb === 'patch') return writer.patch(change.found.metadata.name, 'merge', change.body);
   if (change.verb === 'replace') await removeSecret(writer, change.found);

@@ -1,14 +1,14 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { providerOfRegistry } from '../../cloud/recognise.ts';
 import type { CloudSecret } from '../../cloud/secret.ts';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { registries } from '../../db/tables/registries.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Login } from '../../lib/login.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import { SingleFlight } from '../../lib/single-flight.ts';
 import { sleep } from '../../lib/wait.ts';
-import type { Secrets } from '../credentials/secrets.ts';
+import type { CredentialSecrets } from '../credentials/credential-secrets.ts';
 import type { Registry } from './registries.ts';
 
 export interface PullLogin {
@@ -29,24 +29,27 @@ interface Token extends PullLogin {
 const CLAIM_SECONDS = 20;
 const CLAIM_RETRY_MS = 200;
 
-export function placeOf(column: 'login' | 'token', id: string): string {
+export function sealContext(column: 'login' | 'token', id: string): string {
   return `registries.${column} ${id}`;
 }
 
-/** What to sign in to a registry with: its stored login, or what its credential is traded for. */
+/** Gives a registry's login: the stored one, or a token that its cloud credential is traded for. */
 export class Logins {
   readonly #sql: Sql;
   readonly #sealer: Sealer;
-  readonly #secrets: Secrets;
+  readonly #secrets: CredentialSecrets;
   readonly #renewing = new SingleFlight<Token>();
 
-  constructor(sql: Sql, sealer: Sealer, secrets: Secrets) {
+  constructor(sql: Sql, sealer: Sealer, secrets: CredentialSecrets) {
     this.#sql = sql;
     this.#sealer = sealer;
     this.#secrets = secrets;
   }
 
-  /** A token is fetched once for all replicas, and again at half its life. It throws only if there has never been one. */
+  /**
+   * The login for pulling. A token is fetched once for all replicas, and again at half its life. It throws only if
+   * there has never been one.
+   */
   async pull(registry: Registry): Promise<PullLogin> {
     const { id, credentialId } = registry;
     if (!credentialId) return { login: this.stored(registry) };
@@ -63,7 +66,7 @@ export class Logins {
     }
   }
 
-  /** What `pull` gives, unless that has run out. */
+  /** The login for pulling. It throws if the token has expired and cannot be renewed. */
   async current(registry: Registry): Promise<Login | undefined> {
     const { login, failure, expiresAt = Number.POSITIVE_INFINITY } = await this.pull(registry);
     if (failure && expiresAt <= Date.now()) throw failure;
@@ -82,17 +85,20 @@ export class Logins {
     });
   }
 
-  /** As `pull` gives it, for a registry that has not been stored yet. */
+  /** The login for pulling, for a registry that has not been stored yet. */
   async trial(registry: Registry): Promise<Login | undefined> {
     if (!registry.credentialId) return this.stored(registry);
     return (await this.#secrets.use(registry.credentialId, (secret) => this.#fetch(registry, secret))).login;
   }
 
   stored({ id, login }: Registry): Login | undefined {
-    return login === null ? undefined : this.#sealer.openJson(placeOf('login', id), login);
+    return login === null ? undefined : this.#sealer.openJson(sealContext('login', id), login);
   }
 
-  /** A claim and not a lock, which would hold a connection for as long as the cloud keeps it waiting. */
+  /**
+   * Renews the token on one replica. It sets `renewingUntil`, since a lock would hold a connection while the cloud is
+   * slow.
+   */
   async #renew({ id, revision }: Registry, secret: CloudSecret): Promise<Token> {
     const [db, row] = [this.#sql, eq(registries.id, id)];
     for (; ; await sleep(CLAIM_RETRY_MS)) {
@@ -110,7 +116,7 @@ export class Logins {
       try {
         // If the registry has changed since the secret was read, the token is due again at once.
         const token = await this.#fetch({ ...now, revision }, secret);
-        sealed = this.#sealer.sealJson(placeOf('token', id), token);
+        sealed = this.#sealer.sealJson(sealContext('token', id), token);
         this.#secrets.renewals.ok++;
         return token;
       } finally {
@@ -125,7 +131,7 @@ export class Logins {
   }
 
   #token({ id, token }: Registry): Token | undefined {
-    return token === null ? undefined : this.#sealer.openJson(placeOf('token', id), token);
+    return token === null ? undefined : this.#sealer.openJson(sealContext('token', id), token);
   }
 }
 

@@ -1,13 +1,13 @@
 import { and, asc, eq, inArray, type SQL } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
 import { listingByName } from '../../db/listing.ts';
+import type { Sql } from '../../db/sql.ts';
 import { registries } from '../../db/tables/registries.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Listing } from '../../lib/listing.ts';
 import type { Permissions } from '../access/caller.ts';
 import { findByReference } from '../access/references.ts';
 
-/** It is its own `RegistryAddress`. Its secrets are sealed, and `Logins` alone opens them. */
+/** A registry's row, which is also a `RegistryAddress`. Its secrets are sealed, and `Logins` alone opens them. */
 export type Registry = typeof registries.$inferSelect;
 
 /** Finds registries on behalf of a caller, who gets only those in its project and scope. */

@@ -1,15 +1,15 @@
+import type { Reflector } from '../../kube/cache/reflector.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import type { Reflector } from '../../kube/reflector.ts';
 import type { Failure } from '../../lib/errors.ts';
 import { Feed } from '../../lib/feed.ts';
-import { Pacer } from '../../lib/pacer.ts';
+import { Throttle } from '../../lib/throttle.ts';
 import { Wakeup } from '../../lib/wait.ts';
-import { BATCH_SIZE, type Change, type ChangeBatch, coalescing, inBatches, NetChanges } from './changes.ts';
+import { BATCH_SIZE, type ChangeBatch, coalescing, inBatches, NetChanges, type ResourceChange } from './changes.ts';
 import { Journal } from './journal.ts';
 import type { Resource } from './resource.ts';
 
-/** One mirror's part in a topic. */
-export interface Strand {
+/** One mirror that a topic watches, and which of its objects the topic selects. */
+export interface WatchSource {
   reflector: Reflector;
   /** Absent for the whole mirror. */
   namespace?: string;
@@ -21,27 +21,30 @@ const MAX_OPENINGS = 8;
 
 /** Turns the changes of some mirrors into batches, once, for all who subscribe to the same selection. */
 export class ChangeTopic {
-  readonly #strands: Strand[];
+  readonly #sources: WatchSource[];
   readonly #onChange: () => void;
   readonly #stopObserving: (() => void)[];
   readonly #feeds = new Set<Feed<ChangeBatch>>();
   readonly #pending = new NetChanges();
   readonly #journal = new Journal();
-  readonly #pacer = new Pacer(() => this.#flush());
+  readonly #throttle = new Throttle(() => this.#flush());
   readonly #flushed = new Wakeup();
-  /** What those who joined since the last batch began with, by their cursor. A crowd that reconnects shares one. */
+  /**
+   * The first batches of subscribers who joined since the last batch, by their cursor. Clients that reconnect share
+   * them.
+   */
   readonly #openings = new Map<string | undefined, ChangeBatch[]>();
   #state: 'LIVE' | 'STALE';
   #failure: Failure | undefined;
 
   /** `onChange` is called when the last subscriber has left, and when the topic has ended. */
-  constructor(strands: Strand[], onChange: () => void) {
-    this.#strands = strands;
+  constructor(sources: WatchSource[], onChange: () => void) {
+    this.#sources = sources;
     this.#onChange = onChange;
     this.#state = this.#currentState();
-    this.#stopObserving = strands.map((strand) =>
-      strand.reflector.observe({
-        changed: (object, before, gone) => this.#note(strand, object, before, gone),
+    this.#stopObserving = sources.map((source) =>
+      source.reflector.observe({
+        changed: (object, before, gone) => this.#note(source, object, before, gone),
         stateChanged: () => this.#noteState(),
       }),
     );
@@ -59,7 +62,7 @@ export class ChangeTopic {
   async subscribe(after: string | undefined): Promise<Feed<ChangeBatch>> {
     this.#noteState();
     // Joining between batches keeps the snapshot level with the journal, and lets all who wait share one.
-    while (!this.#failure && this.#hasNews()) await this.#flushed.wait();
+    while (!this.#failure && this.#hasChanges()) await this.#flushed.wait();
     if (this.#failure) throw this.#failure;
     const feed: Feed<ChangeBatch> = new Feed({
       first: this.#opening(after),
@@ -73,41 +76,46 @@ export class ChangeTopic {
   end(failure: Failure): void {
     if (this.#failure) return;
     this.#failure = failure;
-    this.#pacer.stop();
+    this.#throttle.stop();
     for (const stop of this.#stopObserving) stop();
     for (const feed of this.#feeds) feed.end(failure);
     this.#flushed.wake();
     this.#onChange();
   }
 
-  #note({ namespace, matches, describe }: Strand, object: KubeObject, before: KubeObject | undefined, gone: boolean) {
+  #note(
+    { namespace, matches, describe }: WatchSource,
+    object: KubeObject,
+    before: KubeObject | undefined,
+    gone: boolean,
+  ) {
     if (namespace !== undefined && object.metadata.namespace !== namespace) return;
     const was = before !== undefined && (matches?.(before) ?? true);
     const is = !gone && (matches?.(object) ?? true);
     if (!was && !is) return;
     this.#pending.add({ type: is ? (was ? 'UPDATED' : 'ADDED') : 'DELETED', resource: describe(object) });
-    this.#pacer.request();
+    this.#throttle.request();
   }
 
   #noteState(): void {
-    const failure = this.#strands.find(({ reflector }) => reflector.state === 'ended')?.reflector.failure;
+    const failure = this.#sources.find(({ reflector }) => reflector.state === 'ended')?.reflector.failure;
     if (failure) {
       if (this.#pending.size > 0) this.#flush();
       this.end(failure);
-    } else if (this.#hasNews()) this.#pacer.request();
+    } else if (this.#hasChanges()) this.#throttle.request();
   }
 
   #currentState(): 'LIVE' | 'STALE' {
-    return this.#strands.every(({ reflector }) => reflector.state === 'live') ? 'LIVE' : 'STALE';
+    return this.#sources.every(({ reflector }) => reflector.state === 'live') ? 'LIVE' : 'STALE';
   }
 
-  #hasNews(): boolean {
+  #hasChanges(): boolean {
     return this.#pending.size > 0 || this.#state !== this.#currentState();
   }
 
   #flush(): void {
     this.#flushed.wake();
-    if (!this.#hasNews()) return;
+    if (!this.#hasChanges()) return;
     const changes = this.#pending.take();
     const state = this.#currentState();
     this.#openings.clear();
@@ -117,7 +125,7 @@ export class ChangeTopic {
     this.#publish(changes);
   }
 
-  #publish(changes: Change[]): void {
+  #publish(changes: ResourceChange[]): void {
     this.#journal.append(changes);
     const batch = { reset: false, changes, state: this.#state, cursor: this.#journal.cursor };
     for (const feed of this.#feeds) feed.push(batch);
@@ -138,9 +146,9 @@ export class ChangeTopic {
     return batches;
   }
 
-  #snapshot(): Change[] {
-    const changes: Change[] = [];
-    for (const { reflector, namespace, matches, describe } of this.#strands) {
+  #snapshot(): ResourceChange[] {
+    const changes: ResourceChange[] = [];
+    for (const { reflector, namespace, matches, describe } of this.#sources) {
       for (const object of reflector.store.values(namespace)) {
         if (matches?.(object) ?? true) changes.push({ type: 'ADDED', resource: describe(object) });
       }

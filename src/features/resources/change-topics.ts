@@ -2,15 +2,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fullName, qualifiedName } from '../../kube/kinds.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Feed } from '../../lib/feed.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
-import { ChangeTopic, type Strand } from './change-topic.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
+import { ChangeTopic, type WatchSource } from './change-topic.ts';
 import type { ChangeBatch } from './changes.ts';
 import { type Selection, type Selectors, select } from './selection.ts';
 
 interface Entry {
   topic: ChangeTopic;
   release(): void;
-  /** For a topic that has only the context's namespace in place of all. It ends the topic if all can now be had. */
+  /** Set if the topic fell back on the context's namespace. It ends the topic if all namespaces can now be watched. */
   reconsider?(): Promise<void>;
 }
 
@@ -34,22 +34,24 @@ export class ChangeTopics {
   }
 
   async subscribe(
-    gate: ClusterGate,
+    client: ClusterClient,
     args: Selectors & { kinds: string[]; after?: string },
   ): Promise<Feed<ChangeBatch>> {
     if (args.kinds.length === 0) throw invalid('kinds', 'name at least one kind');
     if (args.kinds.length > MAX_KINDS) throw new Failure('LIMIT_EXCEEDED', `a stream has at most ${MAX_KINDS} kinds`);
-    const kinds = await Promise.all(args.kinds.map((name) => gate.kind(name, 'kinds')));
+    const kinds = await Promise.all(args.kinds.map((name) => client.kind(name, 'kinds')));
     const distinct = new Map(kinds.map((kind) => [qualifiedName(kind), kind]));
-    const selections = await Promise.all([...distinct.values()].map((kind) => select(gate, kind, args)));
+    const selections = await Promise.all([...distinct.values()].map((kind) => select(client, kind, args)));
     const key = JSON.stringify([
-      gate.cluster.id,
-      selections.map(({ kind, places }) => [fullName(kind), kind.namespaced ? places : gate.caller.namespaces]).sort(),
+      client.cluster.id,
+      selections
+        .map(({ kind, namespaces }) => [fullName(kind), kind.namespaced ? namespaces : client.caller.namespaces])
+        .sort(),
       args.labelSelector || '',
       args.fieldSelector || '',
     ]);
     await this.#open.get(key)?.reconsider?.();
-    const topic = this.#open.get(key)?.topic ?? (await this.#start(key, gate, selections));
+    const topic = this.#open.get(key)?.topic ?? (await this.#start(key, client, selections));
     this.#wake(topic);
     const feed = await topic.subscribe(args.after);
     // The last subscriber may have left while this one was waiting to join.
@@ -57,17 +59,17 @@ export class ChangeTopics {
     return feed;
   }
 
-  async #start(key: string, gate: ClusterGate, selections: Selection[]): Promise<ChangeTopic> {
-    const { strands, release, narrowed } = await leaseStrands(gate, selections);
+  async #start(key: string, client: ClusterClient, selections: Selection[]): Promise<ChangeTopic> {
+    const { sources, release, narrowed } = await acquireSources(client, selections);
     const raced = this.#open.get(key);
     if (raced) {
       release();
       return raced.topic;
     }
-    const entry: Entry = { topic: new ChangeTopic(strands, () => this.#review(key, entry)), release };
+    const entry: Entry = { topic: new ChangeTopic(sources, () => this.#review(key, entry)), release };
     this.#open.set(key, entry);
     if (narrowed > 0) {
-      entry.reconsider = () => endIfWider(entry.topic, narrowed, leaseStrands(gate, selections));
+      entry.reconsider = () => endIfWider(entry.topic, narrowed, acquireSources(client, selections));
       void keepReconsidering(entry);
     }
     return entry.topic;
@@ -104,32 +106,37 @@ async function keepReconsidering({ topic, reconsider }: Entry): Promise<void> {
   }
 }
 
-async function endIfWider(topic: ChangeTopic, narrowed: number, leasing: ReturnType<typeof leaseStrands>) {
-  // The topic's own mirrors tell of any failure.
-  const now = await leasing.catch(() => undefined);
+async function endIfWider(topic: ChangeTopic, narrowed: number, acquiring: ReturnType<typeof acquireSources>) {
+  // A failure here is ignored, since the topic's own mirrors report it too.
+  const now = await acquiring.catch(() => undefined);
   now?.release();
-  if (!now || now.narrowed >= narrowed || now.strands.some(({ reflector }) => reflector.state !== 'live')) return;
+  if (!now || now.narrowed >= narrowed || now.sources.some(({ reflector }) => reflector.state !== 'live')) return;
   topic.end(new Failure('UNAVAILABLE', "the cluster's credentials now see all namespaces: subscribe again"));
 }
 
-/** Leases every mirror that the selections need, or none. `narrowed` counts those that the gate has made narrower. */
-async function leaseStrands(gate: ClusterGate, selections: Selection[]) {
-  const { cluster } = gate;
+/** Acquires every mirror that the selections need, or none. `narrowed` counts those that fell back on one namespace. */
+async function acquireSources(client: ClusterClient, selections: Selection[]) {
+  const { cluster } = client;
   const outcomes = await Promise.allSettled(
-    selections.flatMap(({ kind, places, matches }) =>
-      places.map(async (wanted): Promise<Strand & { release(): void; isNarrowed: boolean }> => {
-        const { reflector, release, place } = await gate.lease(kind, wanted);
-        const describe: Strand['describe'] = (object) => ({ cluster, kind, object, wide: place === undefined });
-        return { reflector, release, namespace: place, matches, describe, isNarrowed: place !== wanted };
+    selections.flatMap(({ kind, namespaces, matches }) =>
+      namespaces.map(async (wanted): Promise<WatchSource & { release(): void; isNarrowed: boolean }> => {
+        const { reflector, release, namespace } = await client.acquire(kind, wanted);
+        const describe: WatchSource['describe'] = (object) => ({
+          cluster,
+          kind,
+          object,
+          wide: namespace === undefined,
+        });
+        return { reflector, release, namespace: namespace, matches, describe, isNarrowed: namespace !== wanted };
       }),
     ),
   );
-  const strands = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
+  const sources = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
   const release = () => {
-    for (const strand of strands) strand.release();
+    for (const source of sources) source.release();
   };
   const refusal = outcomes.find((outcome) => outcome.status === 'rejected');
-  if (!refusal) return { strands, release, narrowed: strands.filter((each) => each.isNarrowed).length };
+  if (!refusal) return { sources, release, narrowed: sources.filter((each) => each.isNarrowed).length };
   release();
   throw refusal.reason;
 }

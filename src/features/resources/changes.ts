@@ -4,37 +4,37 @@ import type { Resource } from './resource.ts';
 
 export type ChangeType = 'ADDED' | 'UPDATED' | 'DELETED';
 
-export interface Change {
+export interface ResourceChange {
   type: ChangeType;
   resource: Resource;
 }
 
 export interface ChangeBatch {
   reset: boolean;
-  changes: Change[];
+  changes: ResourceChange[];
   state: StreamState;
   cursor: string;
 }
 
 export const BATCH_SIZE = 500;
 
-/** For a batch that leaves the client between two states. Null would make a client keep its older cursor. */
-const NOWHERE = 'none';
+/** The cursor of a batch that cannot be continued from. Null would make a client keep its older cursor. */
+const NO_CURSOR = 'none';
 
-/** One object can be watched under two kinds, as an Event can. */
+/** Identifies an object within a stream. One object can be watched under two kinds, as an Event can. */
 export function changeKey({ kind, object }: Resource): string {
   return `${object.metadata.uid} ${kind.group}`;
 }
 
 /** The net effect of a run of changes: at most one for each object, in the order in which they first changed. */
 export class NetChanges {
-  readonly #changes = new Map<string, Change>();
+  readonly #changes = new Map<string, ResourceChange>();
 
   get size(): number {
     return this.#changes.size;
   }
 
-  add(change: Change): void {
+  add(change: ResourceChange): void {
     const key = changeKey(change.resource);
     const wasHeld = (this.#changes.get(key) ?? change).type !== 'ADDED';
     if (change.type !== 'DELETED') this.#changes.set(key, { ...change, type: wasHeld ? 'UPDATED' : 'ADDED' });
@@ -42,7 +42,7 @@ export class NetChanges {
     else this.#changes.delete(key);
   }
 
-  take(): Change[] {
+  take(): ResourceChange[] {
     const changes = [...this.#changes.values()];
     this.#changes.clear();
     return changes;
@@ -50,17 +50,17 @@ export class NetChanges {
 }
 
 /** Batches that together take a client to `end`. There is always one, and all but the last are SYNCING. */
-export function inBatches(changes: Change[], end: Omit<ChangeBatch, 'changes'>): ChangeBatch[] {
+export function inBatches(changes: ResourceChange[], end: Omit<ChangeBatch, 'changes'>): ChangeBatch[] {
   const count = Math.max(1, Math.ceil(changes.length / BATCH_SIZE));
   return Array.from({ length: count }, (_, index) => ({
     reset: end.reset && index === 0,
     changes: changes.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE),
     state: index === count - 1 ? end.state : 'SYNCING',
-    cursor: index === count - 1 ? end.cursor : NOWHERE,
+    cursor: index === count - 1 ? end.cursor : NO_CURSOR,
   }));
 }
 
-/** A reader that has fallen behind is owed one change for each object, however many it has missed. */
+/** Merges the batches that a slow reader has missed into one change for each object. */
 export function coalescing(): Overflow<ChangeBatch> {
   const net = new NetChanges();
   let last: ChangeBatch | undefined;

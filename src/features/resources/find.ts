@@ -2,13 +2,13 @@ import type { Kind } from '../../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../../kube/objects.ts';
 import { invalid, unless } from '../../lib/errors.ts';
 import type { Caller } from '../access/caller.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import { parseResourceId, type Resource } from './resource.ts';
 
 /** One object, unless it does not exist or is outside the caller's scope. */
 export async function findResource<T extends KubeObject>(
-  gate: ClusterGate,
+  client: ClusterClient,
   kind: Kind,
   where: { namespace?: string; name: string },
   wide = false,
@@ -16,19 +16,19 @@ export async function findResource<T extends KubeObject>(
   const namespace = kind.namespaced ? where.namespace : undefined;
   if (kind.namespaced && namespace === undefined) throw invalid('namespace', `a ${kind.kind} needs its namespace`);
   if (!kind.verbs.includes('get')) throw invalid('kind', `${kind.plural} cannot be read`);
-  if (!gate.sees(kind, where)) return undefined;
+  if (!client.sees(kind, where)) return undefined;
   // The cluster's credentials may be allowed to get what they may not list.
-  const mirror = kind.verbs.includes('watch') && (await unless(gate.store<T>(kind, namespace, wide), 'FORBIDDEN'));
+  const mirror = kind.verbs.includes('watch') && (await unless(client.store<T>(kind, namespace, wide), 'FORBIDDEN'));
   const object = mirror
     ? mirror.get(objectKey(namespace, where.name))
-    : await unless(gate.collection<T>(kind, namespace).get(where.name), 'NOT_FOUND');
-  return object && { cluster: gate.cluster, kind, object, wide };
+    : await unless(client.collection<T>(kind, namespace).get(where.name), 'NOT_FOUND');
+  return object && { cluster: client.cluster, kind, object, wide };
 }
 
 export async function findResourceById(clusters: Clusters, caller: Caller, id: string): Promise<Resource | undefined> {
   const where = parseResourceId(id);
-  const gate = (await clusters.find(caller, where.cluster))?.for(caller);
-  const kind = await gate?.findKind(where.kind);
-  const found = gate && kind && (await unless(findResource(gate, kind, where), 'INVALID_INPUT', 'NOT_FOUND'));
+  const client = (await clusters.find(caller, where.cluster))?.for(caller);
+  const kind = await client?.findKind(where.kind);
+  const found = client && kind && (await unless(findResource(client, kind, where), 'INVALID_INPUT', 'NOT_FOUND'));
   return found && (found.object.metadata.uid ?? '') === where.uid ? found : undefined;
 }

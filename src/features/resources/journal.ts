@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { type Change, type ChangeType, changeKey, NetChanges } from './changes.ts';
+import { type ChangeType, changeKey, NetChanges, type ResourceChange } from './changes.ts';
 import type { Resource } from './resource.ts';
 
 /** All entries about one object share its latest version, so the journal holds no older ones. */
@@ -23,7 +23,7 @@ export class Journal {
     return `${this.#epoch}.${this.#count}`;
   }
 
-  append(changes: Change[]): void {
+  append(changes: ResourceChange[]): void {
     const at = Date.now();
     for (const { type, resource } of changes) {
       const key = changeKey(resource);
@@ -37,7 +37,7 @@ export class Journal {
   }
 
   /** The net changes since `cursor`, if it is one of this journal's and they are all still here. */
-  since(cursor: string): Change[] | undefined {
+  since(cursor: string): ResourceChange[] | undefined {
     const [, epoch, count] = /^([\w-]+)\.(\d+)$/.exec(cursor) ?? [];
     if (epoch !== this.#epoch || Number(count) > this.#count) return undefined;
     const net = new NetChanges();

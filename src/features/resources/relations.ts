@@ -1,7 +1,7 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
+import type { Index } from '../../kube/cache/store.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import { type KubeObject, keyOf, ownerOf, type Stored } from '../../kube/objects.ts';
-import type { Index } from '../../kube/store.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import type { Caller } from '../access/caller.ts';
 import { findResource } from './find.ts';
@@ -10,7 +10,7 @@ import type { Resource } from './resource.ts';
 
 export type Event = Stored<CoreV1Event>;
 
-/** An owner's kind may be gone for good, and each of its objects must not send discovery looking again. */
+/** How long discovery's "not found" is believed for an owner's kind, so that each orphan does not cost a request. */
 const MISSING_KIND_MS = 10_000;
 const END_OF_TIME = 9e14;
 
@@ -27,12 +27,12 @@ export async function related<T extends KubeObject>(
   index: Index<T>,
   value: string,
 ): Promise<Resource<T>[]> {
-  const gate = cluster.for(caller);
+  const client = cluster.for(caller);
   const found: Resource<T>[] = [];
-  for (const place of gate.places(kind, object.metadata.namespace)) {
-    const slice = await readSlice<T>(gate, kind, place, wide);
+  for (const namespace of client.namespacesFor(kind, object.metadata.namespace)) {
+    const slice = await readSlice<T>(client, kind, namespace, wide);
     for (const each of slice.store.find(index, value)) {
-      if (slice.place === undefined || each.metadata.namespace === slice.place) {
+      if (slice.namespace === undefined || each.metadata.namespace === slice.namespace) {
         found.push({ cluster, kind, object: each, wide });
       }
     }
@@ -44,16 +44,16 @@ export function byName<T extends KubeObject>(resources: Resource<T>[]): Listing<
   return listingOf(resources, ({ object }) => keyOf(object));
 }
 
-/** The owner with the very uid that the object names: a namesake that came later is not it. */
+/** The owner with the uid that the object names. A later object of the same name is not its owner. */
 export async function findOwner(caller: Caller, { cluster, object, wide }: Resource): Promise<Resource | undefined> {
   const reference = ownerOf(object);
   if (!reference) return undefined;
-  const gate = cluster.for(caller);
+  const client = cluster.for(caller);
   const group = reference.apiVersion.includes('/') ? reference.apiVersion.split('/')[0] : 'v1.';
-  const kind = await gate.findKind(`${reference.kind}.${group}`, MISSING_KIND_MS);
+  const kind = await client.findKind(`${reference.kind}.${group}`, MISSING_KIND_MS);
   const { namespace } = object.metadata;
   if (!kind || (kind.namespaced && namespace === undefined)) return undefined;
-  const owner = await findResource(gate, kind, { namespace, name: reference.name }, wide);
+  const owner = await findResource(client, kind, { namespace, name: reference.name }, wide);
   return owner?.object.metadata.uid === reference.uid ? owner : undefined;
 }
 

@@ -8,7 +8,7 @@ export interface Resource<T extends KubeObject = KubeObject> {
   cluster: Cluster;
   kind: Kind;
   object: T;
-  /** Whether it was found by looking across all namespaces, so that its relations should be too. */
+  /** Whether the object was found in a list of all namespaces. Its relations are then read from such mirrors too. */
   wide: boolean;
 }
 

@@ -3,42 +3,42 @@ import { KINDS } from '../../kube/kinds.ts';
 import type { Stored } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { checkNamespace } from '../../lib/names.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
-import { requireAllowedKind, requireAllowedObject } from '../clusters/confinement.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
+import { requireAllowedKind, requireAllowedObject } from '../clusters/scoped-key-rules.ts';
 import type { Resource } from './resource.ts';
 
 export async function createNamespace(
-  act: Act,
-  gate: ClusterGate,
+  audit: AuditedMutation,
+  client: ClusterClient,
   { name, labels }: { name: string; labels?: Record<string, string> },
 ): Promise<Resource<Stored<V1Namespace>>> {
-  const writer = gate.writer<Stored<V1Namespace>>(act, KINDS.Namespace, undefined);
+  const writer = client.writer<Stored<V1Namespace>>(audit, KINDS.Namespace, undefined);
   const object = await writer.create({ metadata: { name: checkNamespace('name', name), labels } });
-  return { cluster: gate.cluster, kind: KINDS.Namespace, object, wide: false };
+  return { cluster: client.cluster, kind: KINDS.Namespace, object, wide: false };
 }
 
-/** Deletes the object and, in the background, what it owns. With `uid`, a namesake is a CONFLICT. */
+/** Deletes the object and, in the background, what it owns. With `uid`, another object of that name is a CONFLICT. */
 export async function deleteResource(
-  act: Act,
-  gate: ClusterGate,
+  audit: AuditedMutation,
+  client: ClusterClient,
   input: { kind: string; namespace?: string; name: string; uid?: string },
 ): Promise<Resource> {
-  requireRole(act.caller, 'DEVELOPER');
-  const kind = await gate.kind(input.kind);
-  const writer = gate.writer(act, kind, input.namespace);
+  requireRole(audit.caller, 'DEVELOPER');
+  const kind = await client.kind(input.kind);
+  const writer = client.writer(audit, kind, input.namespace);
   // A node, a CRD or a ClusterRole is not a workload. A namespace is left to those who may create one.
-  if (!kind.namespaced && kind !== KINDS.Namespace) requireRole(act.caller, 'ADMIN');
+  if (!kind.namespaced && kind !== KINDS.Namespace) requireRole(audit.caller, 'ADMIN');
   if (!kind.verbs.includes('delete')) throw invalid('kind', `${kind.plural} cannot be deleted`);
-  requireAllowedKind(act.caller, kind);
+  requireAllowedKind(audit.caller, kind);
   const object = await writer.get(input.name);
-  requireAllowedObject(act.caller, kind, object);
+  requireAllowedObject(audit.caller, kind, object);
   const { uid } = object.metadata;
   if (input.uid !== undefined && input.uid !== uid) {
     throw new Failure('CONFLICT', `${kind.kind} "${input.name}" is now another object, with uid ${uid}`);
   }
-  act.note({ data: { kind: kind.kind, uid } });
+  audit.note({ data: { kind: kind.kind, uid } });
   await writer.delete(input.name, { uid });
-  return { cluster: gate.cluster, kind, object, wide: false };
+  return { cluster: client.cluster, kind, object, wide: false };
 }

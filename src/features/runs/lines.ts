@@ -1,5 +1,5 @@
 import { and, asc, between, eq, sql } from 'drizzle-orm';
-import { announce, type Sql } from '../../db/database.ts';
+import { notify, type Sql } from '../../db/sql.ts';
 import { runLines, runs } from '../../db/tables/runs.ts';
 import type { RunLine } from './run.ts';
 
@@ -9,7 +9,7 @@ const ROWS_PER_INSERT = 2000;
 
 /** The run's row stays locked until the commit, so lines are numbered in the order in which they appear. */
 export async function appendLines(tx: Sql, runId: string, lines: RunLine[]): Promise<void> {
-  await announce(tx, 'runs', runId);
+  await notify(tx, 'runs', runId);
   if (lines.length === 0) return;
   const [run] = await tx.select({ count: runs.lineCount }).from(runs).where(eq(runs.id, runId)).for('update');
   const count = run?.count ?? MAX_LINES;

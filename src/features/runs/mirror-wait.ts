@@ -1,14 +1,14 @@
+import type { Reflector } from '../../kube/cache/reflector.ts';
+import { isClusterOutage } from '../../kube/client/outages.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { isOutage } from '../../kube/outages.ts';
-import type { Reflector } from '../../kube/reflector.ts';
-import { within } from '../../lib/abortable.ts';
+import { withChildSignal } from '../../lib/abortable.ts';
 import { sleep, Wakeup } from '../../lib/wait.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
-import type { Place } from '../clusters/gate.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
+import type { NamespaceScope } from '../clusters/scoped-client.ts';
 
-/** Time passes for a `Patience` too, and Events are read without being watched for. */
-const LOOK_MS = 1000;
+/** `look` is also called this often, since a grace period can expire and Events are not watched. */
+const POLL_MS = 1000;
 /** The least time between two looks at a busy namespace. */
 const PAUSE_MS = 25;
 
@@ -18,24 +18,24 @@ const PAUSE_MS = 25;
  * concluded. When `signal` aborts, its reason is thrown.
  */
 export function waitOnMirrors<T>(
-  gate: ClusterGate,
-  { kinds, namespace }: { kinds: Kind[]; namespace: Place },
+  client: ClusterClient,
+  { kinds, namespace }: { kinds: Kind[]; namespace: NamespaceScope },
   signal: AbortSignal,
   look: () => Promise<T | undefined>,
 ): Promise<T> {
-  return within(signal, async ({ signal: waiting }) => {
-    const news = new Wakeup();
-    let hasNews = false;
+  return withChildSignal(signal, async ({ signal: waiting }) => {
+    const wakeup = new Wakeup();
+    let hasChanges = false;
     const wake = () => {
-      hasNews = true;
-      news.wake();
+      hasChanges = true;
+      wakeup.wake();
     };
     const changed = ({ metadata }: KubeObject) => {
       if (namespace === undefined || (metadata.namespace ?? namespace) === namespace) wake();
     };
     const mirrors: Reflector[] = [];
     for (const kind of kinds) {
-      const { reflector, release } = await gate.lease(kind, namespace);
+      const { reflector, release } = await client.acquire(kind, namespace);
       if (waiting.aborted) release();
       signal.throwIfAborted();
       waiting.addEventListener('abort', reflector.observe({ changed, stateChanged: wake }));
@@ -43,12 +43,12 @@ export function waitOnMirrors<T>(
       mirrors.push(reflector);
     }
     for (;;) {
-      hasNews = false;
+      hasChanges = false;
       const ended = mirrors.find(({ state }) => state === 'ended');
       if (ended) throw ended.failure;
       const found = mirrors.every(({ state }) => state === 'live') ? await look().catch(unlessOutage) : undefined;
       if (found !== undefined) return found;
-      await news.until(() => hasNews, signal, LOOK_MS);
+      await wakeup.until(() => hasChanges, signal, POLL_MS);
       await sleep(PAUSE_MS, signal);
       signal.throwIfAborted();
     }
@@ -56,5 +56,5 @@ export function waitOnMirrors<T>(
 }
 
 function unlessOutage(error: unknown): undefined {
-  if (!isOutage(error)) throw error;
+  if (!isClusterOutage(error)) throw error;
 }

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { runs } from '../../db/tables/runs.ts';
 
 const KEPT_SUCCESSES = 10;

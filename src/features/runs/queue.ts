@@ -1,5 +1,5 @@
 import { and, countDistinct, eq, isNull, ne } from 'drizzle-orm';
-import { type Sql, takeTurn } from '../../db/database.ts';
+import { advisoryLock, type Sql } from '../../db/sql.ts';
 import { runs } from '../../db/tables/runs.ts';
 import { enqueue } from '../../db/workers.ts';
 import { digest } from '../../lib/digest.ts';
@@ -8,14 +8,14 @@ import { newId } from '../../lib/ids.ts';
 import { compareText } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole, requireUnscopedAdmin } from '../access/caller.ts';
 import { appendLines } from './lines.ts';
-import { linesOf, placeOf, type Run } from './run.ts';
+import { linesOf, type Run, sealContext } from './run.ts';
 import type { Runs } from './runs.ts';
-import { subjectOf, type Turns } from './turns.ts';
+import { type RunScheduler, subjectOf } from './scheduler.ts';
 
-export interface Request {
+export interface RunRequest {
   projectId: string;
   /** The mutation's name. */
   mutation: string;
@@ -23,15 +23,15 @@ export interface Request {
   input: { idempotencyKey?: string };
 }
 
-export interface Draft<Input, Details> extends Pick<Run, 'kind' | 'target' | 'name' | 'timeoutSeconds'> {
-  /** A run without these concerns the whole project, and is hidden from keys with a scope. */
+export interface NewRun<Input, Details> extends Pick<Run, 'kind' | 'target' | 'name' | 'timeoutSeconds'> {
+  /** A run without a cluster and a namespace concerns the whole project, and is hidden from keys with a scope. */
   clusterId?: string;
   namespace?: string;
   input: Input;
   details: Details;
   uses?: string[];
   credentialId?: string;
-  /** In the run's transaction, once it has the target to itself. It may use no other connection. */
+  /** Called in the transaction that stores the run, with the target locked. It must use no other connection. */
   write?(tx: Sql): Promise<unknown>;
 }
 
@@ -43,33 +43,33 @@ export class RunQueue {
   readonly #sql: Sql;
   readonly #sealer: Sealer;
   readonly #runs: Runs;
-  readonly #turns: Turns;
+  readonly #scheduler: RunScheduler;
   readonly #maxNamespaceRuns: number;
 
-  constructor(sql: Sql, sealer: Sealer, runs: Runs, turns: Turns, maxNamespaceRuns: number) {
+  constructor(sql: Sql, sealer: Sealer, runs: Runs, scheduler: RunScheduler, maxNamespaceRuns: number) {
     this.#maxNamespaceRuns = maxNamespaceRuns;
     this.#sql = sql;
     this.#sealer = sealer;
     this.#runs = runs;
-    this.#turns = turns;
+    this.#scheduler = scheduler;
   }
 
   /** Stores the run that `draft` gives, with its job. If the idempotency key has a run, that is returned instead. */
   async submit<Input, Details extends object>(
-    act: Act,
-    request: Request,
-    draft: () => Promise<Draft<Input, Details>>,
+    audit: AuditedMutation,
+    request: RunRequest,
+    draft: () => Promise<NewRun<Input, Details>>,
   ): Promise<Run<Details>> {
     const key = request.input.idempotencyKey;
     if (key !== undefined && (key === '' || key.length > MAX_KEY_LENGTH || !isPrintable(key))) {
       throw invalid('idempotencyKey', `expected 1 to ${MAX_KEY_LENGTH} printable characters`);
     }
-    const earlier = (db: Sql) => this.#earlier(db, act, request);
+    const earlier = (db: Sql) => this.#earlier(db, audit, request);
     const store = async () => {
       const drafted = await draft();
-      return act.commit(async (tx) => {
-        if (key !== undefined) await takeTurn(tx, `idempotency ${act.caller.id} ${key}`);
-        return (await earlier(tx)) ?? (await this.#store(tx, act, request, drafted));
+      return audit.commit(async (tx) => {
+        if (key !== undefined) await advisoryLock(tx, `idempotency ${audit.caller.id} ${key}`);
+        return (await earlier(tx)) ?? (await this.#store(tx, audit, request, drafted));
       });
     };
     // The same request gave a run of the same kind.
@@ -77,66 +77,70 @@ export class RunQueue {
   }
 
   /** A run that is working is asked to stop, and ends once it has. One that has ended stays as it is. */
-  async cancel(act: Act, id: string): Promise<Run> {
-    const found = await this.#control(act, id);
-    return act.commit(async (tx) => {
-      const run = await this.#turns.lock(tx, found);
+  async cancel(audit: AuditedMutation, id: string): Promise<Run> {
+    const found = await this.#control(audit, id);
+    return audit.commit(async (tx) => {
+      const run = await this.#scheduler.lock(tx, found);
       if (run.finishedAt || run.cancelRequestedAt) return run;
-      await appendLines(tx, id, linesOf('cancel', `Cancelled by ${act.caller.name}`));
-      const asked = await this.#turns.change(tx, run, { cancelRequestedAt: new Date() });
-      return run.status === 'RUNNING' ? asked : this.#turns.end(tx, asked, { status: 'CANCELLED' });
+      await appendLines(tx, id, linesOf('cancel', `Cancelled by ${audit.caller.name}`));
+      const asked = await this.#scheduler.change(tx, run, { cancelRequestedAt: new Date() });
+      return run.status === 'RUNNING' ? asked : this.#scheduler.end(tx, asked, { status: 'CANCELLED' });
     });
   }
 
   /** Approving a run again changes nothing. */
-  async approve(act: Act, id: string, planDigest: string | undefined): Promise<Run> {
-    const found = await this.#control(act, id);
-    return act.commit(async (tx) => {
-      const run = await this.#turns.lock(tx, found);
+  async approve(audit: AuditedMutation, id: string, planDigest: string | undefined): Promise<Run> {
+    const found = await this.#control(audit, id);
+    return audit.commit(async (tx) => {
+      const run = await this.#scheduler.lock(tx, found);
       if (run.status !== 'AWAITING_APPROVAL' && !run.approvedAt) {
         throw new Failure('CONFLICT', `the run is ${run.status}, and does not await approval`);
       }
-      if (planDigest !== undefined && planDigest !== this.#turns.kinds[run.kind].planDigest?.(run)) {
+      if (planDigest !== undefined && planDigest !== this.#scheduler.kinds[run.kind].planDigest?.(run)) {
         throw new Failure('CONFLICT', "that digest is not of this run's plan: read `plan` again");
       }
       if (run.approvedAt) return run;
-      await appendLines(tx, id, linesOf('approval', `Approved by ${act.caller.name}`));
+      await appendLines(tx, id, linesOf('approval', `Approved by ${audit.caller.name}`));
       await enqueue(tx, 'run', id);
-      return this.#turns.change(tx, run, { status: 'RUNNING', approvedAt: new Date(), deadline: null });
+      return this.#scheduler.change(tx, run, { status: 'RUNNING', approvedAt: new Date(), deadline: null });
     });
   }
 
-  /** It takes what starting the run takes. */
-  async #control(act: Act, id: string): Promise<Run> {
-    const run = await this.#runs.require(act.caller, id);
-    act.note(subjectOf(run));
-    if (run.namespace === null) requireUnscopedAdmin(act.caller);
-    else requireRole(act.caller, 'DEVELOPER');
+  /** Finds a run that the caller may cancel or approve, which takes the same role as starting it. */
+  async #control(audit: AuditedMutation, id: string): Promise<Run> {
+    const run = await this.#runs.require(audit.caller, id);
+    audit.note(subjectOf(run));
+    if (run.namespace === null) requireUnscopedAdmin(audit.caller);
+    else requireRole(audit.caller, 'DEVELOPER');
     return run;
   }
 
-  /** Idempotency keys are each caller's own, so that one partner cannot take or probe another's. */
-  async #earlier(db: Sql, act: Act, request: Request): Promise<Run | undefined> {
+  /**
+   * The run that has the request's idempotency key. Keys are per caller, so one partner cannot take or probe another's.
+   */
+  async #earlier(db: Sql, audit: AuditedMutation, request: RunRequest): Promise<Run | undefined> {
     const key = request.input.idempotencyKey;
     if (key === undefined) return undefined;
     const [run] = await db
       .select()
       .from(runs)
-      .where(and(eq(runs.projectId, request.projectId), eq(runs.actorId, act.caller.id), eq(runs.idempotencyKey, key)));
+      .where(
+        and(eq(runs.projectId, request.projectId), eq(runs.actorId, audit.caller.id), eq(runs.idempotencyKey, key)),
+      );
     if (!run?.request) return undefined;
-    if (this.#sealer.open(placeOf('request', run.id), run.request) !== fingerprint(request)) {
+    if (this.#sealer.open(sealContext('request', run.id), run.request) !== fingerprint(request)) {
       throw new Failure('CONFLICT', `that idempotency key belongs to run ${run.id}, which had other input`);
     }
-    act.note({ data: { run: run.id, repeated: true } });
+    audit.note({ data: { run: run.id, repeated: true } });
     return run;
   }
 
-  /** All runs share the workers, so a partner must not be able to hold every one. A target holds at most one. */
+  /** Limits a namespace's unfinished targets. Each holds at most one worker, and a partner must not hold them all. */
   async #requireRoom(
     tx: Sql,
-    { clusterId = '', namespace = '', target }: Pick<Draft<unknown, object>, 'clusterId' | 'namespace' | 'target'>,
+    { clusterId = '', namespace = '', target }: Pick<NewRun<unknown, object>, 'clusterId' | 'namespace' | 'target'>,
   ) {
-    await takeTurn(tx, `namespace ${clusterId} ${namespace}`);
+    await advisoryLock(tx, `namespace ${clusterId} ${namespace}`);
     const here = and(eq(runs.clusterId, clusterId), eq(runs.namespace, namespace), isNull(runs.finishedAt));
     const [others] = await tx
       .select({ count: countDistinct(runs.target) })
@@ -147,9 +151,14 @@ export class RunQueue {
     throw new Failure('LIMIT_EXCEEDED', `${limit}: wait for one to end, or cancel it`);
   }
 
-  async #store(tx: Sql, act: Act, request: Request, { write, input, ...draft }: Draft<unknown, object>): Promise<Run> {
-    if (act.caller.namespaces !== null) await this.#requireRoom(tx, draft);
-    await this.#turns.lockTarget(tx, draft.target);
+  async #store(
+    tx: Sql,
+    audit: AuditedMutation,
+    request: RunRequest,
+    { write, input, ...draft }: NewRun<unknown, object>,
+  ): Promise<Run> {
+    if (audit.caller.namespaces !== null) await this.#requireRoom(tx, draft);
+    await this.#scheduler.lockTarget(tx, draft.target);
     if ((await tx.$count(runs, and(eq(runs.target, draft.target), isNull(runs.finishedAt)))) >= MAX_WAITING) {
       throw new Failure('LIMIT_EXCEEDED', `"${draft.name}" already has ${MAX_WAITING} unfinished runs: cancel some`);
     }
@@ -163,22 +172,22 @@ export class RunQueue {
         id,
         projectId: request.projectId,
         status: 'QUEUED',
-        actorId: act.caller.id,
-        actorName: act.caller.name,
+        actorId: audit.caller.id,
+        actorName: audit.caller.name,
         idempotencyKey,
-        request: idempotencyKey && this.#sealer.seal(placeOf('request', id), fingerprint(request)),
-        input: this.#sealer.sealJson(placeOf('input', id), input),
+        request: idempotencyKey && this.#sealer.seal(sealContext('request', id), fingerprint(request)),
+        input: this.#sealer.sealJson(sealContext('input', id), input),
       })
       .returning();
     if (!run) throw new Error('an insert returned no row');
-    await this.#turns.admit(tx, run);
-    act.note({ data: { run: id } });
+    await this.#scheduler.admit(tx, run);
+    audit.note({ data: { run: id } });
     return run;
   }
 }
 
 /** The order of an object's keys, and whether a field is null or omitted, make no difference. */
-function fingerprint({ mutation, input }: Request): string {
+function fingerprint({ mutation, input }: RunRequest): string {
   const tidy = (_: string, value: unknown) => {
     if (typeof value !== 'object' || value === null || Array.isArray(value)) return value ?? undefined;
     return Object.fromEntries(Object.entries(value).sort(([a], [b]) => compareText(a, b)));

@@ -1,4 +1,4 @@
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import type { runs } from '../../db/tables/runs.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
@@ -6,10 +6,10 @@ import type { Problem } from '../../lib/problem.ts';
 export type RunKindName = StoredRun['kind'];
 export type RunStatus = StoredRun['status'];
 
-/** With its sealed columns, which can hold megabytes. */
+/** A run with its sealed columns, which can hold megabytes. */
 export type StoredRun = typeof runs.$inferSelect;
 
-/** `Details` is what its kind shows of it. */
+/** A run as the API shows it. `Details` is the part that depends on its kind. */
 export type Run<Details = object> = Omit<StoredRun, 'details' | 'input' | 'state' | 'request'> & { details: Details };
 
 export interface RunLine {
@@ -24,20 +24,23 @@ export interface Checkpoint<State, Details> {
   lines?: RunLine[];
 }
 
-/** One worker's hold on a run. */
-export interface Execution<Input, State, Details> {
+/** What a run's kind works with while one worker has the run. */
+export interface RunContext<Input, State, Details> {
   /** As of the last `save`. */
   readonly run: Run<Details>;
   readonly input: Input;
   /** What was last saved, by this worker or an earlier one. */
   readonly state: State | undefined;
-  /** Aborts when the work should end: at a cancel, at the deadline, and with `leaving`. Its reason is the error to throw. */
+  /**
+   * Aborts when the work should end: at a cancel, at the deadline, and with `handover`. Its reason is the error to
+   * throw.
+   */
   readonly signal: AbortSignal;
-  /** Aborts when another worker is to carry on. Nothing is to be stopped or cleared away then. */
-  readonly leaving: AbortSignal;
-  /** Stores all of it, with `write`, or none. It throws if another worker has taken the run. */
+  /** Aborts when another worker is to carry on. The work must then return without stopping or deleting anything. */
+  readonly handover: AbortSignal;
+  /** Stores the checkpoint and runs `write` in one transaction. It throws if another worker has taken the run. */
   save(checkpoint: Checkpoint<State, Details>, write?: (tx: Sql) => Promise<unknown>): Promise<void>;
-  /** Yields at once, at least every `everyMs`, and whenever the run is announced, until `leaving` aborts. */
+  /** Yields at once, at least every `everyMs`, and whenever the run's row changes, until `handover` aborts. */
   ticks(everyMs: number): AsyncIterable<void>;
 }
 
@@ -47,18 +50,20 @@ export interface RunKind<Input = unknown, State = unknown, Details = object> {
    * Carries the run on from its saved state, and fails it by throwing. After a crash, a takeover or an outage of the
    * database it is called again, so whatever it does between two saves must be safe to repeat.
    */
-  perform(execution: Execution<Input, State, Details>): Promise<'SUCCEEDED' | 'AWAITING_APPROVAL'>;
-  /** In the transaction in which the run's turn comes. */
+  perform(context: RunContext<Input, State, Details>): Promise<'SUCCEEDED' | 'AWAITING_APPROVAL'>;
+  /** Called in the transaction in which the run becomes its target's oldest, and so can start. */
   began?(tx: Sql, run: Run<Details>): Promise<void>;
-  /** In the transaction that ends a run whose turn had come, however it ends. */
+  /** Called in the transaction that ends a run for which `began` was called, however it ends. */
   ended?(tx: Sql, run: Run<Details>): Promise<void>;
-  /** What `runApprove` may name, so that a plan is never approved unseen. */
+  /** The digest of the run's plan, which `runApprove` may name so that a plan is never approved unseen. */
   planDigest?(run: Run<Details>): string | undefined;
 }
 
 export type RunKinds = Record<RunKindName, RunKind>;
 
-/** A failure with its diagnosis. Its code is no cluster's, so that what rides out a cluster's failures passes it on. */
+/**
+ * A run's failure with its diagnosis. Uses its own error code, so that the retry loop for cluster outages rethrows it.
+ */
 export class RunFailure extends Failure {
   constructor(
     message: string,
@@ -72,15 +77,15 @@ export class RunFailure extends Failure {
   }
 }
 
-/** The reason of an execution's `signal` at a cancel. It may say what was left behind. */
+/** The reason with which a run's `signal` aborts at a cancel. Its problems may say what was left behind. */
 export class Cancelled extends Error {
   constructor(readonly problems: Problem[] = []) {
     super('the run was cancelled');
   }
 }
 
-export function checkTimeout(seconds: number, { most }: { most: number }): void {
-  if (seconds < 1 || seconds > most) throw invalid('timeoutSeconds', `expected 1 to ${most}`);
+export function checkTimeout(seconds: number, { max }: { max: number }): void {
+  if (seconds < 1 || seconds > max) throw invalid('timeoutSeconds', `expected 1 to ${max}`);
 }
 
 export function linesOf(step: string, ...texts: string[]): RunLine[] {
@@ -88,6 +93,6 @@ export function linesOf(step: string, ...texts: string[]): RunLine[] {
   return texts.flatMap((text) => text.split('\n')).map((text) => ({ time, step, text }));
 }
 
-export function placeOf(column: 'input' | 'state' | 'request', id: string): string {
+export function sealContext(column: 'input' | 'state' | 'request', id: string): string {
   return `runs.${column} ${id}`;
 }

@@ -1,11 +1,11 @@
 import { setMaxListeners } from 'node:events';
 import { and, eq, getTableColumns, inArray, isNull, type SQL, sql } from 'drizzle-orm';
-import type { Announcements } from '../../db/announcements.ts';
-import type { Sql } from '../../db/database.ts';
 import { listingByNumber } from '../../db/listing.ts';
-import { throughOutages } from '../../db/outage.ts';
+import type { NotifyListener } from '../../db/notify-listener.ts';
+import { retryDatabaseOutages } from '../../db/outage.ts';
+import type { Sql } from '../../db/sql.ts';
 import { runs } from '../../db/tables/runs.ts';
-import { abortable, within } from '../../lib/abortable.ts';
+import { abortable, withChildSignal } from '../../lib/abortable.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Listing } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
@@ -34,18 +34,20 @@ export const MAX_LAST_LINES = 10_000;
 const LINES_PER_BATCH = 500;
 
 const { input: _input, state: _state, request: _request, ...small } = getTableColumns(runs);
-/** Without what grows with a deploy's size, so that one caller's large runs cannot weigh on another's list. */
+/**
+ * A run's columns without those that grow with a deploy's size, so that one caller's large runs slow no other's list.
+ */
 const SHOWN = { ...small, details: sql<object>`${runs.details} - 'changes' - 'inventory'` };
 
 /** Reads runs. All of it comes from the rows, so any replica answers for any run. */
 export class Runs {
   readonly #sql: Sql;
-  readonly #announcements: Announcements;
+  readonly #notifyListener: NotifyListener;
   readonly #stopping = new AbortController();
 
-  constructor(sql: Sql, announcements: Announcements) {
+  constructor(sql: Sql, notifyListener: NotifyListener) {
     this.#sql = sql;
-    this.#announcements = announcements;
+    this.#notifyListener = notifyListener;
     setMaxListeners(0, this.#stopping.signal);
   }
 
@@ -78,14 +80,14 @@ export class Runs {
     return listingByNumber(this.#sql, runs, where, SHOWN);
   }
 
-  /** The run as it is now, whole. It is for one that the caller has already been given. */
+  /** The run with its sealed columns. It checks no permission, so the caller must already have been given the run. */
   async stored({ id }: Run): Promise<StoredRun> {
     const [run] = await this.#sql.select().from(runs).where(eq(runs.id, id));
     if (!run) throw new Failure('NOT_FOUND', 'the run has been pruned');
     return run;
   }
 
-  /** What `find` and `list` leave out of the details. */
+  /** A deploy's changes, which `find` and `list` leave out of the details. */
   async changesOf<Change>({ id }: Run<{ changes: Change[] }>): Promise<Change[]> {
     const changes = sql<Change[]>`${runs.details} -> 'changes'`;
     const [run] = await this.#sql.select({ changes }).from(runs).where(eq(runs.id, id));
@@ -105,17 +107,17 @@ export class Runs {
   async waitFor(caller: Permissions, id: string, seconds: number, signal: AbortSignal): Promise<Run | undefined> {
     if (seconds < 0) throw invalid('waitSeconds', 'it cannot be negative');
     if (seconds > MAX_WAIT_SECONDS) throw new Failure('LIMIT_EXCEEDED', `waitSeconds is at most ${MAX_WAIT_SECONDS}`);
-    await within(this.#stopping.signal, async (waiting) => {
+    await withChildSignal(this.#stopping.signal, async (waiting) => {
       void sleep(seconds * 1000, signal).then(() => waiting.abort());
-      for await (const _ of this.#announcements.about(id, waiting.signal)) {
-        const run = await throughOutages(waiting.signal, () => this.find(caller, id));
+      for await (const _ of this.#notifyListener.wakeups(id, waiting.signal)) {
+        const run = await retryDatabaseOutages(waiting.signal, () => this.find(caller, id));
         if (!run || run.finishedAt || run.status === 'AWAITING_APPROVAL') return;
       }
     });
     return this.find(caller, id);
   }
 
-  /** Lets those who wait have their answers, so that they do not hold up a stop. */
+  /** Makes every `waitFor` answer now, so that none holds up the gateway's stop. */
   stopWaiting(): void {
     this.#stopping.abort();
   }
@@ -128,7 +130,7 @@ export class Runs {
     return readLines(this.#sql, id, lineCount - count + 1, lineCount);
   }
 
-  /** It reads a batch only when it is asked for one, so a slow reader costs nothing. */
+  /** Streams a run's progress. A batch is read only when it is asked for, so a slow reader costs nothing. */
   async follow(caller: Permissions, id: string, after?: string): Promise<AsyncIterableIterator<RunProgress>> {
     const { lineCount } = await this.require(caller, id);
     const [, ofRun, count] = /^(\w+):(\d{1,9})$/.exec(after ?? '') ?? [];
@@ -138,12 +140,12 @@ export class Runs {
 
   async *#progress(caller: Permissions, id: string, from: number | undefined, signal: AbortSignal) {
     let [sent, reset, shown] = [from ?? 0, from === undefined, ''];
-    for await (const _ of this.#announcements.about(id, signal)) {
-      const run = await throughOutages(signal, () => this.require(caller, id));
+    for await (const _ of this.#notifyListener.wakeups(id, signal)) {
+      const run = await retryDatabaseOutages(signal, () => this.require(caller, id));
       const showing = JSON.stringify([run.status, run.details]);
       while (sent < run.lineCount || shown !== showing) {
         const last = Math.min(sent + LINES_PER_BATCH, run.lineCount);
-        const lines = await throughOutages(signal, () => readLines(this.#sql, id, sent + 1, last));
+        const lines = await retryDatabaseOutages(signal, () => readLines(this.#sql, id, sent + 1, last));
         yield { reset, run, lines, cursor: `${id}:${last}` };
         [sent, reset, shown] = [last, false, showing];
       }

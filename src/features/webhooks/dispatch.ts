@@ -1,13 +1,13 @@
 import { and, asc, eq, isNull, or, sql } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
+import type { Sql } from '../../db/sql.ts';
 import { deliveries, webhooks } from '../../db/tables/webhooks.ts';
 import { enqueue } from '../../db/workers.ts';
 import { newId } from '../../lib/ids.ts';
-import type { Activity } from '../activity/history.ts';
+import type { Activity } from '../activity/activity-reader.ts';
 
 /**
  * Queues an entry for each webhook that wants it, in the transaction that writes the entry. The webhooks' rows are
- * locked, as they are when a courier decides when to come back, so that it cannot overlook this one.
+ * locked, as they are when the sender schedules its next job, so that the sender cannot overlook this delivery.
  */
 export async function dispatch(
   tx: Sql,

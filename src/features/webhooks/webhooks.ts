@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { and, eq } from 'drizzle-orm';
-import type { Sql } from '../../db/database.ts';
 import { listingByNumber } from '../../db/listing.ts';
+import type { Sql } from '../../db/sql.ts';
 import { deliveries, webhooks } from '../../db/tables/webhooks.ts';
 import { enqueue } from '../../db/workers.ts';
 import type { Egress } from '../../lib/dialer.ts';
@@ -10,10 +10,10 @@ import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { isOperator, isUnscopedAdmin, type Permissions, requireUnscopedAdmin, seesProject } from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
-import { lockHistory } from '../activity/recorder.ts';
+import { lockActivity } from '../activity/audit-log.ts';
 import { isActivityType } from '../activity/types.ts';
 
 export type Webhook = typeof webhooks.$inferSelect;
@@ -24,7 +24,7 @@ const MAX_PER_PROJECT = 20;
 const MAX_TYPES = 200;
 const MAX_URL_LENGTH = 2000;
 
-export function placeOf(column: 'url' | 'secret', id: string): string {
+export function sealContext(column: 'url' | 'secret', id: string): string {
   return `webhooks.${column} ${id}`;
 }
 
@@ -55,7 +55,7 @@ export class Webhooks {
   }
 
   urlOf({ id, url }: Webhook): string {
-    return this.#sealer.open(placeOf('url', id), url);
+    return this.#sealer.open(sealContext('url', id), url);
   }
 
   async findDelivery(caller: Permissions, id: string): Promise<Delivery | undefined> {
@@ -73,21 +73,21 @@ export class Webhooks {
     );
   }
 
-  async create(act: Act, input: { project?: string; url: string; types?: string[] }) {
-    requireUnscopedAdmin(act.caller);
-    const { id: projectId } = await this.#projects.require(act, input.project);
-    const [id, url, trusted] = [newId('Webhook'), readUrl(input.url), isOperator(act.caller)];
-    act.note({ data: { webhook: id, host: url.host } });
+  async create(audit: AuditedMutation, input: { project?: string; url: string; types?: string[] }) {
+    requireUnscopedAdmin(audit.caller);
+    const { id: projectId } = await this.#projects.require(audit, input.project);
+    const [id, url, trusted] = [newId('Webhook'), readUrl(input.url), isOperator(audit.caller)];
+    audit.note({ data: { webhook: id, host: url.host } });
     this.#egress.dialer(trusted).check(url);
     const secret = `whsec_${randomBytes(32).toString('base64')}`;
     const columns = {
-      url: this.#sealer.seal(placeOf('url', id), url.href),
-      secret: this.#sealer.seal(placeOf('secret', id), secret),
+      url: this.#sealer.seal(sealContext('url', id), url.href),
+      secret: this.#sealer.seal(sealContext('secret', id), secret),
       types: readTypes(input.types),
     };
     const webhook: Webhook = { id, projectId, ...columns, trusted, busyUntil: null, createdAt: new Date() };
-    await act.commit(async (tx) => {
-      await lockHistory(tx, projectId);
+    await audit.commit(async (tx) => {
+      await lockActivity(tx, projectId);
       if ((await tx.$count(webhooks, eq(webhooks.projectId, projectId))) >= MAX_PER_PROJECT) {
         throw new Failure('LIMIT_EXCEEDED', `a project has at most ${MAX_PER_PROJECT} webhooks`);
       }
@@ -97,29 +97,29 @@ export class Webhooks {
     return { webhook, secret, warnings: unknown.map((type) => `No entry has the type "${type}" in this version.`) };
   }
 
-  /** What has not been delivered yet never will be. */
-  async delete(act: Act, id: string): Promise<string> {
-    requireUnscopedAdmin(act.caller);
-    const webhook = await this.find(act.caller, id);
+  /** Deletes a webhook with its pending deliveries. */
+  async delete(audit: AuditedMutation, id: string): Promise<string> {
+    requireUnscopedAdmin(audit.caller);
+    const webhook = await this.find(audit.caller, id);
     if (!webhook) throw new Failure('NOT_FOUND', 'there is no webhook with that id');
-    act.note({ projectId: webhook.projectId, data: { webhook: id } });
-    await act.commit(async (tx) => {
-      await lockHistory(tx, webhook.projectId);
+    audit.note({ projectId: webhook.projectId, data: { webhook: id } });
+    await audit.commit(async (tx) => {
+      await lockActivity(tx, webhook.projectId);
       await tx.delete(webhooks).where(eq(webhooks.id, id));
     });
     return id;
   }
 
   /** Sends it again now, with a fresh round of retries, whatever became of it. */
-  async retry(act: Act, id: string): Promise<Delivery> {
-    requireUnscopedAdmin(act.caller);
-    const delivery = await this.findDelivery(act.caller, id);
-    const webhook = delivery && (await this.find(act.caller, delivery.webhookId));
+  async retry(audit: AuditedMutation, id: string): Promise<Delivery> {
+    requireUnscopedAdmin(audit.caller);
+    const delivery = await this.findDelivery(audit.caller, id);
+    const webhook = delivery && (await this.find(audit.caller, delivery.webhookId));
     if (!delivery || !webhook) throw new Failure('NOT_FOUND', 'there is no delivery with that id');
-    act.note({ projectId: webhook.projectId, data: { webhook: webhook.id, delivery: id } });
+    audit.note({ projectId: webhook.projectId, data: { webhook: webhook.id, delivery: id } });
     const change = { status: 'PENDING', attempts: 0, nextAttemptAt: new Date() } as const;
-    await act.commit(async (tx) => {
-      await lockHistory(tx, webhook.projectId);
+    await audit.commit(async (tx) => {
+      await lockActivity(tx, webhook.projectId);
       await tx.select({ id: webhooks.id }).from(webhooks).where(eq(webhooks.id, webhook.id)).for('update');
       await tx.update(deliveries).set(change).where(eq(deliveries.id, id));
       await enqueue(tx, 'webhook', webhook.id);

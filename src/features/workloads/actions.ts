@@ -1,9 +1,9 @@
 import { KINDS } from '../../kube/kinds.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { Failure, failedWith, invalid } from '../../lib/errors.ts';
-import type { Act } from '../access/act.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Resource } from '../resources/resource.ts';
 import type { WorkloadOf } from './workloads.ts';
 
@@ -18,11 +18,11 @@ export const RESTARTED_AT = 'kubectl.kubernetes.io/restartedAt';
 export const RESTARTABLE = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 
 export async function scaleWorkload(
-  act: Act,
-  gate: ClusterGate,
+  audit: AuditedMutation,
+  client: ClusterClient,
   input: Named & { kind: string; replicas: number },
 ): Promise<Resource> {
-  const { kind, writer } = await open(act, gate, input);
+  const { kind, writer } = await open(audit, client, input);
   if (input.replicas < 0) throw invalid('replicas', 'cannot be negative');
   await writer.scale(input.name, input.replicas).catch(async (error) => {
     if (!failedWith(error, 'NOT_FOUND')) throw error;
@@ -30,12 +30,16 @@ export async function scaleWorkload(
     await writer.get(input.name);
     throw invalid('kind', `${kind.plural} cannot be scaled: they have no scale subresource`);
   });
-  return { cluster: gate.cluster, kind, object: await writer.get(input.name), wide: false };
+  return { cluster: client.cluster, kind, object: await writer.get(input.name), wide: false };
 }
 
 /** Changes the template, as `kubectl rollout restart` does, so that pods are replaced by the workload's own strategy. */
-export async function restartWorkload(act: Act, gate: ClusterGate, input: Named & { kind: string }): Promise<Resource> {
-  const { kind, writer } = await open(act, gate, input);
+export async function restartWorkload(
+  audit: AuditedMutation,
+  client: ClusterClient,
+  input: Named & { kind: string },
+): Promise<Resource> {
+  const { kind, writer } = await open(audit, client, input);
   if (!RESTARTABLE.includes(`${kind.kind}.${kind.group}`)) {
     throw invalid('kind', `${kind.plural} cannot be restarted: only deployments, statefulsets and daemonsets can`);
   }
@@ -44,17 +48,17 @@ export async function restartWorkload(act: Act, gate: ClusterGate, input: Named 
   }
   const template = { metadata: { annotations: { [RESTARTED_AT]: new Date().toISOString() } } };
   const object = await writer.patch(input.name, 'merge', { spec: { template } });
-  return { cluster: gate.cluster, kind, object, wide: false };
+  return { cluster: client.cluster, kind, object, wide: false };
 }
 
 /** Makes the Job that `kubectl create job --from` would, whatever the CronJob's `suspend` and `concurrencyPolicy`. */
 export async function triggerCronJob(
-  act: Act,
-  gate: ClusterGate,
+  audit: AuditedMutation,
+  client: ClusterClient,
   { namespace, name, jobName }: Named & { jobName?: string },
 ): Promise<Resource<WorkloadOf<'Job'>>> {
-  const jobs = gate.writer<WorkloadOf<'Job'>>(act, KINDS.Job, namespace);
-  const cronJobs = gate.collection<WorkloadOf<'CronJob'>>(KINDS.CronJob, namespace);
+  const jobs = client.writer<WorkloadOf<'Job'>>(audit, KINDS.Job, namespace);
+  const cronJobs = client.collection<WorkloadOf<'CronJob'>>(KINDS.CronJob, namespace);
   const { apiVersion, kind, metadata, spec } = await cronJobs.get(name);
   const template = spec?.jobTemplate;
   const object = await jobs.create({
@@ -66,15 +70,15 @@ export async function triggerCronJob(
     },
     spec: template?.spec,
   });
-  act.note({ data: { job: object.metadata.name } });
-  return { cluster: gate.cluster, kind: KINDS.Job, object, wide: false };
+  audit.note({ data: { job: object.metadata.name } });
+  return { cluster: client.cluster, kind: KINDS.Job, object, wide: false };
 }
 
-async function open(act: Act, gate: ClusterGate, input: Named & { kind: string }) {
-  requireRole(act.caller, 'DEVELOPER');
-  const kind = await gate.kind(input.kind);
-  const writer = gate.writer(act, kind, input.namespace);
+async function open(audit: AuditedMutation, client: ClusterClient, input: Named & { kind: string }) {
+  requireRole(audit.caller, 'DEVELOPER');
+  const kind = await client.kind(input.kind);
+  const writer = client.writer(audit, kind, input.namespace);
   if (!kind.namespaced) throw invalid('kind', `${kind.plural} are in no namespace, so they are not workloads`);
-  act.note({ data: { kind: kind.kind } });
+  audit.note({ data: { kind: kind.kind } });
   return { kind, writer };
 }

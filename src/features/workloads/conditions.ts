@@ -10,8 +10,8 @@ export interface Condition {
   observedGeneration?: number;
 }
 
-/** The first of these that an object has speaks for it. */
-const VERDICTS = ['Ready', 'Available', 'Succeeded', 'Complete'];
+/** The first of these conditions that an object has decides its health. */
+const READINESS_CONDITIONS = ['Ready', 'Available', 'Succeeded', 'Complete'];
 const FAULTS = ['Stalled', 'Failed', 'Degraded'];
 
 /** A custom resource's status may have any shape, so whatever is not a condition is passed over. */
@@ -31,7 +31,7 @@ export function conditionOf(object: KubeObject, type: string): Condition | undef
 }
 
 /** The first of these conditions that is True. */
-export function holding(object: KubeObject, ...types: string[]): Condition | undefined {
+export function firstTrueCondition(object: KubeObject, ...types: string[]): Condition | undefined {
   return types.map((type) => conditionOf(object, type)).find((each) => each?.status === 'True');
 }
 
@@ -41,10 +41,10 @@ export function explain({ type, status, reason, message }: Condition): string {
 
 /** The health of any kind that keeps to the conventions for conditions. */
 export function conditionHealth(object: KubeObject): Health | undefined {
-  const fault = holding(object, ...FAULTS);
-  const work = holding(object, 'Reconciling');
-  const verdict = VERDICTS.map((type) => conditionOf(object, type)).find((each) => each !== undefined);
-  const deciding = fault ?? work ?? verdict;
+  const fault = firstTrueCondition(object, ...FAULTS);
+  const work = firstTrueCondition(object, 'Reconciling');
+  const readiness = READINESS_CONDITIONS.map((type) => conditionOf(object, type)).find((each) => each !== undefined);
+  const deciding = fault ?? work ?? readiness;
   if (!deciding) return undefined;
   if (valueAt(object, ['spec', 'suspend']) === true) return suspended('it is suspended');
   const observed = deciding.observedGeneration ?? numberAt(valueAt(object, ['status']), 'observedGeneration');
@@ -52,7 +52,8 @@ export function conditionHealth(object: KubeObject): Health | undefined {
   if (fault) return degraded(explain(fault));
   if (!work && deciding.status === 'True') return HEALTHY;
   // Progressing stays True after a rollout in kinds that copy the Deployment, so it only softens a False.
-  const failed = deciding.status === 'False' && deciding.type !== 'Complete' && !holding(object, 'Progressing');
+  const failed =
+    deciding.status === 'False' && deciding.type !== 'Complete' && !firstTrueCondition(object, 'Progressing');
   return (failed ? degraded : progressing)(explain(deciding));
 }
 

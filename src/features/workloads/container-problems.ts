@@ -3,7 +3,7 @@ import { ownerOf, type Wire } from '../../kube/objects.ts';
 import type { Problem } from '../../lib/problem.ts';
 import type { Event } from '../resources/relations.ts';
 import { conditionOf } from './conditions.ts';
-import { newest, passing, since, timeOf } from './diagnosis.ts';
+import { newest, since, timeOf, transient } from './diagnosis.ts';
 import { hasFinished } from './pod-status.ts';
 import { type ContainerSpec, startProblem } from './start-problems.ts';
 import type { Pod } from './workloads.ts';
@@ -12,7 +12,7 @@ type Exit = Wire<V1ContainerStateTerminated>;
 type ProbeName = 'startup' | 'liveness' | 'readiness';
 
 /** One container, with the Events about it alone. */
-interface Subject {
+interface ContainerContext {
   pod: Pod;
   spec: ContainerSpec;
   status: Wire<V1ContainerStatus>;
@@ -21,7 +21,7 @@ interface Subject {
 }
 
 /** A container that is running again may only have been waiting for something else to start. */
-const TELLING_RESTARTS = 3;
+const CRASH_LOOP_RESTARTS = 3;
 /** A readiness probe that still fails this long after its first try is no longer waiting for a start-up. */
 const START_UP_MS = 300_000;
 
@@ -40,7 +40,7 @@ const PROBE_CAUSES: [words: RegExp, cause: string][] = [
 ];
 
 export function containerProblems(pod: Pod, events: Event[]): Problem[] {
-  const of = (specs: ContainerSpec[] = [], statuses: Subject['status'][] = [], isInit = false) =>
+  const of = (specs: ContainerSpec[] = [], statuses: ContainerContext['status'][] = [], isInit = false) =>
     specs.flatMap((spec) => {
       const status = statuses.find(({ name }) => name === spec.name);
       const own = events.filter(({ involvedObject }) => involvedObject.fieldPath?.endsWith(`{${spec.name}}`));
@@ -52,26 +52,26 @@ export function containerProblems(pod: Pod, events: Event[]): Problem[] {
   ];
 }
 
-function problemOf(subject: Subject): Problem | undefined {
-  const { pod, spec, status, isInit, events } = subject;
+function problemOf(context: ContainerContext): Problem | undefined {
+  const { pod, spec, status, isInit, events } = context;
   const { waiting, running, terminated } = status.state ?? {};
-  if (running) return status.ready ? undefined : unreadyProblem(subject, running.startedAt);
+  if (running) return status.ready ? undefined : unreadyProblem(context, running.startedAt);
   // The kubelet kills a sidecar once the others are done.
   if (isInit && spec.restartPolicy === 'Always' && hasFinished(pod) && status.restartCount === 0) return undefined;
   const exit = terminated ?? status.lastState?.terminated;
-  return (waiting && startProblem(spec, waiting, events)) ?? (exit && exitProblem(subject, exit));
+  return (waiting && startProblem(spec, waiting, events)) ?? (exit && exitProblem(context, exit));
 }
 
-function unreadyProblem(subject: Subject, startedAt = ''): Problem | undefined {
-  const { pod, status } = subject;
+function unreadyProblem(context: ContainerContext, startedAt = ''): Problem | undefined {
+  const { pod, status } = context;
   const exit = status.lastState?.terminated;
   const wasReadySince = (conditionOf(pod, 'ContainersReady')?.lastTransitionTime ?? '') > startedAt;
-  const crash = exit && !wasReadySince ? exitProblem(subject, exit) : undefined;
-  return crash ? passing(crash, status.restartCount < TELLING_RESTARTS) : probeProblem(subject, startedAt);
+  const crash = exit && !wasReadySince ? exitProblem(context, exit) : undefined;
+  return crash ? transient(crash, status.restartCount < CRASH_LOOP_RESTARTS) : probeProblem(context, startedAt);
 }
 
-function exitProblem(subject: Subject, exit: Exit): Problem | undefined {
-  const { pod, spec, status, isInit, events } = subject;
+function exitProblem(context: ContainerContext, exit: Exit): Problem | undefined {
+  const { pod, spec, status, isInit, events } = context;
   const policy = spec.restartPolicy ?? pod.spec?.restartPolicy ?? 'Always';
   const mustStayUp = isInit ? spec.restartPolicy === 'Always' : policy === 'Always';
   const endsAgain = status.restartCount > 0 || status.state?.waiting !== undefined;
@@ -80,13 +80,13 @@ function exitProblem(subject: Subject, exit: Exit): Problem | undefined {
   if (unstarted) return unstarted;
 
   const problem = memoryProblem(spec, exit) ??
-    probeKill(subject, exit) ?? {
+    probeKill(context, exit) ?? {
       code: policy === 'Never' ? 'CONTAINER_FAILED' : 'CRASH_LOOP',
       message: `container "${spec.name}" ${policy === 'Never' ? 'exited' : 'keeps exiting'} with code ${exit.exitCode}`,
       hint: EXIT_HINTS[exit.exitCode] ?? LOGS_HINT,
     };
   // A Job tries again as often as its author allowed, and then says that it has failed.
-  return passing(problem, ownerOf(pod)?.kind === 'Job');
+  return transient(problem, ownerOf(pod)?.kind === 'Job');
 }
 
 function memoryProblem({ name, resources }: ContainerSpec, { reason }: Exit): Problem | undefined {
@@ -99,7 +99,7 @@ function memoryProblem({ name, resources }: ContainerSpec, { reason }: Exit): Pr
   };
 }
 
-function probeKill({ spec, events }: Subject, exit: Exit): Problem | undefined {
+function probeKill({ spec, events }: ContainerContext, exit: Exit): Problem | undefined {
   const during = since(events, exit.startedAt);
   const [, probe] = /failed (liveness|startup) probe/.exec(newest(during, 'Killing')?.message ?? '') ?? [];
   if (probe !== 'liveness' && probe !== 'startup') return undefined;
@@ -110,7 +110,7 @@ function probeKill({ spec, events }: Subject, exit: Exit): Problem | undefined {
   };
 }
 
-function probeProblem({ spec, status, events }: Subject, startedAt: string): Problem | undefined {
+function probeProblem({ spec, status, events }: ContainerContext, startedAt: string): Problem | undefined {
   const probe = spec.startupProbe && !status.started ? 'startup' : 'readiness';
   if (!spec[`${probe}Probe`]) return undefined;
   const during = since(events, startedAt);
@@ -122,7 +122,7 @@ function probeProblem({ spec, status, events }: Subject, startedAt: string): Pro
     message: `container "${spec.name}" is not passing its ${describeProbe(spec, probe, during)}`,
     hint: "It may still be starting. If not, check the probe's port and path, and that the program listens on 0.0.0.0.",
   };
-  return passing(problem, !isOverdue);
+  return transient(problem, !isOverdue);
 }
 
 function lastFailure(probe: ProbeName, events: Event[]): Event | undefined {

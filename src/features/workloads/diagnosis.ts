@@ -7,8 +7,8 @@ import { type Event, lastSeen } from '../resources/relations.ts';
 const MAX_QUOTE = 500;
 
 /** Marks a problem that Kubernetes may yet mend by itself. */
-export function passing(problem: Problem, when = true): Problem & { passing?: true } {
-  return when ? { ...problem, passing: true } : problem;
+export function transient(problem: Problem, when = true): Problem & { transient?: true } {
+  return when ? { ...problem, transient: true } : problem;
 }
 
 /** Whether waiting will not mend it, so that a run may fail once it has lasted a while. */

@@ -1,8 +1,8 @@
-import type { Execution } from '../../kube/exec.ts';
 import { KINDS } from '../../kube/kinds.ts';
+import type { ExecResult } from '../../kube/streams/exec.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
-import type { Act } from '../access/act.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import { chooseContainer } from './containers.ts';
 import { quote } from './diagnosis.ts';
 import { hasFinished, summarise } from './pod-status.ts';
@@ -18,21 +18,21 @@ export interface ExecInput {
   timeoutSeconds?: number;
 }
 
-export const EXEC_SECONDS = { usual: 30, most: 300 };
+export const EXEC_SECONDS = { default: 30, max: 300 };
 const MAX_OUTPUT_BYTES = 2 ** 20;
 /** The command travels in a URL. */
 const MAX_COMMAND_BYTES = 32 * 2 ** 10;
 
-export async function execInPod(act: Act, gate: ClusterGate, input: ExecInput): Promise<Execution> {
-  const pods = gate.writer<Pod>(act, KINDS.Pod, input.namespace);
-  const { command: words, stdin, timeoutSeconds = EXEC_SECONDS.usual } = input;
+export async function execInPod(audit: AuditedMutation, client: ClusterClient, input: ExecInput): Promise<ExecResult> {
+  const pods = client.writer<Pod>(audit, KINDS.Pod, input.namespace);
+  const { command: words, stdin, timeoutSeconds = EXEC_SECONDS.default } = input;
   checkCommand(words);
-  if (timeoutSeconds < 1 || timeoutSeconds > EXEC_SECONDS.most) {
-    throw invalid('timeoutSeconds', `must be from 1 to ${EXEC_SECONDS.most}`);
+  if (timeoutSeconds < 1 || timeoutSeconds > EXEC_SECONDS.max) {
+    throw invalid('timeoutSeconds', `must be from 1 to ${EXEC_SECONDS.max}`);
   }
   const pod = await pods.get(input.pod);
   const container = chooseContainer(pod, input.container);
-  act.note({ data: { container } });
+  audit.note({ data: { container } });
   if (!isRunning(pod, container)) {
     const { status } = summarise(pod);
     throw new Failure('CONFLICT', `container "${container}" is not running: pod ${input.pod} is ${status}`);

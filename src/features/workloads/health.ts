@@ -1,6 +1,6 @@
 import type { V1Node, V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import type { KubeObject, Stored } from '../../kube/objects.ts';
-import { conditionHealth, conditionOf, explain, holding } from './conditions.ts';
+import { conditionHealth, conditionOf, explain, firstTrueCondition } from './conditions.ts';
 import { blocks } from './diagnosis.ts';
 import { degraded, HEALTHY, type Health, progressing, suspended } from './health-state.ts';
 import { podProblems } from './pod-problems.ts';
@@ -34,8 +34,8 @@ export function healthOf(object: KubeObject): Health | undefined {
 
 /** FailureTarget comes first, while the last pods end, and always leads to Failed. */
 function jobHealth(job: Job): Health {
-  if (holding(job, 'Complete')) return { state: 'HEALTHY', message: 'it has completed' };
-  const failure = holding(job, 'Failed', 'FailureTarget');
+  if (firstTrueCondition(job, 'Complete')) return { state: 'HEALTHY', message: 'it has completed' };
+  const failure = firstTrueCondition(job, 'Failed', 'FailureTarget');
   if (failure) return degraded(wasStopped(job) ? 'it was stopped' : explain(failure));
   if (wasStopped(job)) return progressing('it is being stopped');
   if (job.spec?.suspend) return suspended('it is suspended');
@@ -55,7 +55,7 @@ function podHealth(pod: Pod): Health {
   const phase = pod.status?.phase;
   if (phase === 'Succeeded') return { state: 'HEALTHY', message: 'it has completed' };
   if (phase === 'Unknown') return { state: 'UNKNOWN', message: 'its node does not report' };
-  if (phase !== 'Failed' && holding(pod, 'Ready')) return HEALTHY;
+  if (phase !== 'Failed' && firstTrueCondition(pod, 'Ready')) return HEALTHY;
   const problems = podProblems(pod, []);
   const blocker = problems.find(blocks);
   const { status } = summarise(pod);
@@ -72,7 +72,7 @@ function nodeHealth(node: Stored<V1Node>): Health {
   const ready = conditionOf(node, 'Ready');
   if (!ready || ready.status === 'Unknown') return { state: 'UNKNOWN', message: 'its kubelet does not report' };
   if (ready.status !== 'True') return degraded(explain(ready));
-  const trouble = holding(node, 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable');
+  const trouble = firstTrueCondition(node, 'MemoryPressure', 'DiskPressure', 'PIDPressure', 'NetworkUnavailable');
   if (trouble) return degraded(explain(trouble));
   return node.spec?.unschedulable ? suspended('it is cordoned') : HEALTHY;
 }
@@ -80,5 +80,5 @@ function nodeHealth(node: Stored<V1Node>): Health {
 function definitionHealth(definition: KubeObject): Health {
   const names = conditionOf(definition, 'NamesAccepted');
   if (names?.status === 'False') return degraded(explain(names));
-  return holding(definition, 'Established') ? HEALTHY : progressing('it is not yet established');
+  return firstTrueCondition(definition, 'Established') ? HEALTHY : progressing('it is not yet established');
 }

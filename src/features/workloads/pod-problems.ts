@@ -1,9 +1,9 @@
 import { ownerOf } from '../../kube/objects.ts';
 import type { Problem } from '../../lib/problem.ts';
 import type { Event } from '../resources/relations.ts';
-import { conditionOf, explain, holding } from './conditions.ts';
+import { conditionOf, explain, firstTrueCondition } from './conditions.ts';
 import { containerProblems } from './container-problems.ts';
-import { merged, newest, passing, quote, STOPPED, since } from './diagnosis.ts';
+import { merged, newest, quote, STOPPED, since, transient } from './diagnosis.ts';
 import { missingConfig } from './start-problems.ts';
 import { wasStopped } from './stop-mark.ts';
 import type { Pod } from './workloads.ts';
@@ -44,26 +44,26 @@ function endProblem(pod: Pod): Problem | undefined {
       hint: "Raise the pod's activeDeadlineSeconds, or read its logs to see what took so long.",
     };
   }
-  const disruption = holding(pod, 'DisruptionTarget');
+  const disruption = firstTrueCondition(pod, 'DisruptionTarget');
   const cause = message ?? (disruption ? explain(disruption) : reason);
   if (!cause) return undefined;
   const [code, what] = disruption || reason === 'Evicted' ? ['EVICTED', 'evicted'] : ['POD_REFUSED', 'refused'];
   const hint = 'Check the node, and that the resources which the pod requests cover what it uses.';
-  return passing({ code, message: `the pod was ${what} by its node: ${quote(cause)}`, hint }, !!ownerOf(pod));
+  return transient({ code, message: `the pod was ${what} by its node: ${quote(cause)}`, hint }, !!ownerOf(pod));
 }
 
 function schedulingProblems(pod: Pod, own: Event[], all: Event[]): Problem[] {
   const scheduled = conditionOf(pod, 'PodScheduled');
-  const verdict =
+  const unschedulable =
     scheduled?.status === 'False' ? quote(explain(scheduled).replace(/ (no new claims|preemption:).*/s, '')) : '';
   const claims = claimsOf(pod);
   const ofClaims = all.filter(
     ({ involvedObject: { kind, name = '' } }) => kind === 'PersistentVolumeClaim' && claims.includes(name),
   );
-  if (/persistentvolumeclaim|VolumeBinding|persistent volumes/i.test(verdict)) {
-    return [claimProblem(claims, verdict, ofClaims)];
+  if (/persistentvolumeclaim|VolumeBinding|persistent volumes/i.test(unschedulable)) {
+    return [claimProblem(claims, unschedulable, ofClaims)];
   }
-  if (!verdict) {
+  if (!unschedulable) {
     // While a claim that waited for its first pod is provisioned, the scheduler says nothing.
     const recent = since(ofClaims, pod.metadata.creationTimestamp);
     return newest(recent, ...CLAIM_FAILURES) ? [claimProblem(claims, '', recent)] : [];
@@ -73,22 +73,22 @@ function schedulingProblems(pod: Pod, own: Event[], all: Event[]): Problem[] {
   if (scheduled?.reason === 'SchedulingGated') {
     const gates = pod.spec?.schedulingGates?.map(({ name }) => name).join(', ');
     const hint = 'The controller that set a gate removes it.';
-    return [passing({ code, message: `the pod is held by its scheduling gates: ${gates}`, hint })];
+    return [transient({ code, message: `the pod is held by its scheduling gates: ${gates}`, hint })];
   }
-  const message = `no node can take the pod: ${verdict}`;
+  const message = `no node can take the pod: ${unschedulable}`;
   const announcement = newest(own, ...NODE_COMING, ...NO_NODE_COMING)?.reason ?? '';
   if (NODE_COMING.includes(announcement) || pod.status?.nominatedNodeName) {
-    return [passing({ code, message, hint: 'The cluster is making room for it.' })];
+    return [transient({ code, message, hint: 'The cluster is making room for it.' })];
   }
-  const hint = /Insufficient|Too many pods/.test(verdict)
+  const hint = /Insufficient|Too many pods/.test(unschedulable)
     ? "Lower the pod's resources.requests, or add nodes."
     : "Compare the pod's nodeSelector, affinity and tolerations with the nodes, or add nodes.";
   return [{ code, message, hint }];
 }
 
-function claimProblem(claims: string[], verdict: string, events: Event[]): Problem {
+function claimProblem(claims: string[], unschedulable: string, events: Event[]): Problem {
   const code = 'VOLUME_UNBOUND';
-  const [, missing] = /persistentvolumeclaim "([^"]+)" not found/.exec(verdict) ?? [];
+  const [, missing] = /persistentvolumeclaim "([^"]+)" not found/.exec(unschedulable) ?? [];
   if (missing) {
     return { code, message: `volume claim "${missing}" does not exist`, hint: "Create it in the pod's namespace." };
   }
@@ -96,10 +96,10 @@ function claimProblem(claims: string[], verdict: string, events: Event[]): Probl
   const names = (failure ? [failure.involvedObject.name] : claims).map((name) => `"${name}"`).join(' or ');
   const problem = {
     code,
-    message: `volume claim ${names} is not bound: ${failure ? quote(failure.message) : verdict}`,
+    message: `volume claim ${names} is not bound: ${failure ? quote(failure.message) : unschedulable}`,
     hint: "Check that the claim's storage class exists and can provision it, or create a volume that matches.",
   };
-  return passing(problem, !failure && newest(events, 'Provisioning', 'ExternalProvisioning') !== undefined);
+  return transient(problem, !failure && newest(events, 'Provisioning', 'ExternalProvisioning') !== undefined);
 }
 
 /** Volumes and the network come before any container, and only Events tell of them. */
@@ -107,7 +107,7 @@ function setUpProblems(pod: Pod, events: Event[]): Problem[] {
   const statuses = [...(pod.status?.initContainerStatuses ?? []), ...(pod.status?.containerStatuses ?? [])];
   const isSettingUp =
     pod.status?.phase === 'Pending' &&
-    !holding(pod, 'PodReadyToStartContainers') &&
+    !firstTrueCondition(pod, 'PodReadyToStartContainers') &&
     statuses.every(({ state }) => ['ContainerCreating', 'PodInitializing'].includes(state?.waiting?.reason ?? '')) &&
     // The status does not change during a pull, however long that takes.
     !newest(events, 'Pulling', 'Pulled');
@@ -117,7 +117,7 @@ function setUpProblems(pod: Pod, events: Event[]): Problem[] {
   if (sandbox) {
     const message = quote(sandbox.message?.replace(/ "[0-9a-f]{64}"/g, ''));
     const hint = "Check the node's network plugin and container runtime, and that it has addresses left.";
-    return [passing({ code: 'SANDBOX_FAILED', message, hint })];
+    return [transient({ code: 'SANDBOX_FAILED', message, hint })];
   }
   return events.filter(({ reason }) => reason === 'FailedMount' || reason === 'FailedAttachVolume').map(mountProblem);
 }
@@ -127,7 +127,7 @@ function mountProblem({ message = '' }: Event): Problem {
   const volume = name ? `volume "${name}"` : 'a volume';
   // The rest is a mount command's arguments and output, which may hold a password.
   const problem = { code: 'VOLUME_MOUNT', message: `${volume} cannot be mounted`, hint: "See the pod's events." };
-  if (!message.includes('Multi-Attach')) return missingConfig(volume, message) ?? passing(problem);
+  if (!message.includes('Multi-Attach')) return missingConfig(volume, message) ?? transient(problem);
   const hint = 'A ReadWriteOnce volume serves one node at a time. Give a Deployment the Recreate strategy.';
-  return passing({ ...problem, message: `${volume} is in use on another node`, hint });
+  return transient({ ...problem, message: `${volume} is in use on another node`, hint });
 }

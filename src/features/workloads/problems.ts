@@ -1,12 +1,12 @@
+import type { Index } from '../../kube/cache/store.ts';
 import { KINDS } from '../../kube/kinds.ts';
-import type { Index } from '../../kube/store.ts';
 import { unless } from '../../lib/errors.ts';
 import { compareText } from '../../lib/listing.ts';
 import type { Problem } from '../../lib/problem.ts';
 import type { Caller } from '../access/caller.ts';
 import { type Event, listEvents, related } from '../resources/relations.ts';
 import type { Resource } from '../resources/resource.ts';
-import { holding } from './conditions.ts';
+import { firstTrueCondition } from './conditions.ts';
 import { merged } from './diagnosis.ts';
 import { healthOf } from './health.ts';
 import { claimsOf, podProblems } from './pod-problems.ts';
@@ -25,7 +25,7 @@ const byClaim: Index<Event> = ({ involvedObject: { kind, name } }) =>
 /** Reads mirrors only. Credentials that may not read Events get what the status says. */
 export async function problemsOfPod(caller: Caller, pod: Resource<Pod>): Promise<Problem[]> {
   // Events have nothing to add for these, so a list of sound pods starts no mirror of them.
-  if (hasFinished(pod.object) || holding(pod.object, 'Ready')) return podProblems(pod.object, []);
+  if (hasFinished(pod.object) || firstTrueCondition(pod.object, 'Ready')) return podProblems(pod.object, []);
   const claims = pod.object.spec?.nodeName ? [] : claimsOf(pod.object);
   const ofClaims = claims.map((claim) => unless(related(caller, pod, KINDS.Event, byClaim, claim), 'FORBIDDEN'));
   const [own, ...others] = await Promise.all([eventsOf(caller, pod), ...ofClaims]);

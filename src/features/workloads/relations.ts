@@ -1,8 +1,8 @@
 import type { V1Service } from '@kubernetes/client-node';
+import { byOwner, type Index } from '../../kube/cache/store.ts';
 import { apiVersionOf, KINDS, type Kind } from '../../kube/kinds.ts';
 import { workloadSelector } from '../../kube/label-selector.ts';
 import { type KubeObject, ownerOf, type Stored } from '../../kube/objects.ts';
-import { byOwner, type Index } from '../../kube/store.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import type { Caller } from '../access/caller.ts';
 import { listResources } from '../resources/list.ts';

@@ -2,7 +2,7 @@ import type { V1Container } from '@kubernetes/client-node';
 import type { Wire } from '../../kube/objects.ts';
 import type { Problem } from '../../lib/problem.ts';
 import type { Event } from '../resources/relations.ts';
-import { newest, passing, quote } from './diagnosis.ts';
+import { newest, quote, transient } from './diagnosis.ts';
 
 export type ContainerSpec = Wire<V1Container>;
 
@@ -95,5 +95,5 @@ function pullProblem({ name, image }: ContainerSpec, reason: string, message: st
     message: `container "${name}" cannot pull ${image}${cause && `: ${cause}`}`,
     hint: hint ?? "Check the image's name, and that the node can reach and trusts the registry.",
   };
-  return passing(problem, cause.includes('QPS exceeded'));
+  return transient(problem, cause.includes('QPS exceeded'));
 }

@@ -1,85 +1,85 @@
+import type { Reflector } from '../../kube/cache/reflector.ts';
+import { byOwner } from '../../kube/cache/store.ts';
+import { retryClusterOutages } from '../../kube/client/outages.ts';
+import type { Writer } from '../../kube/client/writer.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { keyOf } from '../../kube/objects.ts';
-import { ridingOutOutages } from '../../kube/outages.ts';
-import type { Reflector } from '../../kube/reflector.ts';
-import { byOwner } from '../../kube/store.ts';
-import type { Writer } from '../../kube/writer.ts';
 import { Failure, invalid, unless } from '../../lib/errors.ts';
 import { Wakeup } from '../../lib/wait.ts';
-import type { Deed } from '../access/act.ts';
-import type { ClusterGate } from '../clusters/cluster.ts';
+import type { WriteContext } from '../access/audited-mutation.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Resource } from '../resources/resource.ts';
 import type { Named } from './actions.ts';
-import { holding } from './conditions.ts';
+import { firstTrueCondition } from './conditions.ts';
 import { STOPPED_AT, wasStopped } from './stop-mark.ts';
 import { holdJob, isKept, terminationSeconds } from './stop-plan.ts';
-import { type Signalling, stopPod } from './stop-pod.ts';
+import { type SignalResult, stopPod } from './stop-pod.ts';
 import { endOf, type Pod, type WorkloadOf } from './workloads.ts';
 
 type Job = WorkloadOf<'Job'>;
 
-export interface Stop {
+export interface StopResult {
   job: Resource<Job>;
   signalledPods: string[];
   warnings: string[];
 }
 
-type Report = Omit<Stop, 'job'> & { last: Job };
+type StopReport = Omit<StopResult, 'job'> & { last: Job };
 
-interface Access<T extends Job | Pod> {
+interface KindAccess<T extends Job | Pod> {
   writer: Writer<T>;
   mirror: Reflector<T>;
 }
 
-export const GRACE_SECONDS = { usual: 30, most: 300 };
-/** For a kubelet to act on a deadline and report. An overloaded one takes over 30 s, and giving up costs the logs. */
+export const GRACE_SECONDS = { default: 30, max: 300 };
+/** The time for a kubelet to act on a deadline. An overloaded one takes over 30 s, and giving up loses the logs. */
 const SLACK_SECONDS = 120;
 
 /** Ends a Job for good and keeps it, its pods and their logs. Resolves once it has ended, or is overdue. */
 export async function stopJob(
-  deed: Deed,
-  gate: ClusterGate,
-  { namespace, name, gracePeriodSeconds = GRACE_SECONDS.usual }: Named & { gracePeriodSeconds?: number },
-): Promise<Stop> {
-  const jobs = gate.writer<Job>(deed, KINDS.Job, namespace);
-  const pods = gate.writer<Pod>(deed, KINDS.Pod, namespace);
-  if (gracePeriodSeconds < 0 || gracePeriodSeconds > GRACE_SECONDS.most) {
-    throw invalid('gracePeriodSeconds', `must be from 0 to ${GRACE_SECONDS.most}`);
+  context: WriteContext,
+  client: ClusterClient,
+  { namespace, name, gracePeriodSeconds = GRACE_SECONDS.default }: Named & { gracePeriodSeconds?: number },
+): Promise<StopResult> {
+  const jobs = client.writer<Job>(context, KINDS.Job, namespace);
+  const pods = client.writer<Pod>(context, KINDS.Pod, namespace);
+  if (gracePeriodSeconds < 0 || gracePeriodSeconds > GRACE_SECONDS.max) {
+    throw invalid('gracePeriodSeconds', `must be from 0 to ${GRACE_SECONDS.max}`);
   }
-  const resource = (object: Job) => ({ cluster: gate.cluster, kind: KINDS.Job, object, wide: false });
+  const resource = (object: Job) => ({ cluster: client.cluster, kind: KINDS.Job, object, wide: false });
   const job = await jobs.get(name);
   if (endOf(job)) return { job: resource(job), signalledPods: [], warnings: [] };
 
-  const jobLease = await gate.lease<Job>(KINDS.Job, namespace);
+  const jobHandle = await client.acquire<Job>(KINDS.Job, namespace);
   try {
-    const podLease = await gate.lease<Pod>(KINDS.Pod, namespace);
-    const stopping = new Stopping(
+    const podHandle = await client.acquire<Pod>(KINDS.Pod, namespace);
+    const stopping = new JobStopper(
       job,
-      { writer: jobs, mirror: jobLease.reflector },
-      { writer: pods, mirror: podLease.reflector },
+      { writer: jobs, mirror: jobHandle.reflector },
+      { writer: pods, mirror: podHandle.reflector },
       gracePeriodSeconds,
     );
-    const { last, ...report } = await stopping.run().finally(podLease.release);
+    const { last, ...report } = await stopping.run().finally(podHandle.release);
     return { job: resource(last), ...report };
   } finally {
-    jobLease.release();
+    jobHandle.release();
   }
 }
 
-/** One call's work: after each change to the Job or its pods, it holds the Job and ends any pod that it has not yet. */
-class Stopping {
-  readonly #jobs: Access<Job>;
-  readonly #pods: Access<Pod>;
+/** Stops one Job. After each change to the Job or its pods, it patches the Job and ends any pod that it has not yet. */
+class JobStopper {
+  readonly #jobs: KindAccess<Job>;
+  readonly #pods: KindAccess<Pod>;
   readonly #graceEnd: number;
   readonly #limit: number;
   readonly #wakeup = new Wakeup();
-  readonly #endings = new Map<string, Promise<Signalling>>();
+  readonly #endings = new Map<string, Promise<SignalResult>>();
   readonly #over = new AbortController();
   #job: Job;
-  #hasNews = true;
+  #hasChanges = true;
   #failure: unknown;
 
-  constructor(job: Job, jobs: Access<Job>, pods: Access<Pod>, graceSeconds: number) {
+  constructor(job: Job, jobs: KindAccess<Job>, pods: KindAccess<Pod>, graceSeconds: number) {
     this.#job = job;
     this.#jobs = jobs;
     this.#pods = pods;
@@ -87,13 +87,13 @@ class Stopping {
     this.#limit = this.#graceEnd + (terminationSeconds(job) + SLACK_SECONDS) * 1000;
   }
 
-  async run(): Promise<Report> {
+  async run(): Promise<StopReport> {
     const observer = { changed: () => this.#wake(), stateChanged: () => this.#wake() };
     const observing = [this.#jobs.mirror.observe(observer), this.#pods.mirror.observe(observer)];
     try {
       while (!endOf(this.#job) && Date.now() < this.#limit) {
-        await this.#wakeup.until(() => this.#hasNews, undefined, this.#limit - Date.now());
-        this.#hasNews = false;
+        await this.#wakeup.until(() => this.#hasChanges, undefined, this.#limit - Date.now());
+        this.#hasChanges = false;
         await this.#step();
       }
       return await this.#report();
@@ -103,7 +103,7 @@ class Stopping {
     }
   }
 
-  async #report(): Promise<Report> {
+  async #report(): Promise<StopReport> {
     const outcomes = await Promise.all([...this.#endings].map(async ([pod, ending]) => ({ pod, ...(await ending) })));
     const overdue = endOf(this.#job)
       ? []
@@ -119,14 +119,14 @@ class Stopping {
     if (this.#failure) throw this.#failure;
     const lagging = [this.#jobs.mirror, this.#pods.mirror].find(({ state }) => state !== 'live');
     if (lagging) {
-      // Once the Job is held, an outage is worth sitting out.
+      // Once the Job has been marked as stopped, an outage is waited out.
       const mayRecover = lagging.state === 'syncing' || (lagging.state === 'stale' && wasStopped(this.#job));
       if (mayRecover && Date.now() < this.#limit) return;
       throw lagging.failure;
     }
     this.#refresh();
     const job = this.#job;
-    if (holding(job, 'Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget')) return;
+    if (firstTrueCondition(job, 'Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget')) return;
     const pods = [...this.#pods.mirror.store.find(byOwner, job.metadata.uid)];
     if (!(await this.#hold(job, pods))) return;
     for (const pod of pods.filter((each) => isKept(job, each))) {
@@ -145,7 +145,9 @@ class Stopping {
     this.#job = mirrored;
   }
 
-  /** False if the Job has changed since it was seen, of which the mirror will bring news. */
+  /**
+   * Patches the Job so that it starts no more pods. False if it has changed meanwhile, which the mirror will report.
+   */
   async #hold(job: Job, pods: Pod[]): Promise<boolean> {
     const spec = holdJob(job, pods, this.#limit, Date.now());
     if (wasStopped(job) && Object.keys(spec).length === 0) return true;
@@ -153,12 +155,12 @@ class Stopping {
     const mark = wasStopped(job) ? {} : { annotations: { [STOPPED_AT]: new Date().toISOString() } };
     const patch = { metadata: { resourceVersion, ...mark }, spec };
     const write = () => unless(this.#jobs.writer.patch(name, 'merge', patch), 'CONFLICT');
-    const written = await (wasStopped(job) ? ridingOutOutages(this.#over.signal, write) : write());
+    const written = await (wasStopped(job) ? retryClusterOutages(this.#over.signal, write) : write());
     this.#job = written ?? job;
     return written !== undefined;
   }
 
-  #end(pod: Pod): Promise<Signalling> {
+  #end(pod: Pod): Promise<SignalResult> {
     return stopPod(this.#pods.writer, pod, this.#graceEnd, this.#over.signal).catch((error) => {
       this.#failure = error;
       this.#wake();
@@ -167,7 +169,7 @@ class Stopping {
   }
 
   #wake(): void {
-    this.#hasNews = true;
+    this.#hasChanges = true;
     this.#wakeup.wake();
   }
 }

@@ -55,7 +55,7 @@ export function holdJob(job: Job, pods: Pod[], limit: number, now: number): JobC
   // A deadline outranks completion, so it waits until the controller has counted the pods that succeeded.
   const isCounted = !status?.active && !status?.uncountedTerminatedPods?.succeeded?.length;
   const wanted: JobChanges = {
-    parallelism: spec?.suspend ? 0 : Math.min(places(job, pods, left, now), spec?.parallelism ?? 1),
+    parallelism: spec?.suspend ? 0 : Math.min(slotsNeeded(job, pods, left, now), spec?.parallelism ?? 1),
     activeDeadlineSeconds: deadlineFor(job, left === 0 && isCounted ? now : limit, now),
     // No deadline runs while a Job is suspended.
     suspend: false,
@@ -70,7 +70,7 @@ export function holdJob(job: Job, pods: Pod[], limit: number, now: number): JobC
  * How many pods the Job needs room for. The controller may hear of less room before it hears that a pod has finished,
  * and would delete that pod. So one keeps its place until the controller knows, unless knowing has it start another.
  */
-function places({ spec, status }: Job, pods: Pod[], left: number, now: number): number {
+function slotsNeeded({ spec, status }: Job, pods: Pod[], left: number, now: number): number {
   const { active = 0, succeeded = 0, uncountedTerminatedPods } = status ?? {};
   const hasWorkToGo = (spec?.completions ?? 0) > active + succeeded + (uncountedTerminatedPods?.succeeded?.length ?? 0);
   const endsByLimit = left === 0 && spec?.template.spec?.restartPolicy === 'Never';
@@ -90,7 +90,7 @@ function isTracked({ metadata }: Pod): boolean {
   return metadata.finalizers?.includes(TRACKING) ?? false;
 }
 
-/** Those that the controller has counted or will: a pod that is deleted before it succeeds is a failure to it. */
+/** The number of failed pods that the controller has counted or will: to it, a pod that is deleted early has failed. */
 function failures(job: Job, pods: Pod[]): number {
   const { status } = job;
   const coming = pods.filter((pod) => isTracked(pod) && !isKept(job, pod) && pod.status?.phase !== 'Succeeded');

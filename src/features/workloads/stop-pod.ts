@@ -1,5 +1,5 @@
-import { ridingOutOutages } from '../../kube/outages.ts';
-import type { Writer } from '../../kube/writer.ts';
+import { retryClusterOutages } from '../../kube/client/outages.ts';
+import type { Writer } from '../../kube/client/writer.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import { quote } from './diagnosis.ts';
 import { isRunning } from './exec.ts';
@@ -8,7 +8,7 @@ import { STOPPED_AT, wasStopped } from './stop-mark.ts';
 import { deadlineFor, isUnderWay } from './stop-plan.ts';
 import type { Pod } from './workloads.ts';
 
-export interface Signalling {
+export interface SignalResult {
   /** Whether the script ran, so that the pod has a reason to end by itself. */
   signalled: boolean;
   warning?: string;
@@ -18,15 +18,15 @@ const SIDECAR = 'sidecar';
 const SCRIPT = './signal.sh';
 
 /** Signals a pod unless an earlier call has, and has its kubelet end it: at `graceEnd` if it was signalled, or now. */
-export async function stopPod(pods: Writer<Pod>, pod: Pod, graceEnd: number, over: AbortSignal): Promise<Signalling> {
+export async function stopPod(pods: Writer<Pod>, pod: Pod, graceEnd: number, over: AbortSignal): Promise<SignalResult> {
   const outcome = wasStopped(pod) ? { signalled: false } : await signal(pods, pod, graceEnd - Date.now());
   const write = () => setDeadline(pods, pod, graceEnd, outcome);
   // Even if the stop has failed meanwhile: without its mark, the next call would signal the pod again.
-  await (over.aborted ? write() : ridingOutOutages(over, write));
+  await (over.aborted ? write() : retryClusterOutages(over, write));
   return outcome;
 }
 
-async function setDeadline(pods: Writer<Pod>, pod: Pod, graceEnd: number, { signalled }: Signalling): Promise<void> {
+async function setDeadline(pods: Writer<Pod>, pod: Pod, graceEnd: number, { signalled }: SignalResult): Promise<void> {
   const { name, uid } = pod.metadata;
   // The pod may have ended meanwhile, and another call may have given it a deadline, which can only be lowered.
   const fresh = await unless(pods.get(name), 'NOT_FOUND');
@@ -41,7 +41,7 @@ async function setDeadline(pods: Writer<Pod>, pod: Pod, graceEnd: number, { sign
   await unless(pods.patch(name, 'merge', patch), 'NOT_FOUND', 'INVALID_INPUT');
 }
 
-async function signal(pods: Writer<Pod>, pod: Pod, timeoutMs: number): Promise<Signalling> {
+async function signal(pods: Writer<Pod>, pod: Pod, timeoutMs: number): Promise<SignalResult> {
   if (timeoutMs <= 0 || !isRunning(pod, SIDECAR)) return { signalled: false };
   const { name } = pod.metadata;
   const unsent = (cause: string) => ({ signalled: false, warning: `${SCRIPT} did not run in pod ${name}: ${cause}` });

@@ -1,6 +1,6 @@
 import type { Problem } from '../../lib/problem.ts';
 import type { Event } from '../resources/relations.ts';
-import { explain, holding } from './conditions.ts';
+import { explain, firstTrueCondition } from './conditions.ts';
 import { newest, quote, STOPPED, since } from './diagnosis.ts';
 import { hasTimedOut, isObserved } from './rollout.ts';
 import { wasStopped } from './stop-mark.ts';
@@ -26,7 +26,7 @@ export function workloadProblems(workload: Workload, events: Event[], pods: Pod[
     const wanted = workload.kind === 'DaemonSet' ? workload.status?.desiredNumberScheduled : workload.spec?.replicas;
     return pods.length < (wanted ?? 1) ? lastRefusal(events, pods) : [];
   }
-  const failure = holding(workload, 'ReplicaFailure');
+  const failure = firstTrueCondition(workload, 'ReplicaFailure');
   const problems = failure?.reason === 'FailedCreate' ? [refusal('pods', failure.message)] : [];
   if (workload.kind === 'ReplicaSet' || !hasTimedOut(workload)) return problems;
   const timeout = {
@@ -38,9 +38,9 @@ export function workloadProblems(workload: Workload, events: Event[], pods: Pod[
 }
 
 function jobProblems(job: Job, events: Event[], pods: Pod[]): Problem[] {
-  if (holding(job, 'Complete', 'SuccessCriteriaMet')) return [];
+  if (firstTrueCondition(job, 'Complete', 'SuccessCriteriaMet')) return [];
   if (wasStopped(job)) return [STOPPED];
-  const failure = holding(job, 'Failed', 'FailureTarget');
+  const failure = firstTrueCondition(job, 'Failed', 'FailureTarget');
   if (failure?.reason === 'DeadlineExceeded') {
     const message = `the Job ran past its deadline of ${job.spec?.activeDeadlineSeconds} s`;
     const hint = 'Raise activeDeadlineSeconds. Kubernetes deletes the pods that were still running, and their logs.';

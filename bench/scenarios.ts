@@ -1,0 +1,29 @@
+import type { Environment } from './environment.ts';
+import type { Figure, LoweredLoad } from './figure.ts';
+import { crowd } from './scenarios/crowd.ts';
+import { fanOut } from './scenarios/fan-out.ts';
+import { loneChange, silentLink } from './scenarios/latency.ts';
+import { lists } from './scenarios/lists.ts';
+import { logs } from './scenarios/logs.ts';
+import { pullSecrets } from './scenarios/pull-secrets.ts';
+import { smallQueries } from './scenarios/small-queries.ts';
+import { soak } from './scenarios/soak.ts';
+import { start } from './scenarios/start.ts';
+
+type Scenario = (environment: Environment) => AsyncGenerator<Figure | LoweredLoad>;
+
+export const SCENARIOS = new Map<string, Scenario>([
+  ['fan-out', fanOut],
+  ['crowd', crowd],
+  ['lone-change', loneChange],
+  ['silent-link', silentLink],
+  ['small-queries', smallQueries],
+  ['logs', logs],
+  ['start', start],
+  ['lists', lists],
+  ['pull-secrets', pullSecrets],
+  ['soak', soak],
+]);
+
+/** The scenarios behind the README's figures, which `--quick` runs. */
+export const HEADLINES = ['fan-out', 'small-queries', 'logs', 'start', 'lists'];

@@ -1,0 +1,27 @@
+import type { Sql } from '../../db/sql.ts';
+import { type Caller, SYSTEM } from './caller.ts';
+
+/** What an activity entry is about. `data` is stored and shown, so it never holds a secret. */
+export interface ActivitySubject {
+  projectId?: string;
+  clusterId?: string;
+  namespace?: string;
+  data?: Record<string, unknown>;
+}
+
+/** A mutation that is being audited. A feature changes nothing without one, and each one ends as an activity entry. */
+export interface AuditedMutation {
+  readonly caller: Caller;
+  /** Adds to what the entry will say. */
+  note(subject: ActivitySubject): void;
+  /** Runs the mutation's writes to the database, and its entry, as one transaction. */
+  commit<T>(write: (tx: Sql) => Promise<T>): Promise<T>;
+}
+
+/** The caller of a cluster write, and where its audit details go. */
+export type WriteContext = Pick<AuditedMutation, 'caller' | 'note'>;
+
+/** The write context of background work, which has no activity entry of its own. */
+export function backgroundContext(caller: Caller = SYSTEM): WriteContext {
+  return { caller, note: () => undefined };
+}

@@ -1,0 +1,79 @@
+import { and, eq, gte, inArray, isNotNull, not, notLike, type SQL, sql } from 'drizzle-orm';
+import { listingByNumber } from '../../db/listing.ts';
+import type { NotifyListener } from '../../db/notify-listener.ts';
+import type { Sql } from '../../db/sql.ts';
+import { activity } from '../../db/tables/activity.ts';
+import { cursorAt, keyIn, numberIn } from '../../lib/cursors.ts';
+import { invalid } from '../../lib/errors.ts';
+import type { Listing } from '../../lib/listing.ts';
+import { isPrintable } from '../../lib/names.ts';
+import { type Caller, isScoped } from '../access/caller.ts';
+import { followEntries } from './follow.ts';
+
+export type Activity = typeof activity.$inferSelect;
+
+export interface ActivityFilter {
+  actor?: string;
+  types?: string[];
+  namespace?: string;
+  since?: Date;
+}
+
+/** Reads activity entries. A key with a scope sees only those about its own clusters and namespaces. */
+export class ActivityReader {
+  readonly #sql: Sql;
+  readonly #notifyListener: NotifyListener;
+
+  constructor(sql: Sql, notifyListener: NotifyListener) {
+    this.#sql = sql;
+    this.#notifyListener = notifyListener;
+  }
+
+  async find(caller: Caller, id: string): Promise<Activity | undefined> {
+    if (!isPrintable(id)) return undefined;
+    const [entry] = await this.#sql
+      .select()
+      .from(activity)
+      .where(and(eq(activity.id, id), visibleTo(caller)));
+    return entry;
+  }
+
+  /** Newest first. */
+  list(caller: Caller, projectId: string, filter: ActivityFilter = {}): Listing<Activity> {
+    const where = and(eq(activity.projectId, projectId), visibleTo(caller), matching(filter));
+    return listingByNumber(this.#sql, activity, where);
+  }
+
+  /** Oldest first, from the cursor `after` or else from now on. */
+  follow(caller: Caller, projectId: string, filter: ActivityFilter, after: string | undefined) {
+    const from = after === undefined ? undefined : numberIn(keyIn(after, projectId));
+    const deps = { sql: this.#sql, notifyListener: this.#notifyListener };
+    return followEntries(deps, projectId, and(visibleTo(caller), matching(filter)), from);
+  }
+}
+
+/** An entry's cursor. It equals its edge's in `Project.activity`, so a client can list the past and then follow on. */
+export function cursorOf({ number, projectId }: Activity): string {
+  return cursorAt(String(number), projectId);
+}
+
+function visibleTo(caller: Caller): SQL | undefined {
+  const { projectId, clusters, namespaces } = caller;
+  return and(
+    isScoped(caller) ? notLike(activity.type, 'pullSecretPolicy.%') : undefined,
+    isScoped(caller) && !namespaces ? isNotNull(activity.clusterId) : undefined,
+    projectId === null ? undefined : eq(activity.projectId, projectId),
+    clusters ? inArray(activity.clusterId, [...clusters]) : undefined,
+    namespaces ? and(inArray(activity.namespace, [...namespaces]), not(activity.offScope)) : undefined,
+  );
+}
+
+function matching({ actor, types, namespace, since }: ActivityFilter): SQL | undefined {
+  if (!isPrintable([actor, types, namespace].join())) throw invalid('filter', 'it holds a control character');
+  return and(
+    actor === undefined ? undefined : eq(activity.actorId, actor),
+    types && sql`${activity.type} = any(${sql.param(types)})`,
+    namespace === undefined ? undefined : eq(activity.namespace, namespace),
+    since && gte(activity.occurredAt, since),
+  );
+}

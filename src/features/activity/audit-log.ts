@@ -1,0 +1,148 @@
+import { eq, sql } from 'drizzle-orm';
+import { advisoryLock, notify, type Sql } from '../../db/sql.ts';
+import { projects } from '../../db/tables/access.ts';
+import { activity } from '../../db/tables/activity.ts';
+import { Failure, failedWith } from '../../lib/errors.ts';
+import { newId } from '../../lib/ids.ts';
+import type { Log } from '../../lib/log.ts';
+import type { ActivitySubject, AuditedMutation } from '../access/audited-mutation.ts';
+import { type Caller, SYSTEM, seesNamespace } from '../access/caller.ts';
+import type { ActivityType } from './types.ts';
+
+type NewEntry = Omit<typeof activity.$inferInsert, 'id' | 'number'>;
+/** Called in the transaction that writes an entry. */
+type OnEntry = (tx: Sql, entry: NewEntry & { id: string }) => Promise<void>;
+type Actor = Pick<Caller, 'id' | 'name'>;
+
+const MAX_TEXT = 253;
+const MAX_ITEMS = { OK: 200, DENIED: 10, FAILED: 10 };
+
+/**
+ * Locks a project's activity until the transaction ends. A transaction that locks webhook rows must call this first, as
+ * writing an entry does, or the two could deadlock. A lock on the project's row would not do: a transaction that has
+ * inserted a row which refers to it can jump the queue, and others then starve.
+ */
+export function lockActivity(tx: Sql, projectId: string): Promise<void> {
+  return advisoryLock(tx, `history ${projectId}`);
+}
+
+/** The one place where activity entries are written. */
+export class AuditLog {
+  readonly #sql: Sql;
+  readonly #defaultProjectId: string;
+  readonly #onEntry: OnEntry;
+  readonly #log: Log;
+
+  constructor(sql: Sql, defaultProjectId: string, onEntry: OnEntry, log: Log) {
+    this.#onEntry = onEntry;
+    this.#sql = sql;
+    this.#defaultProjectId = defaultProjectId;
+    this.#log = log;
+  }
+
+  /** Runs a mutation and writes its entry, however it ends. */
+  async record<T>(caller: Caller, type: ActivityType, work: (audit: AuditedMutation) => Promise<T>): Promise<T> {
+    let subject: ActivitySubject = {};
+    let written = false;
+    const draft = (outcome: NewEntry['outcome']) => this.#draft(caller, type, outcome, subject);
+    const audit: AuditedMutation = {
+      caller,
+      note(more) {
+        subject = { ...subject, ...more, data: { ...subject.data, ...more.data } };
+      },
+      commit: async (write) => {
+        const before = subject;
+        try {
+          const result = await this.#sql.transaction(async (tx) => {
+            const value = await write(tx);
+            await this.#append(tx, draft('OK'));
+            return value;
+          });
+          written = true;
+          return result;
+        } catch (error) {
+          // What was noted meanwhile names rows that were rolled back.
+          subject = before;
+          throw error;
+        }
+      },
+    };
+
+    // Fails if the database is down, so that nothing is changed without an entry.
+    await this.#sql.execute(sql`select`);
+    try {
+      const result = await work(audit);
+      if (!written) await this.#appendAlone(draft('OK'));
+      return result;
+    } catch (error) {
+      // Only the code is recorded, since a cluster's message may quote a value.
+      audit.note({ data: { error: error instanceof Failure ? error.code : 'INTERNAL' } });
+      if (!written) await this.#appendAlone(draft(failedWith(error, 'FORBIDDEN') ? 'DENIED' : 'FAILED'));
+      throw error;
+    }
+  }
+
+  /**
+   * Writes an entry for background work, in the transaction that does the work. It must be that transaction's last
+   * step.
+   */
+  report(
+    tx: Sql,
+    type: ActivityType,
+    outcome: NewEntry['outcome'],
+    subject: ActivitySubject,
+    actor: Actor = SYSTEM,
+  ): Promise<void> {
+    return this.#append(tx, this.#draft({ ...SYSTEM, ...actor }, type, outcome, subject));
+  }
+
+  #draft(actor: Caller, type: string, outcome: NewEntry['outcome'], subject: ActivitySubject): NewEntry {
+    return {
+      projectId: actor.projectId ?? subject.projectId ?? this.#defaultProjectId,
+      type,
+      outcome,
+      actorId: actor.id,
+      actorName: actor.name,
+      clusterId: subject.clusterId,
+      namespace: subject.namespace && storableText(subject.namespace),
+      offScope: subject.namespace !== undefined && !seesNamespace(actor, subject.namespace),
+      data: Object.fromEntries(
+        Object.entries(subject.data ?? {}).map(([key, value]) => [key, storable(value, MAX_ITEMS[outcome])]),
+      ),
+    };
+  }
+
+  /**
+   * Writes an entry in its own transaction. If that fails the mutation has still happened, so the entry is only logged.
+   */
+  async #appendAlone(entry: NewEntry): Promise<void> {
+    await this.#sql
+      .transaction((tx) => this.#append(tx, entry))
+      .catch((err) => this.#log.error({ err, entry }, 'could not store an activity entry'));
+  }
+
+  /** The history stays locked until the commit, so entries are numbered in the order in which they appear. */
+  async #append(tx: Sql, entry: NewEntry): Promise<void> {
+    await notify(tx, 'activity', entry.projectId);
+    await lockActivity(tx, entry.projectId);
+    const [project] = await tx
+      .update(projects)
+      .set({ lastActivity: sql`${projects.lastActivity} + 1` })
+      .where(eq(projects.id, entry.projectId))
+      .returning();
+    if (!project) throw new Error('the entry has no project');
+    const row = { ...entry, id: newId('Activity'), number: project.lastActivity, occurredAt: new Date() };
+    await tx.insert(activity).values(row);
+    await this.#onEntry(tx, row);
+  }
+}
+
+/** A refused mutation's input is recorded too, and may be of any size and hold what PostgreSQL does not store. */
+function storable(value: unknown, maxItems: number): unknown {
+  if (Array.isArray(value)) return value.slice(0, maxItems).map((item) => storable(item, maxItems));
+  return typeof value === 'string' ? storableText(value) : value;
+}
+
+function storableText(text: string): string {
+  return text.slice(0, MAX_TEXT).replace(/[\p{Cc}\p{Cs}]/gu, '\ufffd');
+}

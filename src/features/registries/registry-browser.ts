@@ -1,0 +1,55 @@
+import type { Egress } from '../../lib/dialer.ts';
+import type { Login } from '../../lib/login.ts';
+import { covers } from '../../oci/address.ts';
+import { type Image, RegistryClient } from '../../oci/client.ts';
+import type { CredentialSecrets } from '../credentials/credential-secrets.ts';
+import { isProvidersOwn, type Logins } from './logins.ts';
+import type { Registry } from './registries.ts';
+
+const TIMEOUT_MS = 30_000;
+
+/** Asks registries what they hold. */
+export class RegistryBrowser {
+  readonly #logins: Logins;
+  readonly #secrets: CredentialSecrets;
+  readonly #egress: Egress;
+
+  constructor(logins: Logins, secrets: CredentialSecrets, egress: Egress) {
+    this.#logins = logins;
+    this.#secrets = secrets;
+    this.#egress = egress;
+  }
+
+  async verify(registry: Registry): Promise<void> {
+    await this.#client(registry, await this.#logins.trial(registry)).verify();
+  }
+
+  async repositories(registry: Registry): Promise<string[]> {
+    const { credentialId, host, prefix } = registry;
+    const { cloud } = this.#secrets;
+    const names = credentialId && (await this.#secrets.use(credentialId, (it) => cloud.repositories(it, host, prefix)));
+    if (names) return names.filter((repository) => covers(registry, { host, repository })).sort();
+    return (await this.#reader(registry)).repositories();
+  }
+
+  async tags(registry: Registry, repository: string): Promise<string[] | undefined> {
+    return (await this.#reader(registry)).tags(repository);
+  }
+
+  async image(registry: Registry, repository: string, reference: string): Promise<Image> {
+    return (await this.#reader(registry)).image(repository, reference);
+  }
+
+  async #reader(registry: Registry): Promise<RegistryClient> {
+    return this.#client(registry, await this.#logins.current(registry));
+  }
+
+  #client(registry: Registry, login: Login | undefined): RegistryClient {
+    const { host, prefix, plainHttp, trusted, credentialId } = registry;
+    return new RegistryClient({ host, prefix, plainHttp }, login, {
+      fetch: this.#egress.dialer(trusted).fetch,
+      timeoutMs: TIMEOUT_MS,
+      mayReceiveLogin: credentialId ? (url) => isProvidersOwn(registry, url) : undefined,
+    });
+  }
+}

@@ -1,0 +1,59 @@
+import type { IncomingMessage } from 'node:http';
+import { type ErrorCode, Failure, type Issue } from '../../lib/errors.ts';
+
+/** The body of a failed request, and of an ERROR event in a watch. */
+export interface Status {
+  code?: number;
+  message?: string;
+  details?: { causes?: { field?: string; message?: string }[]; retryAfterSeconds?: number };
+}
+
+const CODES: Record<number, ErrorCode> = {
+  400: 'INVALID_INPUT',
+  403: 'FORBIDDEN',
+  404: 'NOT_FOUND',
+  405: 'INVALID_INPUT',
+  409: 'CONFLICT',
+  413: 'LIMIT_EXCEEDED',
+  422: 'INVALID_INPUT',
+};
+
+/** The API server's own refusal. A 401 is UNAVAILABLE: the cluster's credentials are at fault, not the caller's. */
+export class ApiError extends Failure {
+  readonly status: number;
+  readonly retryAfterMs: number;
+
+  constructor({ code = 500, message = `HTTP ${code}`, details }: Status) {
+    const issues: Issue[] = (details?.causes ?? []).map((cause) => ({
+      path: cause.field?.split('.') ?? [],
+      message: cause.message ?? message,
+    }));
+    const text = code === 401 ? "the cluster rejected the gateway's credentials: they may have expired" : message;
+    super(CODES[code] ?? 'UNAVAILABLE', text, issues);
+    this.status = code;
+    this.retryAfterMs = (details?.retryAfterSeconds ?? 0) * 1000;
+  }
+
+  /** Only a Status is quoted: any other body may come from whatever else listens at a user's address. */
+  static from(response: IncomingMessage, body: string): ApiError {
+    const { message, details } = parseStatus(body);
+    const retryAfterSeconds = Number(response.headers['retry-after']) || undefined;
+    return new ApiError({ code: response.statusCode, message, details: { retryAfterSeconds, ...details } });
+  }
+}
+
+/** The connection to the cluster stayed open, but nothing came in time. */
+export class ClusterTimeout extends Failure {
+  constructor(ms: number) {
+    super('UNAVAILABLE', `the cluster did not answer within ${Math.round(ms / 1000)} s`);
+  }
+}
+
+function parseStatus(body: string): Status {
+  try {
+    const status = JSON.parse(body);
+    return status.kind === 'Status' ? status : {};
+  } catch {
+    return {};
+  }
+}

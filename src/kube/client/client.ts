@@ -1,0 +1,230 @@
+import http, { type Agent, type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { text } from 'node:stream/consumers';
+import { WebSocket } from 'ws';
+import { CachedPromise } from '../../lib/cached-promise.ts';
+import { Failure, reasonOf, systemCode } from '../../lib/errors.ts';
+import { createAgent } from './agent.ts';
+import { ApiError, ClusterTimeout } from './api-error.ts';
+import type { ClientCredentials, Endpoint } from './endpoint.ts';
+
+export interface KubeRequest {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  query?: Record<string, string | number | boolean | undefined>;
+  body?: unknown;
+  contentType?: string;
+  accept?: string;
+  signal?: AbortSignal;
+}
+
+export interface Timeouts {
+  /** The longest wait for a cluster's answer. */
+  timeoutMs: number;
+  /** How long the server keeps a watch open, and how much longer the client waits for its end. */
+  watchSeconds: number;
+  watchGraceMs: number;
+}
+
+const CREDENTIALS_KEEP_MS = 60_000;
+
+/** Raw JSON requests to one API server. Every failure is a `Failure`, and no request waits without a limit. */
+export class KubeClient {
+  /** Requests sent so far, for the metrics. */
+  requests = 0;
+  readonly timeouts: Timeouts;
+  #endpoint: Endpoint | Failure;
+  #agent: Promise<Agent> | undefined;
+  readonly #credentials = new CachedPromise<ClientCredentials>(CREDENTIALS_KEEP_MS);
+  #wasRejected = false;
+
+  /** A `Failure` in place of the endpoint says why there is none, and is what every request fails with. */
+  constructor(endpoint: Endpoint | Failure, timeouts: Timeouts) {
+    this.#endpoint = endpoint;
+    this.timeouts = timeouts;
+  }
+
+  get endpoint(): Endpoint | undefined {
+    return this.#endpoint instanceof Failure ? undefined : this.#endpoint;
+  }
+
+  /** Cuts every open request, and sends later ones to `endpoint`. */
+  redirect(endpoint: Endpoint | Failure): void {
+    void this.#agent?.then((agent) => agent.destroy());
+    this.#endpoint = endpoint;
+    this.#agent = undefined;
+    this.#credentials.clear();
+  }
+
+  async json<T>(request: KubeRequest): Promise<T> {
+    return (await this.measuredJson<T>(request)).value;
+  }
+
+  /** Like `json`, and also gives the length of the response's text. */
+  async measuredJson<T>(request: KubeRequest): Promise<{ value: T; length: number }> {
+    const body = await text(this.chunks(await this.open(request)));
+    try {
+      return { value: JSON.parse(body), length: body.length };
+    } catch {
+      throw new Failure('UNAVAILABLE', 'the server did not answer in JSON: is it a Kubernetes API server?');
+    }
+  }
+
+  /** Resolves once the server has accepted the request. The caller reads the response with `chunks`. */
+  async open(request: KubeRequest): Promise<IncomingMessage> {
+    const response = await this.#send(request).catch((error) => {
+      throw this.#explain(error);
+    });
+    const status = response.statusCode ?? 0;
+    if (status >= 200 && status < 300) return response;
+    if (status === 401) this.#dropCredentials();
+    throw ApiError.from(response, await text(this.chunks(response)));
+  }
+
+  /** Opens a WebSocket on the pool's agent. It comes paused, so that no message is lost before the caller listens. */
+  async socket(path: string, query: URLSearchParams, protocols: string[]): Promise<WebSocket> {
+    const endpoint = this.#endpoint;
+    if (endpoint instanceof Failure) throw endpoint;
+    this.#agent ??= createAgent(endpoint);
+    let timer: NodeJS.Timeout | undefined;
+    try {
+      const [agent, { headers, cert, key }] = await Promise.all([this.#agent, this.#credentialsFor(endpoint)]);
+      if (endpoint !== this.#endpoint) return await this.socket(path, query, protocols);
+      const options = { ...endpoint.tls, agent, cert, key, headers: { ...headers, 'user-agent': 'fairlead' } };
+      const socket = new WebSocket(`${urlFor(endpoint, { path })}?${query}`, protocols, options);
+      this.requests++;
+      return await new Promise((resolve, reject) => {
+        const fail = (error: unknown) => {
+          reject(error);
+          socket.terminate();
+        };
+        timer = setTimeout(() => fail(new ClusterTimeout(this.timeouts.timeoutMs)), this.timeouts.timeoutMs);
+        socket.on('error', reject).once('open', () => {
+          socket.pause();
+          resolve(socket);
+        });
+        socket.once('unexpected-response', (_, response) => {
+          if (response.statusCode === 401) this.#dropCredentials();
+          text(response).then((body) => fail(ApiError.from(response, body)), fail);
+        });
+      });
+    } catch (error) {
+      throw this.#explain(error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /**
+   * The body's chunks. `idleTimeoutMs` gives the longest wait for the next one; the reader's own time is not counted.
+   */
+  async *chunks(response: IncomingMessage, idleTimeoutMs = () => this.timeouts.timeoutMs): AsyncGenerator<Buffer> {
+    const expect = (ms = idleTimeoutMs()) =>
+      Number.isFinite(ms) ? setTimeout(() => response.destroy(new ClusterTimeout(ms)), ms) : undefined;
+    let timer = expect();
+    try {
+      for await (const chunk of response) {
+        clearTimeout(timer);
+        yield chunk;
+        timer = expect();
+      }
+    } catch (error) {
+      throw this.#explain(error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  async #send(request: KubeRequest): Promise<IncomingMessage> {
+    const endpoint = this.#endpoint;
+    if (endpoint instanceof Failure) throw endpoint;
+    this.#agent ??= createAgent(endpoint);
+    const [agent, { headers, cert, key }] = await Promise.all([this.#agent, this.#credentialsFor(endpoint)]);
+    if (endpoint !== this.#endpoint) return this.#send(request);
+
+    const { method = 'GET', body, signal } = request;
+    const payload = body === undefined ? undefined : Buffer.from(JSON.stringify(body));
+    const outgoing = (endpoint.server.protocol === 'https:' ? https : http).request(urlFor(endpoint, request), {
+      ...endpoint.tls,
+      method,
+      agent,
+      cert,
+      key,
+      headers: {
+        ...headers,
+        accept: request.accept ?? 'application/json',
+        'user-agent': 'fairlead',
+        ...(payload && { 'content-type': request.contentType ?? 'application/json', 'content-length': payload.length }),
+      },
+    });
+    this.requests++;
+    return new Promise((resolve, reject) => {
+      let givenUp = false;
+      const fail = (error: Error) => {
+        givenUp = true;
+        // A request that is still waiting for a proxy's tunnel reports nothing when it is destroyed.
+        reject(error);
+        outgoing.destroy();
+      };
+      const timer = setTimeout(() => fail(new ClusterTimeout(this.timeouts.timeoutMs)), this.timeouts.timeoutMs);
+      const abort = () => fail(new Error('the request was cancelled'));
+      signal?.addEventListener('abort', abort);
+      outgoing.once('close', () => {
+        clearTimeout(timer);
+        signal?.removeEventListener('abort', abort);
+      });
+      outgoing.once('response', (response) => {
+        clearTimeout(timer);
+        outgoing.removeAllListeners('error').on('error', (error) => response.destroy(error));
+        resolve(response);
+      });
+      outgoing.on('error', (error) => {
+        // The server may close a pooled connection just as it is taken.
+        const retry = outgoing.reusedSocket && method === 'GET' && systemCode(error) === 'ECONNRESET';
+        if (retry && !givenUp) resolve(this.#send(request));
+        else reject(error);
+      });
+      if (signal?.aborted) abort();
+      else outgoing.end(payload);
+    });
+  }
+
+  #credentialsFor(endpoint: Endpoint): Promise<ClientCredentials> {
+    return this.#credentials.get(() => {
+      const loading = endpoint.credentials(this.#wasRejected);
+      this.#wasRejected = false;
+      return new Promise((resolve, reject) => {
+        const timer = setTimeout(
+          () => reject(new Error('its credentials did not come in time')),
+          this.timeouts.timeoutMs,
+        );
+        loading.then(resolve, reject).finally(() => clearTimeout(timer));
+      });
+    });
+  }
+
+  #dropCredentials(): void {
+    this.#credentials.clear();
+    this.#wasRejected = true;
+  }
+
+  #explain(error: unknown): Failure {
+    if (error instanceof ClusterTimeout) void this.#agent?.then(closeIdleConnections);
+    if (error instanceof Failure) return error;
+    return new Failure('UNAVAILABLE', `the cluster is out of reach: ${reasonOf(error)}`);
+  }
+}
+
+/** The server's own path is kept: Rancher serves each cluster under a prefix. */
+function urlFor({ server }: Endpoint, { path, query = {} }: KubeRequest): URL {
+  const url = new URL(server.origin + server.pathname.replace(/\/+$/, '') + path);
+  for (const [name, value] of Object.entries(query)) {
+    if (value !== undefined) url.searchParams.set(name, String(value));
+  }
+  return url;
+}
+
+/** When one connection has gone silent, the pooled ones probably have too, and each would cost a timeout. */
+function closeIdleConnections(agent: Agent): void {
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}

@@ -1,0 +1,66 @@
+import type { Reflectors } from '../cache/reflectors.ts';
+import { trim } from '../cache/trim.ts';
+import { apiVersionOf, type Kind } from '../kinds.ts';
+import { type KubeObject, objectKey } from '../objects.ts';
+import { type Command, type ExecResult, exec } from '../streams/exec.ts';
+import type { KubeClient, KubeRequest } from './client.ts';
+import { Collection } from './collection.ts';
+
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+
+type Query = KubeRequest['query'];
+
+/** A collection that can be changed. A write resolves once the mirrors show it, so the next query sees its effect. */
+export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
+  readonly #reflectors: Reflectors;
+
+  constructor(client: KubeClient, reflectors: Reflectors, kind: Kind, namespace: string | undefined) {
+    super(client, kind, namespace);
+    this.#reflectors = reflectors;
+  }
+
+  create(object: object, query?: Query): Promise<T> {
+    const body = { apiVersion: apiVersionOf(this.kind), kind: this.kind.kind, ...object };
+    return this.#write({ method: 'POST', path: this.path(), body, query });
+  }
+
+  /** A patch that holds `metadata.resourceVersion` fails with CONFLICT if the object has changed since. */
+  patch(name: string, type: keyof typeof PATCH_TYPES, body: object, query?: Query): Promise<T> {
+    return this.#write({ method: 'PATCH', path: this.path(name), contentType: PATCH_TYPES[type], body, query });
+  }
+
+  /** Goes through the scale subresource, which is the same for every kind that has one. */
+  async scale(name: string, replicas: number): Promise<void> {
+    const path = `${this.path(name)}/scale`;
+    await this.#write({ method: 'PATCH', path, contentType: PATCH_TYPES.merge, body: { spec: { replicas } } });
+  }
+
+  /** Runs a command in a pod, which can change as much as any write. */
+  exec(name: string, command: Command): Promise<ExecResult> {
+    return exec(this.client, `${this.path(name)}/exec`, command);
+  }
+
+  /** Deletes the object with this uid and, in the background, what it owns. Finalizers may keep it for a while. */
+  async delete(name: string, preconditions: { uid: string; resourceVersion?: string }): Promise<void> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
+    await this.client.json({ method: 'DELETE', path: this.path(name), body });
+    await this.#reflectors.catchUp(this.kind, this.namespace, ({ store }) => {
+      const metadata = store.get(objectKey(this.namespace, name))?.metadata;
+      return metadata?.uid !== preconditions.uid || metadata.deletionTimestamp !== undefined;
+    });
+  }
+
+  async #write(request: KubeRequest): Promise<T> {
+    const query: Query = { fieldManager: 'fairlead', ...request.query };
+    const written = trim(await this.client.json<T>({ ...request, query }));
+    const { resourceVersion } = written.metadata;
+    if (!query.dryRun)
+      await this.#reflectors.catchUp(this.kind, this.namespace, (each) => each.hasSeen(resourceVersion));
+    return written;
+  }
+}

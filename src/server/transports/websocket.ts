@@ -1,0 +1,96 @@
+import type { IncomingMessage } from 'node:http';
+import type { Duplex } from 'node:stream';
+import { type ExecutionArgs, parse } from 'graphql';
+import { CloseCode, handleProtocols, makeServer } from 'graphql-ws';
+import { WebSocketServer } from 'ws';
+import { schema } from '../../api/schema.ts';
+import type { Sessions } from '../../features/access/sessions.ts';
+import type { Log } from '../../lib/log.ts';
+import type { Metrics } from '../metrics.ts';
+import type { Operations } from '../operations.ts';
+import { Rejection } from '../plugins/errors.ts';
+import { bearerToken, tokenInParams } from './tokens.ts';
+import { type SocketSettings, WebSocketConnection } from './websocket-connection.ts';
+
+const GOING_AWAY = 1001;
+/** How long a client has to answer the closing handshake. */
+const CLOSE_MS = 1000;
+/** graphql-ws wants a document in order to choose between `execute` and `subscribe`. The real one is parsed later. */
+const ANY_SUBSCRIPTION = parse('subscription { __typename }');
+
+/**
+ * GraphQL over WebSocket. graphql-ws speaks the protocol, and a `WebSocketConnection` runs each socket's operations.
+ */
+export class WebSocketTransport {
+  readonly #operations: Operations;
+  readonly #metrics: Metrics;
+  readonly #log: Log;
+  readonly #settings: SocketSettings;
+  readonly #server: WebSocketServer;
+  readonly #protocol;
+
+  constructor(
+    { operations, sessions, metrics, log }: { operations: Operations; sessions: Sessions; metrics: Metrics; log: Log },
+    settings: SocketSettings,
+  ) {
+    this.#operations = operations;
+    this.#metrics = metrics;
+    this.#log = log;
+    this.#settings = settings;
+    // A message a little over the limit is read, so that it can fail alone, with its code.
+    this.#server = new WebSocketServer({ noServer: true, handleProtocols, maxPayload: 2 * settings.maxBodyBytes });
+    this.#protocol = makeServer<
+      Record<string, unknown>,
+      { socket: WebSocketConnection; headerToken: string | undefined }
+    >({
+      connectionInitWaitTimeout: settings.socketAuthMs,
+      onConnect: ({ extra, connectionParams }) =>
+        extra.socket.signIn(sessions.authenticate(tokenInParams(connectionParams) ?? extra.headerToken)),
+      onSubscribe: ({ extra }, id, params): ExecutionArgs => ({
+        schema,
+        document: ANY_SUBSCRIPTION,
+        rootValue: extra.socket.operation(id, params),
+      }),
+      // `rootValue` is what `onSubscribe` has just put there.
+      subscribe: ({ rootValue }) => rootValue as ReturnType<WebSocketConnection['operation']>,
+      onError: (_context, _id, _params, [error]) =>
+        error?.originalError instanceof Rejection ? error.originalError.errors.map((each) => each.toJSON()) : undefined,
+    });
+  }
+
+  upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
+    const headerToken = bearerToken(request.headers.authorization);
+    this.#server.handleUpgrade(request, stream, head, (ws) => {
+      const socket = new WebSocketConnection(ws, stream, this.#operations, this.#settings);
+      const closed = this.#protocol.opened(
+        {
+          protocol: ws.protocol,
+          send: (text) => socket.send(text),
+          // A reason may quote a client's id, and has room for 123 bytes.
+          close: (code, reason) => ws.close(code, reason?.replace(/[^ -~]/g, '?').slice(0, 123)),
+          onMessage: (handle) => socket.listen((text) => handle(text).catch(refuse)),
+        },
+        { socket, headerToken },
+      );
+      const refuse = (err: unknown) => {
+        this.#log.debug({ err }, 'a WebSocket sent what the protocol does not allow');
+        ws.close(CloseCode.BadRequest, 'Invalid message received');
+      };
+      this.#metrics.sockets.inc();
+      ws.on('error', (err) => this.#log.debug({ err }, 'a WebSocket failed'));
+      ws.on('close', () => {
+        this.#metrics.sockets.dec();
+        void closed();
+      });
+    });
+  }
+
+  /** Closes every socket with the code that tells a client to connect again. */
+  stop(): void {
+    for (const ws of this.#server.clients) ws.close(GOING_AWAY, 'The gateway is stopping');
+    setTimeout(() => {
+      for (const ws of this.#server.clients) ws.terminate();
+    }, CLOSE_MS).unref();
+    this.#server.close();
+  }
+}

@@ -1,0 +1,130 @@
+import { readFileSync } from 'node:fs';
+import { parse } from 'graphql';
+import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { packaged } from '../../src/lib/package-root.ts';
+import { clients, connectApollo, connectRelay, connectUrql } from '../harness/client-libraries.ts';
+import { useGateway } from '../harness/fixture.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
+import { provisionTest, settled } from '../harness/runs.ts';
+import { Workloads } from '../harness/workloads.ts';
+
+const { gateway, kube } = useGateway();
+const loggingPods = useLoggingPods(kube);
+
+// The last two fail if GraphQL Code Generator, TypeScript or Relay's compiler refuses the schema or a document.
+beforeAll(async () => {
+  await clients.install();
+  await clients.run('codegen');
+  await clients.run('relay');
+}, 600_000);
+
+// Apollo and Relay tell of a cache that they cannot keep right only in the console.
+beforeEach(() => {
+  const spies = [vi.spyOn(console, 'warn'), vi.spyOn(console, 'error')];
+  return () => {
+    const complaints = spies.flatMap(({ mock }) => mock.calls);
+    vi.restoreAllMocks();
+    expect(complaints).toEqual([]);
+  };
+});
+
+test('the manual quotes the files that are tested here', () => {
+  const manual = readFileSync(packaged('docs/clients.md'), 'utf8');
+  const files = ['socket.js', 'urql.js', 'apollo.js', 'relay.js', 'relay.config.json', 'codegen.yml'];
+  for (const file of files) expect(manual).toContain(readFileSync(clients.path(file), 'utf8'));
+});
+
+test("Apollo's cache holds the new pod alone when one is recreated, also during an outage", async () => {
+  const { namespace, pending, running } = await loggingPods();
+  const first = await running('db-0');
+  const { apollo, pods } = await connectApollo(gateway.admin, { cluster: 'lab', namespace });
+  const shown = () => pods().map(({ name, status }) => `${name} ${status}`);
+  const cached = () => Object.keys(apollo.cache.extract()).filter((key) => key.startsWith('Pod:'));
+  const ids = [pods()[0]?.id];
+  expect(shown()).toEqual(['db-0 Running']);
+
+  await first.pod.delete();
+  const second = await pending('db-0');
+  await expect.poll(shown).toEqual(['db-0 ContainerCreating']);
+  ids.push(pods()[0]?.id);
+  expect(cached()).toEqual([`Pod:${ids[1]}`]);
+
+  await gateway.shutDown();
+  await second.delete();
+  const third = await running('db-0');
+  await gateway.start();
+  await expect.poll(shown).toEqual(['db-0 Running']);
+  ids.push(pods()[0]?.id);
+  expect(cached()).toEqual([`Pod:${ids[2]}`]);
+  expect(new Set(ids).size).toBe(3);
+
+  await third.pod.delete();
+  await expect.poll(shown).toEqual([]);
+  expect(cached()).toEqual([]);
+});
+
+test('Apollo makes one record of a pod, whichever way it was reached', async () => {
+  const { namespace, running } = await loggingPods();
+  await running('web');
+  const { apollo, pods } = await connectApollo(gateway.admin, { cluster: 'lab', namespace });
+  const id = pods()[0]?.id;
+  for (const field of ['state', 'message']) {
+    const query = parse(`query ($id: ID!) { node(id: $id) { id ... on Resource { kind health { ${field} } } } }`);
+    await apollo.query({ query, variables: { id } });
+  }
+  const record = apollo.cache.extract()[`Pod:${id}`];
+  expect(record).toMatchObject({ name: 'web', kind: 'Pod', health: { state: 'HEALTHY', message: null } });
+});
+
+test('urql queries and subscribes', async () => {
+  const { namespace, running } = await loggingPods();
+  await running('web', ['hello']);
+  const urql = await connectUrql(gateway.admin);
+  expect((await urql.query('{ viewer { role } }', {})).data).toEqual({ viewer: { role: 'ADMIN' } });
+  const batches: unknown[] = [];
+  const logs = `subscription { logs(cluster: "lab", namespace: "${namespace}", pod: "web") { lines { text } } }`;
+  onTestFinished(urql.subscription(logs, {}).subscribe(({ data }) => batches.push(data)).unsubscribe);
+  await expect.poll(() => batches).toContainEqual({ logs: { lines: [{ text: 'hello' }] } });
+});
+
+test('Relay pages a @connection, and a subscription updates its records', async () => {
+  const { namespace, pending } = await loggingPods();
+  const [pod] = await Promise.all([pending('a'), pending('b'), pending('c')]);
+  const relay = await connectRelay(gateway.admin);
+  const connection = () => relay.records('PodConnection').find(({ __id }) => String(__id).includes('__documents_pods'));
+  const pageInfo = () => relay.records('PageInfo').find(({ __id }) => String(__id).includes('__documents_pods'));
+  await relay.send('documentsPodsQuery', { cluster: 'lab', namespace });
+  expect([connection(), pageInfo()]).toMatchObject([{ edges: { __refs: { length: 2 } } }, { hasNextPage: true }]);
+  await relay.send('PodsPageQuery', { id: relay.records('Cluster')[0]?.id, namespace, after: pageInfo()?.endCursor });
+  expect([connection(), pageInfo()]).toMatchObject([{ edges: { __refs: { length: 3 } } }, { hasNextPage: false }]);
+
+  await relay.subscribe('documentsChangesSubscription', { cluster: 'lab', namespace });
+  await pod.container().start();
+  const pods = () => relay.records('Pod').map(({ name, status }) => `${name} ${status}`);
+  await expect.poll(pods).toEqual(['a Running', 'b ContainerCreating', 'c ContainerCreating']);
+});
+
+test('Relay refetches a workload and a run by node, and sends a @oneOf input', async () => {
+  const at = new Workloads(kube, gateway.admin, await kube.createNamespace('relay'));
+  await at.run('Deployment', 'web', at.podSpec(), { replicas: 0 });
+  const { cluster } = await gateway.admin.data<{ cluster: { resource: { id: string } } }>(
+    `{ cluster(id: "lab") { resource(kind: "deploy", namespace: "${at.namespace}", name: "web") { id } } }`,
+  );
+  const relay = await connectRelay(gateway.admin);
+  await relay.send('WorkloadRefetchQuery', cluster.resource);
+  expect(relay.records('Deployment')).toMatchObject([{ name: 'web', readyReplicas: 0 }]);
+
+  await relay.send('documentsProvisionMutation', { name: 'relay', spec: { test: { seconds: 0 } } });
+  const id = String(relay.records('InfraRun')[0]?.id);
+  await settled(gateway.admin, id);
+  await relay.send('RunRefetchQuery', { id });
+  expect(relay.records('InfraRun')).toMatchObject([{ name: 'relay', status: 'SUCCEEDED' }]);
+});
+
+test('Relay keeps a key apart from the actor of a run that the key started', async () => {
+  const key = await gateway.key({ role: 'ADMIN' });
+  await settled(key, (await provisionTest(key)).run);
+  const relay = await connectRelay(gateway.admin);
+  await relay.send('documentsKeysQuery');
+  expect(relay.records('ApiKey')).toMatchObject([{ id: key.keyId, role: 'ADMIN' }]);
+});

@@ -1,0 +1,34 @@
+import type { AnswerHook } from '../../lab/kube.ts';
+import type { Reflector } from '../../src/kube/cache/reflector.ts';
+import { KINDS } from '../../src/kube/kinds.ts';
+import { type KubeObject, objectKey } from '../../src/kube/objects.ts';
+import type { TestGateway } from './gateway.ts';
+
+const PATH = /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/?]+)(?:\/([^/?]+))?(?:\/status)?$/;
+
+/**
+ * Makes a direct request wait until the gateway's mirrors of the cluster `lab` have seen its answer. So whatever a
+ * test has written, or has seen a controller write, a query shows too, without polling.
+ */
+export function mirrorBarrier(gateway: TestGateway): AnswerHook {
+  return async (method, path, answer) => {
+    const [, group = '', namespace, plural, name = ''] = PATH.exec(path) ?? [];
+    if (!plural) return;
+    const waitFor = (within: string | undefined, shows: (mirror: Reflector) => boolean) =>
+      gateway.mirrorsOf('lab')?.catchUp({ ...KINDS.Pod, group, plural }, within, shows);
+    // An answer is an object, a list of them, or the Status of a deletion.
+    const { items, details, ...object } = answer as KubeObject & { items?: KubeObject[]; details?: { uid?: string } };
+
+    if (method === 'DELETE' && !items) {
+      await waitFor(namespace, ({ store }) => {
+        const { uid, deletionTimestamp } = store.get(objectKey(namespace, name))?.metadata ?? {};
+        return uid !== (details?.uid ?? object.metadata.uid) || deletionTimestamp !== undefined;
+      });
+      return;
+    }
+    for (const { metadata } of items ?? [object]) {
+      const version = metadata?.resourceVersion;
+      if (version) await waitFor(metadata.namespace, (mirror) => mirror.hasSeen(version));
+    }
+  };
+}
