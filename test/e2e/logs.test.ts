@@ -3,6 +3,7 @@ import { afterAll, afterEach, beforeAll, expect, inject, test } from 'vitest';
 import { Kube, kubeconfigFor } from '../../lab/kube.ts';
 import { type FaultProxy, startProxy } from '../../lab/proxy.ts';
 import { TestGateway } from '../harness/gateway.ts';
+import { kubeletLog, rotateLog, unpadded } from '../harness/kubelet-log.ts';
 import {
   type ScriptedContainer,
   type ScriptedContainers,
@@ -46,19 +47,11 @@ const follow = (target: Record<string, unknown>) => tail(gateway.admin, { namesp
 const received = (stream: Stream<LogBatch>, line: string | undefined, pod?: string) =>
   stream.until(() => textsOf(stream, pod).includes(line ?? ''));
 
-/** What the kubelet serves, asked without the gateway. */
-const kubeletLog = (pod: string, query: Record<string, number>) => kube.text(`${PODS}/${pod}/log`, { query });
-
 /** Prints lines, and waits until the kubelet has them. */
 async function store(container: ScriptedContainer, lines: string[]): Promise<void> {
   container.print(lines);
-  await expect.poll(() => kubeletLog(container.pod, { tailLines: 1 })).toBe(`${lines.at(-1)}\n`);
+  await expect.poll(() => kubeletLog(kube, container, { tailLines: 1 })).toBe(`${lines.at(-1)}\n`);
 }
-
-// The kubelet rotates a log at 1 MiB, which short lines would take minutes to fill on an emulated node.
-const long = (from: number, to: number) => numbered(from, to).map((line) => `${line} ${'.'.repeat(8000)}`);
-const short = (lines: string[]) => lines.map((line) => line.replace(/ \.{8000}$/, ''));
-const firstKept = (pod: string) => kubeletLog(pod, { limitBytes: 12 });
 
 test('cut connections lose and repeat no line, whether lines are flowing or pile up meanwhile', async () => {
   const container = await startPod('cut');
@@ -128,21 +121,15 @@ test('a container restart loses and repeats no line, seen or unseen, and Pod.log
 test('rotation loses and repeats no line of a log that is being followed', async () => {
   const container = await startPod('rotated');
   const stream = await follow({ pod: 'rotated' });
-  const beginnings = new Set<string>();
-  let written = 0;
-  while (beginnings.size < 3) {
-    container.print(long(written + 1, written + 10));
-    written += 10;
-    await received(stream, long(written, written)[0]);
-    const beginning = await firstKept('rotated');
-    // In the midst of a rotation, the kubelet answers with nothing, an error's text or the rest of a line.
-    if (beginning.startsWith('line ')) beginnings.add(beginning);
-  }
+  const isReceived = (last: number) => stream.until(() => unpadded(textsOf(stream)).includes(`line ${last}`));
+  container.print(numbered(1, 1));
+  let written = 1;
+  for (const _rotation of [1, 2]) written = await rotateLog(kube, container, written + 1, isReceived);
   written += 1;
   await store(container, numbered(written, written));
   container.exit();
   expect(await stream.outcome()).toBe('COMPLETE');
-  expect(short(textsOf(stream))).toEqual(numbered(1, written));
+  expect(unpadded(textsOf(stream))).toEqual(numbered(1, written));
   expect(noticesOf(stream)).not.toContain('LINES_LOST');
 });
 
@@ -153,21 +140,13 @@ test('lines that are rotated away during an outage get a notice, and the stream 
   await received(stream, 'line 10');
 
   proxy.refuse();
-  container.print(long(11, 150));
-  // Lines still go to the old file in the midst of a rotation, so it is over only when the new one has a line.
-  let written = 150;
-  const printAndLook = async () => {
-    written += 1;
-    container.print(numbered(written, written));
-    return firstKept('lost');
-  };
-  await expect.poll(printAndLook).toMatch(/^line (?!1\n)/);
+  const written = await rotateLog(kube, container, 11);
   await store(container, numbered(written + 1, written + 10));
-  const kept = short((await kubeletLog('lost', {})).trimEnd().split('\n'));
+  const kept = unpadded((await kubeletLog(kube, container)).trimEnd().split('\n'));
   proxy.heal();
   container.exit();
   expect(await stream.outcome()).toBe('COMPLETE');
-  expect(short(textsOf(stream))).toEqual([...numbered(1, 10), ...kept]);
+  expect(unpadded(textsOf(stream))).toEqual([...numbered(1, 10), ...kept]);
   expect(noticesOf(stream).filter((code) => code === 'LINES_LOST')).toHaveLength(1);
 });
 
