@@ -178,10 +178,7 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
     },
     providerMirror: data.FAIRLEAD_PROVIDER_MIRROR,
     builder: data.FAIRLEAD_BUILDER,
-    /**
-     * Shorter than the database's timeout, since a token is fetched with its row locked and other callers wait for that
-     * row.
-     */
+    /** Shorter than the database's timeout, since other callers wait on the row that is locked during a fetch. */
     cloudTimeoutMs: 0.8 * data.FAIRLEAD_DATABASE_TIMEOUT_SECONDS,
     clouds: {
       aws: data.AWS_ENDPOINT_URL,

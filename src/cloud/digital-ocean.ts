@@ -35,12 +35,14 @@ const errorSchema = z.object({ message: filled, error: filled, error_description
 export class DigitalOcean {
   readonly #api: string;
   readonly #refreshUrl: string;
-  readonly #timeoutMs: number;
 
-  constructor(api: string | undefined, refreshUrl: string | undefined, timeoutMs: number) {
+  constructor(
+    api: string | undefined,
+    refreshUrl: string | undefined,
+    private readonly timeoutMs: number,
+  ) {
     this.#api = (api ?? 'https://api.digitalocean.com').replace(/\/$/, '');
     this.#refreshUrl = refreshUrl ?? 'https://cloud.digitalocean.com/v1/oauth/refresh';
-    this.#timeoutMs = timeoutMs;
   }
 
   async clusterToken(secret: DigitalOceanSecret, id: string): Promise<ClusterToken> {
@@ -148,7 +150,7 @@ export class DigitalOcean {
   }
 
   #call({ accessToken, refreshToken }: DigitalOceanSecret): ProviderRequest {
-    return new ProviderRequest(PROVIDER_NAMES.DIGITAL_OCEAN, this.#timeoutMs, [accessToken, refreshToken]);
+    return new ProviderRequest(PROVIDER_NAMES.DIGITAL_OCEAN, this.timeoutMs, [accessToken, refreshToken]);
   }
 }
 

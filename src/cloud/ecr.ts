@@ -28,12 +28,14 @@ const ACTIONS = {
 export class Ecr {
   readonly #secret: AwsSecret;
   readonly #registryId: string;
-  readonly #target: AwsTarget;
 
-  constructor(secret: AwsSecret, account: string, target: AwsTarget) {
+  constructor(
+    secret: AwsSecret,
+    account: string,
+    private readonly target: AwsTarget,
+  ) {
     this.#secret = secret;
     this.#registryId = account;
-    this.#target = target;
   }
 
   /** ECR's token has the permissions of whoever asks for it, so it is asked for with keys that can do no more. */
@@ -91,12 +93,12 @@ export class Ecr {
     send: (client: ECRClient, options: { abortSignal: AbortSignal }) => Promise<T | undefined>,
   ): Promise<T> {
     const { ECRClient } = await import('@aws-sdk/client-ecr');
-    return sendToAws({ Client: ECRClient, keys, target: this.#target }, permission, send);
+    return sendToAws({ Client: ECRClient, keys, target: this.target }, permission, send);
   }
 
   /** STS need not have a dual-stack host wherever ECR has one. */
   #stsTarget(): AwsTarget {
-    return { ...this.#target, dualStack: false };
+    return { ...this.target, dualStack: false };
   }
 }
 

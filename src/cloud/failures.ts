@@ -10,14 +10,14 @@ export class CredentialRejected extends Failure {
 /** One request to a provider: its deadline, and failures that hold none of its secrets. */
 export class ProviderRequest {
   readonly signal: AbortSignal;
-  readonly #provider: string;
-  readonly #timeoutMs: number;
   readonly #secrets: string[];
 
-  constructor(provider: string, timeoutMs: number, secrets: (string | undefined)[]) {
+  constructor(
+    private readonly provider: string,
+    private readonly timeoutMs: number,
+    secrets: (string | undefined)[],
+  ) {
     this.signal = AbortSignal.timeout(timeoutMs);
-    this.#provider = provider;
-    this.#timeoutMs = timeoutMs;
     this.#secrets = secrets.filter((secret): secret is string => Boolean(secret));
   }
 
@@ -34,15 +34,15 @@ export class ProviderRequest {
   /** The failure for a request that got no answer. */
   unreachable(error: unknown): Failure {
     const what = this.signal.aborted
-      ? `did not answer within ${this.#timeoutMs / 1000} s`
+      ? `did not answer within ${this.timeoutMs / 1000} s`
       : `could not be reached (${systemCode(error) ?? this.quote(reasonOf(error))})`;
-    return new Failure('UNAVAILABLE', `${this.#provider} ${what}: check the gateway's network, and try again`);
+    return new Failure('UNAVAILABLE', `${this.provider} ${what}: check the gateway's network, and try again`);
   }
 
   /** The failure for an answer that does not say whether the credential is good. */
   unexpected(status: number, words = ''): Failure {
     const said = this.quote(words);
-    const answer = `${this.#provider} answered HTTP ${status}${said && ` (${said})`}`;
+    const answer = `${this.provider} answered HTTP ${status}${said && ` (${said})`}`;
     return new Failure('UNAVAILABLE', `${answer}${adviceFor(status)}`);
   }
 }

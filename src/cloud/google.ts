@@ -18,11 +18,12 @@ const errorSchema = z.object({ error: z.string(), error_description: z.string().
 /** Trades a service account's key for access tokens. */
 export class Google {
   readonly #tokenUrl: string;
-  readonly #timeoutMs: number;
 
-  constructor(tokenUrl: string | undefined, timeoutMs: number) {
+  constructor(
+    tokenUrl: string | undefined,
+    private readonly timeoutMs: number,
+  ) {
     this.#tokenUrl = tokenUrl ?? 'https://oauth2.googleapis.com/token';
-    this.#timeoutMs = timeoutMs;
   }
 
   clusterToken(secret: GoogleSecret): Promise<ClusterToken> {
@@ -49,7 +50,7 @@ export class Google {
   async #accessToken(secret: GoogleSecret, scopes: string[]): Promise<ClusterToken> {
     // GoogleToken uses the key that it is given, whereas GoogleAuth would look for the machine's own credentials.
     const { GoogleToken, gaxios } = await import('google-auth-library');
-    const call = new ProviderRequest(PROVIDER_NAMES.GOOGLE, this.#timeoutMs, [secret.privateKey]);
+    const call = new ProviderRequest(PROVIDER_NAMES.GOOGLE, this.timeoutMs, [secret.privateKey]);
     const options = {
       url: this.#tokenUrl,
       redirect: 'manual',

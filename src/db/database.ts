@@ -94,9 +94,7 @@ function connect(address: DatabaseAddress, limits: postgres.Options<Record<strin
   return postgres({ ...options, ...privateServer(address.socketFolder) });
 }
 
-/**
- * Replicas that start together migrate one at a time. `client` has one connection, and closing it releases the lock.
- */
+/** Replicas migrate one at a time. `client` has one connection, and closing it releases the lock. */
 async function applyMigrations(client: postgres.Sql, pgPool: pg.Pool, log: Log): Promise<void> {
   try {
     await client`select pg_advisory_lock(${MIGRATION_LOCK})`;

@@ -7,10 +7,7 @@ import { sealing } from './tables/sealing.ts';
 
 const ROWS_PER_READ = 100;
 
-/**
- * Whether the stored secrets are sealed with this key. A new database takes the first key that is checked. The check
- * waits for a rotation to end.
- */
+/** Whether the secrets are sealed with this key, once any rotation ends. A new database takes the first key. */
 export async function isSealedWith(db: Sql, { keyId }: Sealer): Promise<boolean> {
   await db.insert(sealing).values({ name: 'secrets', keyId }).onConflictDoNothing();
   const [row] = await db.select().from(sealing).for('share');

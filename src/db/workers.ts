@@ -1,7 +1,6 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { sql } from 'drizzle-orm';
-import type { WorkerEvents } from 'graphile-worker';
-import { type JobHelpers, Logger, runTaskList, type WorkerPool } from 'graphile-worker';
+import { type JobHelpers, Logger, runTaskList, type WorkerEvents, type WorkerPool } from 'graphile-worker';
 import type { Pool } from 'pg';
 import type { Log } from '../lib/log.ts';
 import { sleep } from '../lib/wait.ts';

@@ -49,12 +49,13 @@ function integer(text = ''): bigint | undefined {
 
 class Parser {
   readonly #tokens: string[];
-  readonly #path: string;
   #at = 0;
 
-  constructor(text: string, path: string) {
+  constructor(
+    text: string,
+    private readonly path: string,
+  ) {
     this.#tokens = text.match(TOKEN) ?? [];
-    this.#path = path;
   }
 
   requirements(): Requirement[] {
@@ -120,6 +121,6 @@ class Parser {
 
   #fail(expected: string): never {
     const found = this.#tokens[this.#at];
-    throw invalid(this.#path, `expected ${expected}, but found ${found === undefined ? 'the end' : `"${found}"`}`);
+    throw invalid(this.path, `expected ${expected}, but found ${found === undefined ? 'the end' : `"${found}"`}`);
   }
 }

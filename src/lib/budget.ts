@@ -10,25 +10,22 @@ export interface BudgetLimits {
 export class Budget {
   /** Set once it is overdrawn. The whole result is then refused, and not only the fields that came last. */
   failure: Failure | undefined;
-  readonly #limits: BudgetLimits;
   #cost = 0;
   #bytes = 0;
   #reads: Mutex | undefined;
 
-  constructor(limits: BudgetLimits) {
-    this.#limits = limits;
-  }
+  constructor(private readonly limits: BudgetLimits) {}
 
   spend(cost: number): void {
     this.#cost += cost;
-    if (this.#cost > this.#limits.maxCost) this.failure ??= tooCostly(this.#limits.maxCost);
+    if (this.#cost > this.limits.maxCost) this.failure ??= tooCostly(this.limits.maxCost);
     if (this.failure) throw this.failure;
   }
 
   /** Counts text that has been read into memory for this execution alone. */
   hold(bytes: number): void {
     this.#bytes += bytes;
-    if (this.#bytes > this.#limits.maxResultBytes) this.failure ??= tooLong(this.#limits.maxResultBytes);
+    if (this.#bytes > this.limits.maxResultBytes) this.failure ??= tooLong(this.limits.maxResultBytes);
     if (this.failure) throw this.failure;
   }
 

@@ -31,12 +31,9 @@ export class Egress {
 
 /** Connects to addresses that users supply. A name is judged by what it resolves to for that very connection. */
 class Dialer {
-  readonly #allowed: string[];
   #agent: Promise<Agent> | undefined;
 
-  constructor(allowed: string[]) {
-    this.#allowed = allowed;
-  }
+  constructor(private readonly allowed: string[]) {}
 
   /** Refuses a URL whose host is an address that may not be dialled. Node looks up no address, so `lookup` cannot. */
   check({ hostname }: URL): void {
@@ -76,7 +73,7 @@ class Dialer {
   /** The message leaves out what a name resolves to, since that would let a key map the gateway's network. */
   #refusal(host: string, address: string): Failure | undefined {
     const kind = classify(address);
-    if (kind === 'public' || (kind === 'private' && this.#allowed.some((range) => inRange(address, range)))) return;
+    if (kind === 'public' || (kind === 'private' && this.allowed.some((range) => inRange(address, range)))) return;
     const reason =
       kind === 'private'
         ? "a loopback or private address: the gateway's operator can allow its range in FAIRLEAD_EGRESS_ALLOW"

@@ -5,13 +5,10 @@ const NEWLINE = 0x0a;
  * between chunks stays whole. Of a line that spans chunks, only the first `maxBytes` are kept.
  */
 export class LineSplitter {
-  readonly #maxBytes: number;
   #parts: Buffer[] = [];
   #bytes = 0;
 
-  constructor(maxBytes = Number.POSITIVE_INFINITY) {
-    this.#maxBytes = maxBytes;
-  }
+  constructor(private readonly maxBytes = Number.POSITIVE_INFINITY) {}
 
   push(chunk: Buffer): string[] {
     const first = chunk.indexOf(NEWLINE);
@@ -36,7 +33,7 @@ export class LineSplitter {
   }
 
   #hold(bytes: Buffer): void {
-    const kept = bytes.subarray(0, this.#maxBytes - this.#bytes);
+    const kept = bytes.subarray(0, this.maxBytes - this.#bytes);
     if (kept.length === 0) return;
     this.#parts.push(kept);
     this.#bytes += kept.length;

@@ -29,9 +29,7 @@ export function checkName(path: string, name: string): string {
   return name;
 }
 
-/**
- * Whether the text has no control character and no lone surrogate. PostgreSQL may refuse even to compare other text.
- */
+/** Whether the text has no control character or lone surrogate, which PostgreSQL may refuse even to compare. */
 export function isPrintable(text: string): boolean {
   return !/[\p{Cc}\p{Cs}]/u.test(text);
 }

@@ -2,13 +2,10 @@ const WINDOW_MS = 50;
 
 /** Throttles a topic's batches: the first request after a quiet spell flushes at once, and later ones once a window. */
 export class Throttle {
-  readonly #flush: () => void;
   #window: NodeJS.Timeout | undefined;
   #wanted = false;
 
-  constructor(flush: () => void) {
-    this.#flush = flush;
-  }
+  constructor(private readonly flush: () => void) {}
 
   request(): void {
     if (this.#wanted) return;
@@ -26,6 +23,6 @@ export class Throttle {
     this.#window = this.#wanted ? setTimeout(this.#fire, WINDOW_MS) : undefined;
     if (!this.#wanted) return;
     this.#wanted = false;
-    this.#flush();
+    this.flush();
   };
 }

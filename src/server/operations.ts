@@ -42,10 +42,6 @@ export function jsonOf(result: ExecutionResult): Buffer {
 
 /** Runs operations for every transport, so that auth, limits and error codes cannot differ between them. */
 export class Operations {
-  readonly #features: Features;
-  readonly #metrics: Metrics;
-  readonly #log: Log;
-  readonly #limits: OperationLimits;
   readonly #quotas: Quotas;
   readonly #documents: Documents;
   readonly #shared = new SharedResults(schema);
@@ -53,11 +49,12 @@ export class Operations {
   #running = 0;
   #draining = false;
 
-  constructor(features: Features, limits: OperationLimits, metrics: Metrics, log: Log) {
-    this.#features = features;
-    this.#metrics = metrics;
-    this.#log = log;
-    this.#limits = limits;
+  constructor(
+    private readonly features: Features,
+    private readonly limits: OperationLimits,
+    private readonly metrics: Metrics,
+    private readonly log: Log,
+  ) {
     this.#quotas = new Quotas(limits);
     this.#documents = new Documents(schema, limits);
   }
@@ -98,19 +95,19 @@ export class Operations {
     }
     const [{ caller }, startedAt] = [session, performance.now()];
     const uncount = this.#quotas.countSubscription(caller);
-    this.#metrics.subscriptions.inc({ transport: trace.transport });
+    this.metrics.subscriptions.inc({ transport: trace.transport });
     try {
       await this.#stream(operation, caller, trace, sink);
       this.#report(trace, { operation, caller, startedAt }, undefined);
     } finally {
       uncount();
-      this.#metrics.subscriptions.dec({ transport: trace.transport });
+      this.metrics.subscriptions.dec({ transport: trace.transport });
     }
   }
 
   /** Turns what `prepare`, `execute` or `deliver` threw into the errors to send, and logs the outcome. */
   refuse(thrown: unknown, trace: Trace): GraphQLError[] {
-    const errors = formatErrors(thrown, trace, this.#log);
+    const errors = formatErrors(thrown, trace, this.log);
     this.#report(trace, undefined, errors);
     return errors;
   }
@@ -125,10 +122,10 @@ export class Operations {
   async #execute(args: ExecutionArgs & { contextValue: Context }, trace: Trace): Promise<ExecutionResult> {
     const { data, errors } = await execute(args);
     if (args.contextValue.budget.failure) throw args.contextValue.budget.failure;
-    checkResult(data, this.#limits.maxResultBytes);
+    checkResult(data, this.limits.maxResultBytes);
     if (!errors) return { data };
     if (data === undefined) throw new Rejection(errors);
-    return { errors: formatErrors(new Rejection(errors.slice(0, MAX_FIELD_ERRORS)), trace, this.#log), data };
+    return { errors: formatErrors(new Rejection(errors.slice(0, MAX_FIELD_ERRORS)), trace, this.log), data };
   }
 
   async #stream(operation: Operation, caller: Caller, trace: Trace, { send, signal }: ResultSink): Promise<void> {
@@ -167,7 +164,7 @@ export class Operations {
   }
 
   async #render(operation: Operation, caller: Caller, trace: Trace, batch: object) {
-    this.#metrics.batchExecutions.inc();
+    this.metrics.batchExecutions.inc();
     const result = await this.#execute(
       { ...this.#argumentsFor(operation, anonymous(caller)), rootValue: batch },
       trace,
@@ -177,9 +174,9 @@ export class Operations {
 
   #argumentsFor({ document, definition, variables }: Operation, caller: Caller, request?: RequestContext) {
     // The features are inherited, so that they are not copied for every execution.
-    const contextValue: Context = Object.assign(Object.create(this.#features), {
+    const contextValue: Context = Object.assign(Object.create(this.features), {
       caller,
-      budget: new Budget(this.#limits),
+      budget: new Budget(this.limits),
       request,
     });
     const operationName = definition.name?.value;
@@ -194,8 +191,8 @@ export class Operations {
     const code = errors?.[0] ? codeOf(errors[0]) : 'OK';
     const type = run?.operation.definition.operation;
     const ms = run && performance.now() - run.startedAt;
-    this.#metrics.noteOperation(trace.transport, code, type, ms);
+    this.metrics.noteOperation(trace.transport, code, type, ms);
     const name = run?.operation.definition.name?.value.slice(0, 100);
-    this.#log.info({ ...trace, type, name, caller: run?.caller.id, code, ms: ms && Math.round(ms) }, 'operation');
+    this.log.info({ ...trace, type, name, caller: run?.caller.id, code, ms: ms && Math.round(ms) }, 'operation');
   }
 }

@@ -41,13 +41,11 @@ const NO_DATABASE: Reply = { status: 503, body: 'the database is out of reach\n'
 /** Sends each HTTP request where it belongs. */
 export class Routes {
   draining = false;
-  readonly #deps: Dependencies;
-  readonly #settings: RouteSettings;
 
-  constructor(deps: Dependencies, settings: RouteSettings) {
-    this.#deps = deps;
-    this.#settings = settings;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly settings: RouteSettings,
+  ) {}
 
   handle(req: IncomingMessage, res: ServerResponse): void {
     const given = req.headers['x-request-id'];
@@ -57,15 +55,15 @@ export class Routes {
     res.setHeader('cache-control', 'no-store');
     if (this.draining) res.setHeader('connection', 'close');
     const path = pathOf(req);
-    if (path === '/graphql' && applyCors(this.#settings.corsOrigins, req, res)) return;
+    if (path === '/graphql' && applyCors(this.settings.corsOrigins, req, res)) return;
     const isBrowsing = req.method === 'GET' && req.headers.accept?.includes('text/html');
     if (path === '/graphql' && !isBrowsing) {
-      this.#deps.http.handle(req, res);
+      this.deps.http.handle(req, res);
       return;
     }
     void this.#reply(path, req, res)
       .catch((err): Reply => {
-        this.#deps.log.error({ requestId, err }, 'a request failed');
+        this.deps.log.error({ requestId, err }, 'a request failed');
         if (isDatabaseOutage(err)) return NO_DATABASE;
         return { status: 500, body: `something went wrong: the log has request ${requestId}\n` };
       })
@@ -99,7 +97,7 @@ export class Routes {
   async #readiness(): Promise<Reply> {
     if (this.draining) return { status: 503, body: 'the gateway is stopping\n' };
     const timer = new AbortController();
-    const [ping] = (await Promise.race([Promise.allSettled([this.#deps.ping()]), sleep(PING_MS, timer.signal)])) ?? [];
+    const [ping] = (await Promise.race([Promise.allSettled([this.deps.ping()]), sleep(PING_MS, timer.signal)])) ?? [];
     timer.abort();
     return ping?.status === 'fulfilled' ? { status: 200, body: 'ok\n' } : NO_DATABASE;
   }
@@ -109,7 +107,7 @@ export class Routes {
     try {
       return {
         status: 200,
-        body: JSON.stringify(await answerRunner(this.#deps.runners, path, req)),
+        body: JSON.stringify(await answerRunner(this.deps.runners, path, req)),
         type: 'application/json',
       };
     } catch (error) {
@@ -120,13 +118,13 @@ export class Routes {
   }
 
   async #metrics(token: string | undefined): Promise<Reply> {
-    const { metricsToken } = this.#settings;
+    const { metricsToken } = this.settings;
     if (!(token && metricsToken && hashToken(token) === hashToken(metricsToken))) {
-      const session = await unless(this.#deps.sessions.authenticate(token), 'UNAUTHENTICATED');
+      const session = await unless(this.deps.sessions.authenticate(token), 'UNAUTHENTICATED');
       const body = 'send the admin token or FAIRLEAD_METRICS_TOKEN as `Authorization: Bearer TOKEN`\n';
       if (session?.caller.projectId !== null) return { status: session ? 403 : 401, body };
     }
-    const { registry } = this.#deps.metrics;
+    const { registry } = this.deps.metrics;
     return { status: 200, body: await registry.metrics(), type: registry.contentType };
   }
 }

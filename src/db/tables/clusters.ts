@@ -14,10 +14,7 @@ export const clusters = pgTable(
     context: text().notNull(),
     /** Whether the admin token gave the address, which may then be private. */
     trusted: boolean().notNull(),
-    /**
-     * The credential that mints tokens in place of the kubeconfig's user, for the cluster that the cloud knows as
-     * `cloud`.
-     */
+    /** The credential that mints tokens in place of the kubeconfig's user. `cloud` names the cluster to it. */
     credentialId: credentialId(),
     cloud: jsonb().$type<object>(),
     /** Goes up whenever the way to reach the cluster changes, so that every replica reconnects. */

@@ -80,10 +80,7 @@ export const policyRegistries = pgTable(
   (table) => [primaryKey({ columns: [table.policyId, table.registryId] }), index().on(table.registryId)],
 );
 
-/**
- * The namespaces in which a policy's Secret is up to date. A row each, so that one namespace's change costs the same
- * among thousands.
- */
+/** One row for each namespace where a policy's Secret is up to date, so that one change is one small write. */
 export const policyNamespaces = pgTable(
   'policy_namespaces',
   { policyId: policyId(), namespace: text().notNull() },

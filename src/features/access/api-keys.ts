@@ -27,23 +27,20 @@ const MAX_SCOPE = 1000;
 
 /** An ADMIN manages the keys of its project that reach no further than its own. */
 export class ApiKeys {
-  readonly #sql: Sql;
-  readonly #sessions: Sessions;
-
-  constructor(sql: Sql, sessions: Sessions) {
-    this.#sql = sql;
-    this.#sessions = sessions;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sessions: Sessions,
+  ) {}
 
   async find(caller: Caller, id: string): Promise<ApiKey | undefined> {
     if (!isPrintable(id)) return undefined;
-    const [key] = await this.#sql.select().from(apiKeys).where(eq(apiKeys.id, id));
+    const [key] = await this.sql.select().from(apiKeys).where(eq(apiKeys.id, id));
     return key && manages(caller, key) ? key : undefined;
   }
 
   async list(caller: Caller, projectId: string): Promise<Listing<ApiKey>> {
     requireRole(caller, 'ADMIN');
-    const keys = await this.#sql.select().from(apiKeys).where(eq(apiKeys.projectId, projectId));
+    const keys = await this.sql.select().from(apiKeys).where(eq(apiKeys.projectId, projectId));
     const managed = keys.filter((key) => manages(caller, key));
     return listingOf(managed, (key) => `${key.createdAt.toISOString()} ${key.id}`);
   }
@@ -93,7 +90,7 @@ export class ApiKeys {
         .where(and(eq(apiKeys.id, id), isNull(apiKeys.revokedAt)));
       await notify(tx, 'api_keys');
     });
-    await this.#sessions.refresh();
+    await this.sessions.refresh();
     return { ...key, revokedAt };
   }
 }

@@ -14,14 +14,10 @@ export type Project = typeof projects.$inferSelect;
 const DEFAULT = 'default';
 
 export class Projects {
-  readonly #sql: Sql;
-
   private constructor(
-    sql: Sql,
+    private readonly sql: Sql,
     readonly defaultId: string,
-  ) {
-    this.#sql = sql;
-  }
+  ) {}
 
   /** Makes the project `default` if this is the first start. */
   static async open(sql: Sql): Promise<Projects> {
@@ -42,7 +38,7 @@ export class Projects {
   async find(caller: Caller, idOrName = this.homeOf(caller)): Promise<Project | undefined> {
     if (!isPrintable(idOrName)) return undefined;
     const column = isId('Project', idOrName) ? projects.id : projects.name;
-    const [project] = await this.#sql.select().from(projects).where(eq(column, idOrName));
+    const [project] = await this.sql.select().from(projects).where(eq(column, idOrName));
     return project && seesProject(caller, project.id) ? project : undefined;
   }
 
@@ -55,11 +51,7 @@ export class Projects {
   }
 
   list(caller: Caller): Listing<Project> {
-    return listingByName(
-      this.#sql,
-      projects,
-      caller.projectId === null ? undefined : eq(projects.id, caller.projectId),
-    );
+    return listingByName(this.sql, projects, caller.projectId === null ? undefined : eq(projects.id, caller.projectId));
   }
 
   async create(audit: AuditedMutation, name: string): Promise<Project> {

@@ -42,8 +42,6 @@ const NOTE_USE_MS = 60_000;
 
 /** Turns tokens into callers. A key is read from the database once, and is then kept until it ends. */
 export class Sessions {
-  readonly #sql: Sql;
-  readonly #log: Log;
   readonly #adminHash: string;
   readonly #operator = new Session(OPERATOR);
   readonly #byHash = new Map<string, Session>();
@@ -51,9 +49,11 @@ export class Sessions {
   #sweeps = 0;
   #refreshes = 0;
 
-  constructor(sql: Sql, adminToken: string, log: Log) {
-    this.#sql = sql;
-    this.#log = log;
+  constructor(
+    private readonly sql: Sql,
+    adminToken: string,
+    private readonly log: Log,
+  ) {
     this.#adminHash = hashToken(adminToken);
   }
 
@@ -82,7 +82,7 @@ export class Sessions {
 
   async #endRevoked(): Promise<void> {
     if (this.#byHash.size === 0) return;
-    const revoked = await this.#sql
+    const revoked = await this.sql
       .select({ hash: apiKeys.tokenHash })
       .from(apiKeys)
       .where(
@@ -93,7 +93,7 @@ export class Sessions {
 
   async #load(hash: string): Promise<Session | undefined> {
     const refreshes = this.#refreshes;
-    const [key] = await this.#sql
+    const [key] = await this.sql
       .select()
       .from(apiKeys)
       .where(and(eq(apiKeys.tokenHash, hash), isNull(apiKeys.revokedAt)));
@@ -107,17 +107,15 @@ export class Sessions {
     return session;
   }
 
-  /**
-   * Updates the key's `lastUsedAt` in the background, so that a known key goes on working while the database is down.
-   */
+  /** Updates `lastUsedAt` in the background, so that a known key goes on working while the database is down. */
   #noteUse(session: Session): void {
     if (Date.now() - session.notedAt < NOTE_USE_MS) return;
     session.notedAt = Date.now();
-    this.#sql
+    this.sql
       .update(apiKeys)
       .set({ lastUsedAt: new Date() })
       .where(eq(apiKeys.id, session.caller.id))
-      .catch((err) => this.#log.warn({ err }, "could not note a key's use"));
+      .catch((err) => this.log.warn({ err }, "could not note a key's use"));
   }
 
   #sweep(): void {
@@ -126,7 +124,7 @@ export class Sessions {
       if (session.isConnected) this.#noteUse(session);
     }
     if (++this.#sweeps % SWEEPS_PER_REFRESH !== 0) return;
-    this.#endRevoked().catch((err) => this.#log.debug({ err }, 'could not look for revoked keys'));
+    this.#endRevoked().catch((err) => this.log.debug({ err }, 'could not look for revoked keys'));
   }
 
   #endIfExpired(hash: string, { caller }: Session): void {

@@ -21,17 +21,14 @@ export interface ActivityFilter {
 
 /** Reads activity entries. A key with a scope sees only those about its own clusters and namespaces. */
 export class ActivityReader {
-  readonly #sql: Sql;
-  readonly #notifyListener: NotifyListener;
-
-  constructor(sql: Sql, notifyListener: NotifyListener) {
-    this.#sql = sql;
-    this.#notifyListener = notifyListener;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly notifyListener: NotifyListener,
+  ) {}
 
   async find(caller: Caller, id: string): Promise<Activity | undefined> {
     if (!isPrintable(id)) return undefined;
-    const [entry] = await this.#sql
+    const [entry] = await this.sql
       .select()
       .from(activity)
       .where(and(eq(activity.id, id), visibleTo(caller)));
@@ -41,13 +38,13 @@ export class ActivityReader {
   /** Newest first. */
   list(caller: Caller, projectId: string, filter: ActivityFilter = {}): Listing<Activity> {
     const where = and(eq(activity.projectId, projectId), visibleTo(caller), matching(filter));
-    return listingByNumber(this.#sql, activity, where);
+    return listingByNumber(this.sql, activity, where);
   }
 
   /** Oldest first, from the cursor `after` or else from now on. */
   follow(caller: Caller, projectId: string, filter: ActivityFilter, after: string | undefined) {
     const from = after === undefined ? undefined : numberIn(keyIn(after, projectId));
-    const deps = { sql: this.#sql, notifyListener: this.#notifyListener };
+    const deps = { sql: this.sql, notifyListener: this.notifyListener };
     return followEntries(deps, projectId, and(visibleTo(caller), matching(filter)), from);
   }
 }

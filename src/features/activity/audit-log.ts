@@ -28,17 +28,12 @@ export function lockActivity(tx: Sql, projectId: string): Promise<void> {
 
 /** The one place where activity entries are written. */
 export class AuditLog {
-  readonly #sql: Sql;
-  readonly #defaultProjectId: string;
-  readonly #onEntry: OnEntry;
-  readonly #log: Log;
-
-  constructor(sql: Sql, defaultProjectId: string, onEntry: OnEntry, log: Log) {
-    this.#onEntry = onEntry;
-    this.#sql = sql;
-    this.#defaultProjectId = defaultProjectId;
-    this.#log = log;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly defaultProjectId: string,
+    private readonly onEntry: OnEntry,
+    private readonly log: Log,
+  ) {}
 
   /** Runs a mutation and writes its entry, however it ends. */
   async record<T>(caller: Caller, type: ActivityType, work: (audit: AuditedMutation) => Promise<T>): Promise<T> {
@@ -53,7 +48,7 @@ export class AuditLog {
       commit: async (write) => {
         const before = subject;
         try {
-          const result = await this.#sql.transaction(async (tx) => {
+          const result = await this.sql.transaction(async (tx) => {
             const value = await write(tx);
             await this.#append(tx, draft('OK'));
             return value;
@@ -69,7 +64,7 @@ export class AuditLog {
     };
 
     // Fails if the database is down, so that nothing is changed without an entry.
-    await this.#sql.execute(sql`select`);
+    await this.sql.execute(sql`select`);
     try {
       const result = await work(audit);
       if (!written) await this.#appendAlone(draft('OK'));
@@ -82,10 +77,7 @@ export class AuditLog {
     }
   }
 
-  /**
-   * Writes an entry for background work, in the transaction that does the work. It must be that transaction's last
-   * step.
-   */
+  /** Writes an entry for background work. It must be the last step of the transaction that does the work. */
   report(
     tx: Sql,
     type: ActivityType,
@@ -98,7 +90,7 @@ export class AuditLog {
 
   #draft(actor: Caller, type: string, outcome: NewEntry['outcome'], subject: ActivitySubject): NewEntry {
     return {
-      projectId: actor.projectId ?? subject.projectId ?? this.#defaultProjectId,
+      projectId: actor.projectId ?? subject.projectId ?? this.defaultProjectId,
       type,
       outcome,
       actorId: actor.id,
@@ -112,13 +104,11 @@ export class AuditLog {
     };
   }
 
-  /**
-   * Writes an entry in its own transaction. If that fails the mutation has still happened, so the entry is only logged.
-   */
+  /** Writes an entry in its own transaction. If that fails the mutation still stands, so the entry is logged. */
   async #appendAlone(entry: NewEntry): Promise<void> {
-    await this.#sql
+    await this.sql
       .transaction((tx) => this.#append(tx, entry))
-      .catch((err) => this.#log.error({ err, entry }, 'could not store an activity entry'));
+      .catch((err) => this.log.error({ err, entry }, 'could not store an activity entry'));
   }
 
   /** The history stays locked until the commit, so entries are numbered in the order in which they appear. */
@@ -133,7 +123,7 @@ export class AuditLog {
     if (!project) throw new Error('the entry has no project');
     const row = { ...entry, id: newId('Activity'), number: project.lastActivity, occurredAt: new Date() };
     await tx.insert(activity).values(row);
-    await this.#onEntry(tx, row);
+    await this.onEntry(tx, row);
   }
 }
 

@@ -54,17 +54,14 @@ const READ_ATTEMPTS = 3;
 
 /** Creates a kpack Image, waits for its result, reads what was pushed, and deletes what it has made. */
 export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
-  readonly #deps: Dependencies;
-  readonly #gracePeriodMs: number;
-
-  constructor(deps: Dependencies, gracePeriodMs: number) {
-    this.#deps = deps;
-    this.#gracePeriodMs = gracePeriodMs;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly gracePeriodMs: number,
+  ) {}
 
   async perform(context: BuildContext) {
     const { caller, clusterId, order: spec } = context.input;
-    const target = new BuildTarget(await this.#deps.clusters.clientFor(caller, clusterId), spec);
+    const target = new BuildTarget(await this.deps.clusters.clientFor(caller, clusterId), spec);
     try {
       if (!context.run.details.droplet) await this.#build(context, target);
     } catch (error) {
@@ -82,7 +79,7 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
     const { state, signal } = context;
     if (state?.failure) throw new RunFailure(state.failure.message, state.failure.problems);
     const { pullSecrets } = state ?? (await retryClusterOutages(signal, () => this.#submit(context, target)));
-    const { image, digest, stack } = await followImage(context, target, this.#deps.logTopics, this.#gracePeriodMs);
+    const { image, digest, stack } = await followImage(context, target, this.deps.logTopics, this.gracePeriodMs);
     const droplet = { image, stack, pullSecrets, ...(await this.#inspect(context, digest)) };
     await context.save({ details: { droplet }, lines: linesOf('droplet', `Built ${image}`) });
   }
@@ -94,13 +91,10 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
     const serviceBindings = await preflight(target.client, spec);
     const registry = await this.#registry(context);
     const repository = repositoryOf(registry, spec);
-    const login = await this.#deps.logins.push(registry, repository);
-    const ensured = await this.#deps.pullSecrets.ensure(
-      backgroundContext(input.caller),
-      target.client,
-      spec.namespace,
-      [registry],
-    );
+    const login = await this.deps.logins.push(registry, repository);
+    const ensured = await this.deps.pullSecrets.ensure(backgroundContext(input.caller), target.client, spec.namespace, [
+      registry,
+    ]);
     const pulling = ensured.map(({ name }) => name);
     const pushing = login ? [await target.createPushSecret(run.id, registry, login)] : [];
 
@@ -121,7 +115,7 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
   #isStillBuilding({ input, save }: BuildContext) {
     let told: string | undefined;
     return async (build: string) => {
-      if ((await this.#deps.runs.find(SYSTEM, build))?.status !== 'RUNNING') return false;
+      if ((await this.deps.runs.find(SYSTEM, build))?.status !== 'RUNNING') return false;
       const text = `Waiting for service account "${input.order.serviceAccount}", until build ${build} has its pod`;
       if (told !== build) await save({ lines: linesOf('start', text) });
       told = build;
@@ -134,7 +128,7 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
     const { signal } = context;
     const read = async () => {
       const registry = await this.#registry(context);
-      return this.#deps.registryBrowser.image(registry, repositoryOf(registry, context.input.order), digest);
+      return this.deps.registryBrowser.image(registry, repositoryOf(registry, context.input.order), digest);
     };
     const when = (error: unknown) => failedWith(error, 'UNAVAILABLE') && !signal.aborted;
     try {
@@ -152,13 +146,10 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
     }
   }
 
-  /**
-   * Deletes what this build and earlier, ended ones have left. An unknown build may be another gateway's, and is left
-   * alone.
-   */
+  /** Deletes what this build and ended ones have left. An unknown build may be another gateway's, and stays. */
   async #clear({ run, handover, save }: BuildContext, target: BuildTarget): Promise<void> {
     const isOver = async (build: string) =>
-      build === run.id || !!(await this.#deps.runs.find(SYSTEM, build))?.finishedAt;
+      build === run.id || !!(await this.deps.runs.find(SYSTEM, build))?.finishedAt;
     try {
       await retryClusterOutages(handover, () => target.clear(isOver));
     } catch (error) {
@@ -169,6 +160,6 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
   }
 
   #registry({ input, run }: BuildContext): Promise<Registry> {
-    return this.#deps.registries.require(input.caller, run.projectId, run.details.registryId);
+    return this.deps.registries.require(input.caller, run.projectId, run.details.registryId);
   }
 }

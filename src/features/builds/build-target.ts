@@ -17,24 +17,20 @@ type BuildPredicate = (build: string) => Promise<boolean>;
 
 /** What a build writes into its namespace, and removes again. Each write is safe to repeat. */
 export class BuildTarget {
-  readonly #spec: BuildSpec;
-
   constructor(
     readonly client: ClusterClient,
-    spec: BuildSpec,
-  ) {
-    this.#spec = spec;
-  }
+    private readonly spec: BuildSpec,
+  ) {}
 
   get namespace(): string {
-    return this.#spec.namespace;
+    return this.spec.namespace;
   }
 
   /** Creates the Secret with the build's push login, and returns its name. */
   async createPushSecret(build: string, registry: RegistryAddress, login: Login): Promise<string> {
-    const name = `${imageName(this.#spec.app, build)}-push`;
+    const name = `${imageName(this.spec.app, build)}-push`;
     const secret = {
-      metadata: { name, labels: { ...labelsFor(this.#spec.app, build), [LOGIN_LABEL]: 'push' } },
+      metadata: { name, labels: { ...labelsFor(this.spec.app, build), [LOGIN_LABEL]: 'push' } },
       type: 'kubernetes.io/dockerconfigjson',
       immutable: true,
       stringData: { '.dockerconfigjson': writeDockerConfig(new Map([[kpackKey(registry), login]])) },
@@ -48,7 +44,7 @@ export class BuildTarget {
    * binding is replaced as soon as that build has a pod. Until then it waits, if `mustAwait` says so.
    */
   bindSecrets(binding: SecretBinding, signal: AbortSignal, mustAwait: BuildPredicate): Promise<Account> {
-    const { namespace, serviceAccount: name } = this.#spec;
+    const { namespace, serviceAccount: name } = this.spec;
     const writer = this.#writer<Account>(ACCOUNT);
     // A build runs the app's own scripts, which have no business with the API server.
     const create = () => unless(writer.create({ metadata: { name }, automountServiceAccountToken: false }), 'CONFLICT');
@@ -63,7 +59,7 @@ export class BuildTarget {
   }
 
   async createImage(plan: ImageOptions): Promise<void> {
-    await unless(this.#writer(IMAGE).create(imageFor(this.#spec, plan)), 'CONFLICT');
+    await unless(this.#writer(IMAGE).create(imageFor(this.spec, plan)), 'CONFLICT');
   }
 
   async podOf(build: string): Promise<Pod | undefined> {

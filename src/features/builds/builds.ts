@@ -27,23 +27,20 @@ interface StartInput extends BuildSpecInput {
 
 /** Starts builds, once the cluster is known to have all that they need. */
 export class Builds {
-  readonly #deps: Dependencies;
-  readonly #defaultBuilder: string;
-
-  constructor(deps: Dependencies, defaultBuilder: string) {
-    this.#deps = deps;
-    this.#defaultBuilder = defaultBuilder;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly defaultBuilder: string,
+  ) {}
 
   async start(audit: AuditedMutation, input: StartInput): Promise<Run<BuildDetails>> {
-    const { clusters, registries, queue } = this.#deps;
+    const { clusters, registries, queue } = this.deps;
     const { namespace, app, timeoutSeconds = TIMEOUT_SECONDS.default } = input;
     const client = await clusters.clientForMutation(audit, input.cluster);
     const { id: clusterId, projectId } = client.cluster.record;
     requireRole(audit.caller, 'DEVELOPER');
     client.namespacesFor(IMAGE, namespace);
     return queue.submit<BuildInput, BuildDetails>(audit, { projectId, mutation: 'buildStart', input }, async () => {
-      const spec = readBuildSpec(input, this.#defaultBuilder);
+      const spec = readBuildSpec(input, this.defaultBuilder);
       checkTimeout(timeoutSeconds, TIMEOUT_SECONDS);
       const registry = await registries.require(audit.caller, projectId, input.registry);
       await preflight(client, spec);

@@ -73,9 +73,7 @@ export function imageFor(spec: BuildSpec, { build, tag, serviceBindings, timeout
   };
 }
 
-/**
- * The Image's result, once kpack has one for its present spec. `latestImage` alone says nothing: it survives a failure.
- */
+/** The Image's result for its present spec, if any. `latestImage` alone says nothing: it survives a failure. */
 export function resultOf({ metadata, status }: Image): PushedImage | Problem | undefined {
   if (!status || status.observedGeneration !== metadata.generation) return undefined;
   const ready = status.conditions?.find(({ type }) => type === 'Ready');

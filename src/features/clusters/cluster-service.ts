@@ -32,37 +32,31 @@ interface Owner {
 
 /** Adds, changes and removes clusters. */
 export class ClusterService {
-  readonly #sql: Sql;
-  readonly #projects: Projects;
-  readonly #clusters: Clusters;
-  readonly #endpoints: EndpointResolver;
-  readonly #credentials: Credentials;
-
-  constructor(sql: Sql, projects: Projects, clusters: Clusters, endpoints: EndpointResolver, credentials: Credentials) {
-    this.#sql = sql;
-    this.#projects = projects;
-    this.#clusters = clusters;
-    this.#endpoints = endpoints;
-    this.#credentials = credentials;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly projects: Projects,
+    private readonly clusters: Clusters,
+    private readonly endpoints: EndpointResolver,
+    private readonly credentials: Credentials,
+  ) {}
 
   async register(audit: AuditedMutation, input: Settings & { project?: string; name: string }): Promise<Registration> {
     requireUnscopedAdmin(audit.caller);
-    const project = await this.#projects.require(audit, input.project);
+    const project = await this.projects.require(audit, input.project);
     const id = newId('Cluster');
     const name = checkName('name', input.name);
     const credential = await this.#credential(audit, project.id, input.credential);
-    const { stored, warnings } = this.#endpoints.accept(audit.caller, id, { ...input, credential });
+    const { stored, warnings } = this.endpoints.accept(audit.caller, id, { ...input, credential });
     await this.#commit(audit, async (tx) => {
       await orConflict(tx.insert(clusters).values({ id, projectId: project.id, name, ...stored }), taken(name));
       audit.note({ clusterId: id });
     });
-    return { cluster: (await this.#clusters.clientFor(audit.caller, id)).cluster, warnings };
+    return { cluster: (await this.clusters.clientFor(audit.caller, id)).cluster, warnings };
   }
 
   /** A `context` alone chooses another from the cluster's kubeconfig. A `kubeconfig` alone keeps the context. */
   async update(audit: AuditedMutation, input: Settings & { cluster: string; name?: string }): Promise<Registration> {
-    const { cluster } = await this.#clusters.clientForMutation(audit, input.cluster);
+    const { cluster } = await this.clusters.clientForMutation(audit, input.cluster);
     requireUnscopedAdmin(audit.caller);
     const { projectId, credentialId } = cluster.record;
     const offer = { ...input, credential: await this.#credential(audit, projectId, input.credential) };
@@ -72,7 +66,7 @@ export class ClusterService {
       if (!row) throw new Failure('NOT_FOUND', 'the cluster has been removed');
       const name = input.name === undefined ? row.name : checkName('name', input.name);
       const moves = (input.kubeconfig ?? input.context ?? input.credential) !== undefined;
-      const accepted = moves ? this.#endpoints.accept(audit.caller, row.id, offer, { ...row, credential }) : undefined;
+      const accepted = moves ? this.endpoints.accept(audit.caller, row.id, offer, { ...row, credential }) : undefined;
       const change = { name, ...(accepted && { ...accepted.stored, revision: sql`${clusters.revision} + 1` }) };
       await orConflict(tx.update(clusters).set(change).where(eq(clusters.id, row.id)), taken(name));
       return accepted?.warnings ?? [];
@@ -82,7 +76,7 @@ export class ClusterService {
 
   /** Forgets the cluster. Nothing in it is touched. */
   async remove(audit: AuditedMutation, reference: string): Promise<string> {
-    const { cluster } = await this.#clusters.clientForMutation(audit, reference);
+    const { cluster } = await this.clusters.clientForMutation(audit, reference);
     requireUnscopedAdmin(audit.caller);
     await this.#commit(audit, (tx) => tx.delete(clusters).where(eq(clusters.id, cluster.id)));
     return cluster.id;
@@ -94,12 +88,12 @@ export class ClusterService {
    */
   async adopt(context: string): Promise<void> {
     const id = newId('Cluster');
-    const { stored } = this.#endpoints.accept(SYSTEM, id, { context });
+    const { stored } = this.endpoints.accept(SYSTEM, id, { context });
     const name = checkName('context', context.split('/').findLast(Boolean) ?? '');
-    await this.#sql.transaction(async (tx) => {
+    await this.sql.transaction(async (tx) => {
       const adopted = await tx.insert(adoptedContexts).values({ context }).onConflictDoNothing().returning();
       if (adopted.length > 0)
-        await insertNumbered(tx, clusters, { id, projectId: this.#projects.defaultId, name, ...stored });
+        await insertNumbered(tx, clusters, { id, projectId: this.projects.defaultId, name, ...stored });
       await notify(tx, 'clusters');
     });
   }
@@ -108,7 +102,7 @@ export class ClusterService {
   async join(tx: Sql, owner: Owner, cluster: ProvisionedCluster): Promise<string> {
     const { projectId, name, credentialId } = owner;
     const id = owner.id ?? newId('Cluster');
-    const stored = this.#endpoints.provisioned(id, cluster, credentialId);
+    const stored = this.endpoints.provisioned(id, cluster, credentialId);
     if (owner.id) {
       await tx
         .update(clusters)
@@ -125,7 +119,7 @@ export class ClusterService {
   }
 
   async #credential(audit: AuditedMutation, projectId: string, reference: string | undefined) {
-    return reference === undefined ? undefined : this.#credentials.require(audit.caller, projectId, reference);
+    return reference === undefined ? undefined : this.credentials.require(audit.caller, projectId, reference);
   }
 
   async #commit<T>(audit: AuditedMutation, write: (tx: Sql) => Promise<T>): Promise<T> {
@@ -133,7 +127,7 @@ export class ClusterService {
       await notify(tx, 'clusters');
       return write(tx);
     });
-    await this.#clusters.refresh();
+    await this.clusters.refresh();
     return result;
   }
 }

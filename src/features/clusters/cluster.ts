@@ -16,18 +16,12 @@ export interface ClusterRecord {
 
 export type ClusterClient = ScopedClient<Cluster>;
 
-/**
- * A registered cluster. It stays the same object through updates, and is reached only through a caller's scoped client.
- */
+/** A registered cluster. It stays the same object through updates. Callers reach it through a scoped client. */
 export class Cluster {
-  readonly #connection: ClusterConnection;
-
   constructor(
     public record: ClusterRecord,
-    connection: ClusterConnection,
-  ) {
-    this.#connection = connection;
-  }
+    private readonly connection: ClusterConnection,
+  ) {}
 
   get id(): string {
     return this.record.id;
@@ -35,16 +29,16 @@ export class Cluster {
 
   /** The address without the login that a URL may carry. */
   get server(): string | undefined {
-    const url = this.#connection.client.endpoint?.server;
+    const url = this.connection.client.endpoint?.server;
     return url && url.origin + url.pathname.replace(/\/$/, '');
   }
 
   version(): Promise<string> {
-    return this.#connection.version();
+    return this.connection.version();
   }
 
   for(caller: Caller): ClusterClient {
     if (!seesCluster(caller, this.record)) throw new Failure('FORBIDDEN', "the cluster is outside the key's scope");
-    return new ScopedClient(this, caller, this.#connection);
+    return new ScopedClient(this, caller, this.connection);
   }
 }

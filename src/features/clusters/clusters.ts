@@ -15,17 +15,14 @@ import type { EndpointResolver } from './endpoint-resolver.ts';
 
 /** The registered clusters, kept in memory with their connections, and brought up to date from the table. */
 export class Clusters {
-  readonly #sql: Sql;
-  readonly #endpoints: EndpointResolver;
-  readonly #settings: ConnectionSettings;
   readonly #entries = new Map<string, { cluster: Cluster; connection: ClusterConnection }>();
   #closed = false;
 
-  constructor(sql: Sql, endpoints: EndpointResolver, settings: ConnectionSettings) {
-    this.#sql = sql;
-    this.#endpoints = endpoints;
-    this.#settings = settings;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly endpoints: EndpointResolver,
+    private readonly settings: ConnectionSettings,
+  ) {}
 
   get connections(): ClusterConnection[] {
     return [...this.#entries.values()].map((entry) => entry.connection);
@@ -36,10 +33,7 @@ export class Clusters {
     return [...this.#entries].map(([id, { connection }]) => [id, connection.client.requests]);
   }
 
-  /**
-   * By id, `project/name` or name. For the operator a bare name is that of a cluster in `default`, or else of the only
-   * cluster that has it.
-   */
+  /** By id, `project/name` or name. The operator's bare name is in `default`, or else unique among projects. */
   async find(caller: Caller, reference: string): Promise<Cluster | undefined> {
     const known = this.#match(caller, reference);
     if (known) return known;
@@ -83,7 +77,7 @@ export class Clusters {
   }
 
   readonly refresh = coalesced(async () => {
-    const rows = await this.#sql
+    const rows = await this.sql
       .select({ row: clusters, projectName: projects.name })
       .from(clusters)
       .innerJoin(projects, eq(projects.id, clusters.projectId));
@@ -96,7 +90,7 @@ export class Clusters {
     }
     for (const { row, projectName } of rows) {
       const { kubeconfig: _, ...record } = row;
-      this.#put({ ...record, projectName }, () => this.#endpoints.stored(row));
+      this.#put({ ...record, projectName }, () => this.endpoints.stored(row));
     }
   });
 
@@ -111,7 +105,7 @@ export class Clusters {
       if (entry.cluster.record.revision !== record.revision) entry.connection.redirect(endpoint());
       entry.cluster.record = record;
     } else {
-      const connection = new ClusterConnection(endpoint(), this.#settings);
+      const connection = new ClusterConnection(endpoint(), this.settings);
       this.#entries.set(record.id, { cluster: new Cluster(record, connection), connection });
     }
   }

@@ -40,22 +40,14 @@ export interface ProvisionedCluster {
 
 /** Turns a kubeconfig into a cluster's sealed columns, and those columns into an endpoint. */
 export class EndpointResolver {
-  readonly #sealer: Sealer;
-  readonly #own: OwnKubeconfig;
-  readonly #secrets: CredentialSecrets;
-  readonly #egress: Egress;
+  constructor(
+    private readonly sealer: Sealer,
+    private readonly own: OwnKubeconfig,
+    private readonly secrets: CredentialSecrets,
+    private readonly egress: Egress,
+  ) {}
 
-  constructor(sealer: Sealer, own: OwnKubeconfig, secrets: CredentialSecrets, egress: Egress) {
-    this.#sealer = sealer;
-    this.#own = own;
-    this.#secrets = secrets;
-    this.#egress = egress;
-  }
-
-  /**
-   * Checks what a caller sent for the cluster `id`, which replaces `before` if there is one. It sends no request, so a
-   * cluster that is down passes.
-   */
+  /** Checks the input for the cluster `id`, which replaces `before`. It sends no request, so it may be down. */
   accept(caller: Caller, id: string, input: EndpointInput, before?: Row & { credential?: Credential }): Accepted {
     const text = input.kubeconfig ?? (before && this.#uploadedText(before));
     if (text === undefined) return this.#acceptOwn(caller, input);
@@ -75,7 +67,7 @@ export class EndpointResolver {
     // Only `accept` and `provisioned` write the column.
     const known = stays?.cloud as CloudCluster | null | undefined;
     const cloud = credential ? cloudFor(caller, credential, context, uploaded.endpoint.server, known) : null;
-    const kubeconfig = this.#sealer.seal(sealContext(id), text);
+    const kubeconfig = this.sealer.seal(sealContext(id), text);
     return {
       stored: { kubeconfig, context: context.name, trusted, credentialId: credential?.id ?? null, cloud },
       warnings: [...uploaded.warnings, ...warnings],
@@ -84,7 +76,7 @@ export class EndpointResolver {
 
   provisioned(id: string, { server, certificateAuthority, cloud }: ProvisionedCluster, credentialId: string) {
     const name = 'provisioned';
-    const kubeconfig = this.#sealer.sealJson(sealContext(id), {
+    const kubeconfig = this.sealer.sealJson(sealContext(id), {
       clusters: [{ name, cluster: { server, 'certificate-authority-data': certificateAuthority } }],
       contexts: [{ name, context: { cluster: name } }],
     });
@@ -95,10 +87,10 @@ export class EndpointResolver {
   stored(row: Row): Endpoint | Failure {
     try {
       const text = this.#uploadedText(row);
-      if (text === undefined) return this.#own.endpoint(row.context);
+      if (text === undefined) return this.own.endpoint(row.context);
       const { credentialId, cloud } = row;
       // Only `accept` and `provisioned` write the column.
-      const tokens = credentialId ? clusterTokens(this.#secrets, credentialId, cloud as CloudCluster) : undefined;
+      const tokens = credentialId ? clusterTokens(this.secrets, credentialId, cloud as CloudCluster) : undefined;
       return this.#dialled(
         uploadedEndpoint(chooseUploadedContext(text, row.context).context, tokens).endpoint,
         row.trusted,
@@ -115,21 +107,19 @@ export class EndpointResolver {
     if (context === undefined) throw invalid('kubeconfig', "give the file's text, or one of the gateway's contexts");
     requireOperator(caller, "using one of the gateway's own contexts");
     if (!isPrintable(context)) throw invalid('context', 'its name holds a control character');
-    this.#own.endpoint(context);
+    this.own.endpoint(context);
     return { stored: { kubeconfig: null, context, trusted: true, credentialId: null, cloud: null }, warnings: [] };
   }
 
-  /**
-   * Applies the egress rules to the endpoint. With a proxy, they apply to it, since the gateway connects only to that.
-   */
+  /** Applies the egress rules to the endpoint, or to its proxy, since the gateway then connects only to that. */
   #dialled(endpoint: Endpoint, trusted: boolean): Endpoint {
-    const dialer = this.#egress.dialer(trusted);
+    const dialer = this.egress.dialer(trusted);
     dialer.check(endpoint.proxy ?? endpoint.server);
     return { ...endpoint, lookup: dialer.lookup };
   }
 
   #uploadedText(row: Row): string | undefined {
-    return row.kubeconfig === null ? undefined : this.#sealer.open(sealContext(row.id), row.kubeconfig);
+    return row.kubeconfig === null ? undefined : this.sealer.open(sealContext(row.id), row.kubeconfig);
   }
 }
 

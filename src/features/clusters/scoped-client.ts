@@ -20,23 +20,19 @@ export type NamespaceScope = string | undefined;
  * with `sees`.
  */
 export class ScopedClient<Cluster> {
-  readonly #connection: ClusterConnection;
-
   constructor(
     readonly cluster: Cluster,
     readonly caller: Caller,
-    connection: ClusterConnection,
-  ) {
-    this.#connection = connection;
-  }
+    private readonly connection: ClusterConnection,
+  ) {}
 
   /** The namespace of the kubeconfig's context. */
   get contextNamespace(): string | undefined {
-    return this.#connection.client.endpoint?.namespace;
+    return this.connection.client.endpoint?.namespace;
   }
 
   findKind(name: string, missMs?: number): Promise<Kind | undefined> {
-    return this.#connection.discovery.find(name, missMs);
+    return this.connection.discovery.find(name, missMs);
   }
 
   /** The kind that the argument at `path` names. */
@@ -96,12 +92,12 @@ export class ScopedClient<Cluster> {
 
   /** Direct requests, for what no mirror has, such as logs. */
   collection<T extends KubeObject>(kind: Kind, namespace: NamespaceScope): Collection<T> {
-    return new Collection(this.#connection.client, kind, this.#check(kind, namespace));
+    return new Collection(this.connection.client, kind, this.#check(kind, namespace));
   }
 
   checkSelectable(kind: Kind, namespace: NamespaceScope, fields: string[]): Promise<void> {
     return this.#orInContextNamespace(kind, namespace, (at) =>
-      this.#connection.checkSelectable(this.collection(kind, at), fields),
+      this.connection.checkSelectable(this.collection(kind, at), fields),
     );
   }
 
@@ -113,11 +109,11 @@ export class ScopedClient<Cluster> {
     if (!kind.namespaced && context.caller.namespaces !== null) {
       throw new Failure('FORBIDDEN', `a key for some namespaces cannot create, change or delete a ${kind.kind}`);
     }
-    return new Writer(this.#connection.client, this.#reflectors, kind, this.#check(kind, namespace));
+    return new Writer(this.connection.client, this.#reflectors, kind, this.#check(kind, namespace));
   }
 
   get #reflectors() {
-    return this.#connection.reflectors;
+    return this.connection.reflectors;
   }
 
   /** As with kubectl, a namespace that is given for a cluster-wide kind is ignored. */

@@ -55,9 +55,7 @@ export async function requirePodSecurity(client: ClusterClient, namespace: strin
   );
 }
 
-/**
- * Refuses a service account that is not labelled open to keys. `defaultName` is the implicit one, which needs no label.
- */
+/** Refuses a service account that is not labelled open to keys. The implicit one, `defaultName`, needs no label. */
 export async function requireOpenAccount(
   client: ClusterClient,
   namespace: string,

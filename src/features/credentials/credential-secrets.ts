@@ -16,22 +16,17 @@ const SAVE_MS = 600_000;
 export class CredentialSecrets {
   /** For the metrics: the tokens for clusters and registries that have been asked for. */
   readonly renewals = { ok: 0, failed: 0 };
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
   readonly #refreshing = new SingleFlight<CloudSecret>();
 
   constructor(
-    sql: Sql,
-    sealer: Sealer,
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
     readonly cloud: Cloud,
-  ) {
-    this.#sql = sql;
-    this.#sealer = sealer;
-  }
+  ) {}
 
   /** The current secret, refreshed first if it would run out within `goodForMs`. */
   async current(id: string, goodForMs = MARGIN_MS): Promise<CloudSecret> {
-    const { secret } = await this.#read(this.#sql, id);
+    const { secret } = await this.#read(this.sql, id);
     if (!needsRefresh(secret, goodForMs)) return secret;
     return this.#replace(id, secret).catch((error) => {
       // A token that has not run out is still worth trying.
@@ -51,15 +46,12 @@ export class CredentialSecrets {
     }
   }
 
-  /**
-   * Refreshes a secret. A refresh token works once, so the row is locked meanwhile, and a second caller gets the
-   * first's result.
-   */
+  /** Refreshes a secret with its row locked: a refresh token works once, so a second caller gets this result. */
   #replace(id: string, stale: CloudSecret): Promise<CloudSecret> {
     return this.#refreshing.share(id, async () => {
       let unsaved: { secret: CloudSecret; over: string } | undefined;
       try {
-        return await this.#sql.transaction(async (tx) => {
+        return await this.sql.transaction(async (tx) => {
           await tx.select({ id: credentials.id }).from(credentials).where(eq(credentials.id, id)).for('no key update');
           const { secret, sealed } = await this.#read(tx, id);
           if (JSON.stringify(secret) !== JSON.stringify(stale)) return secret;
@@ -70,7 +62,7 @@ export class CredentialSecrets {
         const only = unsaved;
         if (!only || !isDatabaseOutage(error)) throw error;
         // The old secret is spent, and this is the only copy of the new one.
-        return retryDatabaseOutages(AbortSignal.timeout(SAVE_MS), () => this.#save(this.#sql, id, only));
+        return retryDatabaseOutages(AbortSignal.timeout(SAVE_MS), () => this.#save(this.sql, id, only));
       }
     });
   }
@@ -78,7 +70,7 @@ export class CredentialSecrets {
   async #save(db: Sql, id: string, { secret, over }: { secret: CloudSecret; over: string }): Promise<CloudSecret> {
     await db
       .update(credentials)
-      .set({ secret: this.#sealer.sealJson(sealContext(id), secret) })
+      .set({ secret: this.sealer.sealJson(sealContext(id), secret) })
       .where(and(eq(credentials.id, id), eq(credentials.secret, over)));
     return secret;
   }
@@ -86,6 +78,6 @@ export class CredentialSecrets {
   async #read(db: Sql, id: string): Promise<{ secret: CloudSecret; sealed: string }> {
     const [row] = await db.select().from(credentials).where(eq(credentials.id, id));
     if (!row) throw new Failure('UNAVAILABLE', 'the credential has been deleted');
-    return { secret: this.#sealer.openJson(sealContext(id), row.secret), sealed: row.secret };
+    return { secret: this.sealer.openJson(sealContext(id), row.secret), sealed: row.secret };
   }
 }

@@ -31,19 +31,15 @@ export function requireProvider(credential: Credential, needed: Provider, what: 
 
 /** Stores a project's cloud credentials. Keys with a scope see none. `Secrets` alone opens them. */
 export class Credentials {
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
-  readonly #projects: Projects;
-
-  constructor(sql: Sql, sealer: Sealer, projects: Projects) {
-    this.#sql = sql;
-    this.#sealer = sealer;
-    this.#projects = projects;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
+    private readonly projects: Projects,
+  ) {}
 
   async find(caller: Permissions, reference: string): Promise<Credential | undefined> {
     if (isScoped(caller)) return undefined;
-    return findByReference(this.#sql, { table: credentials, type: 'Credential' }, caller, reference);
+    return findByReference(this.sql, { table: credentials, type: 'Credential' }, caller, reference);
   }
 
   /** The credential that an argument names, for something in this project. */
@@ -55,7 +51,7 @@ export class Credentials {
 
   list(caller: Permissions, projectId: string): Listing<Credential> {
     const where = and(eq(credentials.projectId, projectId), isScoped(caller) ? sql`false` : undefined);
-    return listingByName(this.#sql, credentials, where);
+    return listingByName(this.sql, credentials, where);
   }
 
   async create(
@@ -63,7 +59,7 @@ export class Credentials {
     input: { project?: string; name: string; secret: SecretInput },
   ): Promise<Credential> {
     requireUnscopedAdmin(audit.caller);
-    const project = await this.#projects.require(audit, input.project);
+    const project = await this.projects.require(audit, input.project);
     const [id, name, secret, now] = [
       newId('Credential'),
       checkName('name', input.name),
@@ -106,7 +102,7 @@ export class Credentials {
 
   async delete(audit: AuditedMutation, reference: string): Promise<string> {
     const { id } = await this.#target(audit, reference);
-    const users = await this.#sql.execute<{ name: string }>(sql`
+    const users = await this.sql.execute<{ name: string }>(sql`
       select 'infra "' || name || '"' as name from ${infras} where credential_id = ${id}
       union all select 'cluster "' || name || '"' from ${clusters} where credential_id = ${id}
       union all select 'registry "' || name || '"' from ${registries} where credential_id = ${id}
@@ -124,7 +120,7 @@ export class Credentials {
   }
 
   #sealed(id: string, secret: CloudSecret) {
-    return { provider: secret.provider, secret: this.#sealer.sealJson(sealContext(id), secret) };
+    return { provider: secret.provider, secret: this.sealer.sealJson(sealContext(id), secret) };
   }
 }
 

@@ -43,17 +43,14 @@ type Step = [name: string, work: () => Promise<Write> | Promise<void>];
 
 /** Validates all of a deploy, and then takes its steps in order, counting each so that another worker can carry on. */
 export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetails> {
-  readonly #deps: Dependencies;
-  readonly #gracePeriodMs: number;
-
-  constructor(deps: Dependencies, gracePeriodMs: number) {
-    this.#deps = deps;
-    this.#gracePeriodMs = gracePeriodMs;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly gracePeriodMs: number,
+  ) {}
 
   async perform(context: DeployContext) {
     const { run, input, signal } = context;
-    const client = await this.#deps.clusters.clientFor(input.caller, run.clusterId ?? '');
+    const client = await this.deps.clusters.clientFor(input.caller, run.clusterId ?? '');
     const namespace = run.namespace ?? '';
     const target: DeployTarget = {
       ...{ client, namespace, name: run.name, items: itemsOf(input.stages) },
@@ -74,7 +71,7 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
   /** Checks every object with a server-side dry run, and saves the inventory. A dry run does nothing else. */
   async #validate({ run, input, signal, save }: DeployContext, target: DeployTarget): Promise<void> {
     const { dryRun } = run.details;
-    const earlier = await lastInventory(this.#deps.sql, targetOf(target.client.cluster.id, target));
+    const earlier = await lastInventory(this.deps.sql, targetOf(target.client.cluster.id, target));
     const items = target.items.filter((item) => isApplied(run.details, item));
     const changes = await dryRunAll(target, items, dryRun, signal);
     const pruned = input.prune
@@ -109,11 +106,11 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
     for (const stage of input.stages) {
       const { app } = stage;
       for (const item of stage.items.filter((each) => each !== own && isApplied(context.run.details, each))) {
-        const runJob = () => new JobStep(context, target, app, item).run(this.#deps.logTopics, this.#gracePeriodMs);
+        const runJob = () => new JobStep(context, target, app, item).run(this.deps.logTopics, this.gracePeriodMs);
         steps.push([app, item.runs?.type === 'JOB' ? runJob : () => apply(target, item, signal)]);
         if (isDefinition(item.manifest)) steps.push([app, () => awaitDefinition(context, target, item)]);
       }
-      steps.push([app, () => awaitRollouts(context, target, stage, this.#gracePeriodMs)]);
+      steps.push([app, () => awaitRollouts(context, target, stage, this.gracePeriodMs)]);
     }
     if (input.prune) steps.push(['prune', () => prune(context, target)]);
     return steps;
@@ -124,9 +121,9 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
     { input, run, signal, save }: DeployContext,
     { client, namespace }: DeployTarget,
   ): Promise<void> {
-    const usable = await this.#deps.registries.all(client.caller, run.projectId);
+    const usable = await this.deps.registries.all(client.caller, run.projectId);
     const registries = usable.filter(({ id }) => input.registryIds.includes(id));
-    const ensure = () => this.#deps.pullSecrets.ensure(backgroundContext(client.caller), client, namespace, registries);
+    const ensure = () => this.deps.pullSecrets.ensure(backgroundContext(client.caller), client, namespace, registries);
     const texts = (await retryClusterOutages(signal, ensure)).map(({ name }) => `Secret "${name}" is up to date`);
     await save({ lines: linesOf('pull secrets', ...texts) });
   }

@@ -56,13 +56,10 @@ export const TIMEOUT_SECONDS = { default: 900, max: 86_400 };
 
 /** Starts deploy runs, once all has been checked that can be without the cluster. */
 export class Deploys {
-  readonly #deps: Dependencies;
-  readonly #maxYamlNodes: number;
-
-  constructor(deps: Dependencies, maxYamlNodes: number) {
-    this.#deps = deps;
-    this.#maxYamlNodes = maxYamlNodes;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly maxYamlNodes: number,
+  ) {}
 
   async start(audit: AuditedMutation, input: StartInput): Promise<Run<DeployDetails>> {
     const client = await this.#clientFor(audit, input.cluster, input.namespace);
@@ -75,11 +72,11 @@ export class Deploys {
       prune = false,
       timeoutSeconds = TIMEOUT_SECONDS.default,
     } = input;
-    return this.#deps.queue.submit(audit, { projectId, mutation: 'deployStart', input }, async () => {
+    return this.deps.queue.submit(audit, { projectId, mutation: 'deployStart', input }, async () => {
       checkLabel('name', name);
       checkTimeout(timeoutSeconds, TIMEOUT_SECONDS);
       const apps = await this.#readApps(client, input);
-      const sources = (await this.#deps.registries.all(audit.caller, projectId))
+      const sources = (await this.deps.registries.all(audit.caller, projectId))
         .filter(({ login, credentialId }) => login ?? credentialId)
         .map((registry) => ({ ...registry, secretName: pullSecretName(registry) }));
       const stages = shapeDeploy(input, apps, sources);
@@ -95,7 +92,7 @@ export class Deploys {
 
   /** The earlier run's manifests are taken as they were shaped then, so nothing that they were made from need remain. */
   async rollback(audit: AuditedMutation, input: { to: string; idempotencyKey?: string }): Promise<Run<DeployDetails>> {
-    const { runs, queue, sealer } = this.#deps;
+    const { runs, queue, sealer } = this.deps;
     const run = await runs.require(audit.caller, input.to);
     audit.note({ ...subjectOf(run), data: { deploy: run.name, to: run.id } });
     if (!isDeploy(run)) throw invalid('to', `run ${run.id} is not a deploy: its kind is ${run.kind}`);
@@ -122,7 +119,7 @@ export class Deploys {
 
   /** The caller's client for the cluster. Asking it for a writer checks the role and the namespace. */
   async #clientFor(audit: AuditedMutation, cluster: string, namespace: string): Promise<ClusterClient> {
-    const client = await this.#deps.clusters.clientForMutation(audit, cluster);
+    const client = await this.deps.clusters.clientForMutation(audit, cluster);
     client.writer(audit, KINDS.Deployment, namespace);
     return client;
   }
@@ -130,7 +127,7 @@ export class Deploys {
   async #readApps({ caller, cluster }: ClusterClient, { apps: inputs, namespace, prune }: StartInput): Promise<App[]> {
     if (inputs.length > MAX_APPS) throw invalid('apps', `a deploy has at most ${MAX_APPS} apps`);
     if (inputs.length === 0 && !prune) throw invalid('apps', 'give at least one, or `prune` to take the deploy down');
-    const budget = new NodeBudget(this.#maxYamlNodes);
+    const budget = new NodeBudget(this.maxYamlNodes);
     const apps: App[] = [];
     for (const [index, input] of inputs.entries()) {
       if (apps.some(({ name }) => name === input.name))
@@ -138,7 +135,7 @@ export class Deploys {
       const built =
         input.build === undefined
           ? undefined
-          : await findDroplet(this.#deps.runs, caller, cluster.record.projectId, input.build);
+          : await findDroplet(this.deps.runs, caller, cluster.record.projectId, input.build);
       const isHere = built?.clusterId === cluster.id && built.namespace === namespace;
       const droplet = built && { ...built.droplet, pullSecrets: isHere ? built.droplet.pullSecrets : [] };
       apps.push(await readApp(`apps.${index}`, input, droplet, budget));
@@ -156,12 +153,7 @@ export class Deploys {
       await withItemErrors(item, () => findItem(client, namespace, item, items));
     }
     if (draft.input.prune)
-      await leftovers(
-        client,
-        address,
-        await lastInventory(this.#deps.sql, targetOf(client.cluster.id, address)),
-        items,
-      );
+      await leftovers(client, address, await lastInventory(this.deps.sql, targetOf(client.cluster.id, address)), items);
     return draft;
   }
 }

@@ -56,10 +56,7 @@ async function preview(target: DeployTarget, item: Item, earlier: Map<Item, Depl
   }
 }
 
-/**
- * Dry-runs a Job. A replacement is tried under another name, and a quota error is ignored, since the old Job still
- * counts.
- */
+/** Dry-runs a Job. A replacement goes under another name and ignores quota errors, as the old Job still counts. */
 async function previewJob({ live, writer, body, unchanged }: Prepared): Promise<Write> {
   const { name } = unchanged;
   const trial = live

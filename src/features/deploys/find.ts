@@ -23,9 +23,7 @@ const definitionSchema = z.object({
   versions: z.array(z.object({ name: z.string(), served: z.boolean() })),
 });
 
-/**
- * Looks up an item's kind and live object. It fails unless the caller may write the item, and overwrite that object.
- */
+/** Looks up an item's kind and live object. It fails unless the caller may write one and overwrite the other. */
 export async function findItem(client: ClusterClient, namespace: string, item: Item, items: Item[]): Promise<Found> {
   const { manifest } = item;
   const { kind, definition } = await kindOf(client, manifest, items.slice(0, items.indexOf(item)));

@@ -33,9 +33,7 @@ type Started = NonNullable<DeployState['job']>;
 const TTL = 'ttlSecondsAfterFinished';
 const DELETED = { code: 'NOT_FOUND', message: 'it was deleted before it had finished' };
 
-/**
- * Runs one JOB, from wherever an earlier worker left it: starts it, waits for its outcome and output, and sets its TTL.
- */
+/** Runs or resumes one JOB: starts it, waits for its outcome and output, and sets its TTL. */
 export class JobStep {
   readonly #name: string;
   readonly #title: string;

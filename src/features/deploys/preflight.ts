@@ -52,9 +52,7 @@ async function listAutoscalers(client: ClusterClient, namespace: string): Promis
   return [...((await unless(client.store(kind, namespace), 'FORBIDDEN'))?.values(namespace) ?? [])];
 }
 
-/**
- * The env groups' versions. They are read directly, since a mirror may not yet show a change through another replica.
- */
+/** The env groups' versions, read directly, since a mirror may not yet show a change through another replica. */
 async function envVersionsOf(
   client: ClusterClient,
   namespace: string,

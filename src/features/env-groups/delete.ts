@@ -22,13 +22,10 @@ export async function deleteEnvGroup(
 /** Deletes a group. The Secret goes last, since its values cannot be read anywhere to set them again. */
 class Deletion implements Transaction {
   found = false;
-  readonly #group: GroupClient;
   /** The ConfigMap, once it has been deleted or may have been. */
   #deleted: ConfigMap | undefined;
 
-  constructor(group: GroupClient) {
-    this.#group = group;
-  }
+  constructor(private readonly group: GroupClient) {}
 
   hasWritten(): boolean {
     return this.#deleted !== undefined;
@@ -38,12 +35,12 @@ class Deletion implements Transaction {
     const own = owned(objects);
     const { Secret } = own;
     // It may be the ConfigMap's label alone that makes the Secret the group's, and that is about to go.
-    if (Secret && !owned({ Secret }).Secret) return () => this.#group.label(objects, Secret);
+    if (Secret && !owned({ Secret }).Secret) return () => this.group.label(objects, Secret);
     for (const kind of GROUP_KINDS) {
       const object = own[kind];
       this.found ||= object !== undefined;
       if (!object || object.metadata.deletionTimestamp) continue;
-      return kind === 'Secret' ? () => this.#group.delete(kind, object) : () => this.#deleteConfigMap(object);
+      return kind === 'Secret' ? () => this.group.delete(kind, object) : () => this.#deleteConfigMap(object);
     }
     return undefined;
   };
@@ -51,11 +48,11 @@ class Deletion implements Transaction {
   readonly undo: NextWrite = ({ ConfigMap }) => {
     const deleted = this.#deleted;
     if (ConfigMap?.metadata.deletionTimestamp) throw new Failure('CONFLICT', 'the ConfigMap waits for its finalizers');
-    return deleted && !ConfigMap ? () => this.#group.restore(deleted) : undefined;
+    return deleted && !ConfigMap ? () => this.group.restore(deleted) : undefined;
   };
 
   #deleteConfigMap(configMap: ConfigMap): Promise<boolean> {
-    return tracked(this.#group.delete('ConfigMap', configMap), () => {
+    return tracked(this.group.delete('ConfigMap', configMap), () => {
       this.#deleted = configMap;
     });
   }

@@ -29,27 +29,25 @@ export function readDotenv(text: string, path: string): Assignment[] {
 }
 
 class Reader {
-  readonly #text: string;
-  readonly #path: string;
   #at = 0;
   #line = 1;
 
-  constructor(text: string, path: string) {
-    this.#text = text;
-    this.#path = path;
-  }
+  constructor(
+    private readonly text: string,
+    private readonly path: string,
+  ) {}
 
   read(): Assignment[] {
-    const nul = this.#text.indexOf('\0');
+    const nul = this.text.indexOf('\0');
     if (nul !== -1) {
-      this.#line += countLineBreaks(this.#text.slice(0, nul));
+      this.#line += countLineBreaks(this.text.slice(0, nul));
       throw this.#fault('it holds a NUL character; if the file is UTF-16, save it as UTF-8');
     }
     const assignments: Assignment[] = [];
-    for (; this.#at < this.#text.length; this.#at++, this.#line++) {
+    for (; this.#at < this.text.length; this.#at++, this.#line++) {
       // A byte order mark counts as a blank.
       this.#take(BLANKS);
-      const first = this.#text[this.#at];
+      const first = this.text[this.#at];
       if (first === '#') this.#take(REST_OF_LINE);
       else if (first !== '\n' && first !== undefined) assignments.push(this.#assignment(assignments.at(-1)));
     }
@@ -62,7 +60,7 @@ class Reader {
     const key = this.#take(NAME);
     if (key === '' || this.#take(EQUALS) === '') throw this.#fault('expected NAME=value');
     const gap = this.#take(BLANKS);
-    const first = this.#text[this.#at];
+    const first = this.text[this.#at];
     const raw = first === '"' || first === "'" || first === '`' ? this.#quoted(first) : this.#bare(gap);
     if (!raw.quote) {
       if (opensPem(raw.body)) throw this.#fault(QUOTE_IT);
@@ -85,7 +83,7 @@ class Reader {
     const opened = this.#line;
     const end = this.#closing(quote);
     if (end === undefined) throw this.#fault(`the opening ${quote} is never closed`);
-    const body = this.#text.slice(this.#at + 1, end);
+    const body = this.text.slice(this.#at + 1, end);
     this.#at = end + 1;
     if (!this.#matches(AFTER_QUOTE, this.#at)) {
       const closed = opened + countLineBreaks(body);
@@ -101,7 +99,7 @@ class Reader {
 
   /** Outside double quotes a backslash escapes only a quote that could not end the value, so 'C:\dir\' is whole. */
   #closing(quote: Quote): number | undefined {
-    const text = this.#text;
+    const text = this.text;
     for (let at = this.#at + 1; at < text.length; at++) {
       if (text[at] === quote) return at;
       if (text[at] !== '\\') continue;
@@ -112,17 +110,17 @@ class Reader {
 
   #matches(pattern: RegExp, at: number): boolean {
     pattern.lastIndex = at;
-    return pattern.test(this.#text);
+    return pattern.test(this.text);
   }
 
   #take(pattern: RegExp): string {
     const from = this.#at;
     if (this.#matches(pattern, from)) this.#at = pattern.lastIndex;
-    return this.#text.slice(from, this.#at);
+    return this.text.slice(from, this.#at);
   }
 
   #fault(message: string): Failure {
-    return invalid(this.#path, message, this.#line);
+    return invalid(this.path, message, this.#line);
   }
 }
 

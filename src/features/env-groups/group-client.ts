@@ -75,10 +75,7 @@ export class GroupClient {
   }
 }
 
-/**
- * Whether a write succeeded, or false if it lost a race. For a creation, NOT_FOUND is about the namespace, and is
- * thrown.
- */
+/** True if a write succeeded, false if it lost a race. A creation's NOT_FOUND is about the namespace, and is thrown. */
 async function held(kind: GroupKind, write: Promise<unknown>, ...alsoRaces: ErrorCode[]): Promise<boolean> {
   try {
     await write;

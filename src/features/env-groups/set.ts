@@ -42,16 +42,14 @@ export async function setEnvGroup(
 class Merge implements Transaction {
   /** The group's objects as they were first read. */
   before: GroupObjects | undefined;
-  readonly #group: GroupClient;
-  readonly #edits: Map<string, Edit>;
   /** The writes that took effect, or may have. */
   readonly #done: Step[] = [];
   readonly #created = new Set<GroupKind>();
 
-  constructor(group: GroupClient, edits: Map<string, Edit>) {
-    this.#group = group;
-    this.#edits = edits;
-  }
+  constructor(
+    private readonly group: GroupClient,
+    private readonly edits: Map<string, Edit>,
+  ) {}
 
   hasWritten(): boolean {
     return this.#done.length > 0;
@@ -59,20 +57,20 @@ class Merge implements Transaction {
 
   readonly forward: NextWrite = (objects) => {
     this.before ??= owned(objects);
-    const [step, ...later] = stepsToSet(objects, this.#edits);
+    const [step, ...later] = stepsToSet(objects, this.edits);
     return step && (async () => (await this.#dryRun(objects, later)) && this.#write(objects, step));
   };
 
   readonly undo: NextWrite = (objects) => {
     const [step] = stepsToUndo(objects, this.#done);
-    if (step) return () => this.#group.write(objects, step);
+    if (step) return () => this.group.write(objects, step);
     const own = owned(objects);
     for (const kind of GROUP_KINDS) {
       const object = own[kind];
       if (!object || !this.#created.has(kind) || object.metadata.deletionTimestamp) continue;
       // Someone else may have finished the group meanwhile, and their pods need its Secret even if it is empty.
       const isAdopted = kind === 'Secret' && own.ConfigMap && !this.before?.ConfigMap;
-      if (!isAdopted && Object.keys(object.data ?? {}).length === 0) return () => this.#group.delete(kind, object);
+      if (!isAdopted && Object.keys(object.data ?? {}).length === 0) return () => this.group.delete(kind, object);
     }
     return undefined;
   };
@@ -80,12 +78,12 @@ class Merge implements Transaction {
   /** Most refusals (RBAC, a quota, a policy) show in a dry run, before there is anything to take back. */
   async #dryRun(objects: GroupObjects, steps: Step[]): Promise<boolean> {
     if (this.hasWritten()) return true;
-    for (const step of steps) if (!(await this.#group.write(objects, step, { dryRun: 'All' }))) return false;
+    for (const step of steps) if (!(await this.group.write(objects, step, { dryRun: 'All' }))) return false;
     return true;
   }
 
   #write(objects: GroupObjects, step: Step): Promise<boolean> {
-    return tracked(this.#group.write(objects, step), () => {
+    return tracked(this.group.write(objects, step), () => {
       this.#done.push(step);
       if (!objects[step.kind]) this.#created.add(step.kind);
     });

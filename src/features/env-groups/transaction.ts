@@ -80,9 +80,7 @@ async function converge(group: GroupClient, plan: NextWrite, deadline: number): 
   }
 }
 
-/**
- * Undoes a change that failed. If it turns out to be complete, as when only an answer was lost, returns the objects.
- */
+/** Undoes a failed change. If it turns out to be complete, as when only an answer was lost, returns the objects. */
 async function recover(
   group: GroupClient,
   { forward, undo }: Transaction,

@@ -20,14 +20,10 @@ interface Dependencies {
 
 /** Registers a provisioned cluster or registry in its project, and removes it again. Neither sends a request to it. */
 export class InfraRegistration {
-  readonly #deps: Dependencies;
-
-  constructor(deps: Dependencies) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: Dependencies) {}
 
   async join(tx: Sql, infraId: string): Promise<void> {
-    const { runners, clusterService, registryService } = this.#deps;
+    const { runners, clusterService, registryService } = this.deps;
     const { kind, projectId, name, credentialId, ...members } = await readInfra(tx, infraId);
     const state = readState(await runners.stateOf(tx, infraId));
     const provisioned = INFRA_KINDS[kind].provisioned?.(outputsOf(state, { sensitive: true }));
@@ -44,16 +40,16 @@ export class InfraRegistration {
 
   async leave(tx: Sql, infraId: string): Promise<void> {
     const { clusterId, registryId } = await readInfra(tx, infraId);
-    if (clusterId) await this.#deps.clusterService.leave(tx, clusterId);
+    if (clusterId) await this.deps.clusterService.leave(tx, clusterId);
     if (registryId) {
       await takeOutOfPolicies(tx, registryId);
-      await this.#deps.registryService.leave(tx, registryId);
+      await this.deps.registryService.leave(tx, registryId);
     }
     await tx.update(infras).set({ outputs: null }).where(eq(infras.id, infraId));
   }
 
   /** Reloads the clusters, so that whoever sees the run succeed on this replica sees its cluster too. */
   settled(): Promise<void> {
-    return this.#deps.clusters.refresh();
+    return this.deps.clusters.refresh();
   }
 }

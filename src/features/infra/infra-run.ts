@@ -64,16 +64,13 @@ const SECRET_NAME = /KEY|TOKEN|CREDENTIALS/;
 
 /** Plans, waits for approval if it must, applies that very plan, and lets what was made join the project. */
 export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
-  readonly #deps: Dependencies;
-  readonly #providerMirror: string | undefined;
-
-  constructor(deps: Dependencies, providerMirror: string | undefined) {
-    this.#deps = deps;
-    this.#providerMirror = providerMirror;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly providerMirror: string | undefined,
+  ) {}
 
   async perform(context: InfraContext) {
-    const { sql, runners } = this.#deps;
+    const { sql, runners } = this.deps;
     const { infraId, operation } = context.run.details;
     const infra = await readInfra(sql, infraId);
     if (infra.status === 'DESTROYED') throw new Failure('CONFLICT', 'an earlier run has destroyed the infra');
@@ -101,7 +98,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   /** A run that ended before its apply began has changed nothing, so infra that was READY is so again. */
   async ended(tx: Sql, run: Run<InfraDetails>): Promise<void> {
-    await this.#deps.runners.forget(tx, run.id);
+    await this.deps.runners.forget(tx, run.id);
     const infra = await readInfra(tx, run.details.infraId);
     if (infra.status === 'DESTROYED') return;
     const isGone = run.details.operation === 'DESTROY' && run.status === 'SUCCEEDED';
@@ -116,7 +113,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
   }
 
   async #succeed({ run, save }: InfraContext, lines: RunLine[]) {
-    const [{ registration }, { infraId, operation }] = [this.#deps, run.details];
+    const [{ registration }, { infraId, operation }] = [this.deps, run.details];
     await save({ lines }, (tx) =>
       operation === 'APPLY' ? registration.join(tx, infraId) : registration.leave(tx, infraId),
     );
@@ -128,7 +125,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     const state = {
       spec: input.spec ? INFRA_KINDS[infra.kind].check(infra.name, { ...infra.spec, ...input.spec }) : infra.spec,
       credentialId: input.credentialId ?? infra.credentialId,
-      runOn: await this.#deps.launchers.choose(input.runOn ?? infra.runOn),
+      runOn: await this.deps.launchers.choose(input.runOn ?? infra.runOn),
     };
     await save({ state });
     return state;
@@ -136,7 +133,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   /** Shows the plan, and says whether it must be approved. */
   async #review(context: InfraContext, infra: Infra, state: State, { progress, result }: Runner): Promise<boolean> {
-    const { sql, runners } = this.#deps;
+    const { sql, runners } = this.deps;
     const { add = 0, change = 0, remove: destroy = 0 } = progress.summary ?? {};
     const plan = { digest: digest(result?.plan?.file ?? ''), add, change, destroy, text: result?.plan?.text ?? '' };
     const [atRiskIn, danger] =
@@ -155,11 +152,9 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     return needsApproval;
   }
 
-  /**
-   * Starts one runner, or rejoins one that an earlier worker started, and waits for it. It throws unless it succeeded.
-   */
+  /** Starts a runner, or rejoins the one that an earlier worker started. It throws unless the runner succeeds. */
   async #phase(context: InfraContext, infra: Infra, state: State, work: Work): Promise<Runner> {
-    const { sql, runners, launchers } = this.#deps;
+    const { sql, runners, launchers } = this.deps;
     const { run, signal } = context;
     const known = await runners.find(run.id, work.phase);
     if (known?.result?.ok && work.phase === 'plan' && context.run.details.plan) return known;
@@ -210,7 +205,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   /** The credential's current secret, which must last for as long as the run may. */
   async #access({ credentialId }: State, { timeoutSeconds }: Run): Promise<TofuAccess | undefined> {
-    const { secrets } = this.#deps;
+    const { secrets } = this.deps;
     return credentialId ? secrets.cloud.forTofu(await secrets.current(credentialId, timeoutSeconds * 1000)) : undefined;
   }
 
@@ -227,7 +222,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
         ...(work.lockFile && { '.terraform.lock.hcl': work.lockFile }),
       },
       plan: work.plan,
-      config: cliConfig(this.#providerMirror),
+      config: cliConfig(this.providerMirror),
       secretNames: Object.keys(access?.env ?? {}).filter((key) => SECRET_NAME.test(key) && !key.endsWith('_FILE')),
       patienceMs: (run.timeoutSeconds + STOP_SECONDS) * 1000,
     };

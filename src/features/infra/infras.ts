@@ -12,11 +12,7 @@ export type Spec = Infra['spec'];
 
 /** Reads infra, of which keys with a scope see none. */
 export class Infras {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
+  constructor(private readonly sql: Sql) {}
 
   /** A name is free again once its infra is destroyed, and until it is taken means the last that had it. */
   async find(caller: Permissions, reference: string): Promise<Infra | undefined> {
@@ -24,13 +20,13 @@ export class Infras {
     const isLatest = sql`not exists (select from ${infras} later
       where (later.project_id, later.name) = (${infras.projectId}, ${infras.name}) and later.created_at > ${infras.createdAt})`;
     const where = isId('Infra', reference) ? undefined : isLatest;
-    const row = await findByReference(this.#sql, { table: infras, type: 'Infra', where }, caller, reference);
+    const row = await findByReference(this.sql, { table: infras, type: 'Infra', where }, caller, reference);
     return row && infraOf(row);
   }
 
   async list(caller: Permissions, projectId: string, withDestroyed: boolean): Promise<Listing<Infra>> {
     const where = and(eq(infras.projectId, projectId), withDestroyed ? undefined : ne(infras.status, 'DESTROYED'));
-    const rows = isScoped(caller) ? [] : await this.#sql.select().from(infras).where(where);
+    const rows = isScoped(caller) ? [] : await this.sql.select().from(infras).where(where);
     return listingOf(rows.map(infraOf), ({ name, createdAt }) => `${name} ${createdAt.toISOString()}`);
   }
 }

@@ -26,13 +26,12 @@ export interface JobLaunch extends JobSettings {
 /** Runs the program as a Job. While its pod lives it may be applying, so silence alone never makes it lost. */
 export class JobLauncher implements Launcher {
   readonly where: string;
-  readonly #client: ClusterClient;
-  readonly #settings: JobLaunch;
   readonly #gracePeriod: GracePeriod;
 
-  constructor(client: ClusterClient, settings: JobLaunch) {
-    this.#client = client;
-    this.#settings = settings;
+  constructor(
+    private readonly client: ClusterClient,
+    private readonly settings: JobLaunch,
+  ) {
     this.#gracePeriod = new GracePeriod(settings.gracePeriodMs);
     this.where = `as a Job in namespace "${settings.namespace}" of cluster "${client.cluster.record.name}"`;
   }
@@ -43,29 +42,23 @@ export class JobLauncher implements Launcher {
     const name = nameOf(runner);
     await this.#ensureNamespace();
     const jobs = this.#writer<Job>('Job');
-    const created = await unless(
-      jobs.create(runnerJob(name, this.#settings, this.#settings.timeoutSeconds)),
-      'CONFLICT',
-    );
+    const created = await unless(jobs.create(runnerJob(name, this.settings, this.settings.timeoutSeconds)), 'CONFLICT');
     const { metadata, spec } = created ?? (await jobs.get(name));
     if (!spec?.suspend) return;
     const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name, uid: metadata.uid }];
-    const stringData = { ...env, FAIRLEAD_URL: this.#settings.url };
+    const stringData = { ...env, FAIRLEAD_URL: this.settings.url };
     const secret = { metadata: { name, labels: MANAGED, ownerReferences }, immutable: true, stringData };
     await unless(this.#writer('Secret').create(secret), 'CONFLICT');
     await jobs.patch(name, 'merge', { spec: { suspend: false } });
   }
 
-  /**
-   * Why the runner is lost. It is not lost while the cluster is out of reach, or if it has begun and its Job cannot be
-   * read.
-   */
+  /** Why the runner is lost, if it is. One that has begun is not lost just because its Job cannot be read. */
   async loss(runner: Runner, silentMs: number): Promise<Problem[]> {
     try {
       return await this.#diagnose(runner);
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
-      if (error.code === 'UNAVAILABLE' || runner.process || silentMs < this.#settings.gracePeriodMs) return [];
+      if (error.code === 'UNAVAILABLE' || runner.process || silentMs < this.settings.gracePeriodMs) return [];
       return [lost(`the runner has not begun, and its Job cannot be looked at: ${error.message}`)];
     }
   }
@@ -80,7 +73,7 @@ export class JobLauncher implements Launcher {
   }
 
   async #diagnose(runner: Runner): Promise<Problem[]> {
-    const [client, name, { namespace }] = [this.#client, nameOf(runner), this.#settings];
+    const [client, name, { namespace }] = [this.client, nameOf(runner), this.settings];
     const [jobs, pods] = await Promise.all([
       client.store<Job>(KINDS.Job, namespace),
       client.store<Pod>(KINDS.Pod, namespace),
@@ -112,12 +105,12 @@ export class JobLauncher implements Launcher {
   /** Credentials that may not make a namespace are expected to have been given this one. */
   async #ensureNamespace(): Promise<void> {
     const labels = { ...MANAGED, [POD_SECURITY_LABEL]: 'restricted' };
-    const writer = this.#client.writer(backgroundContext(), KINDS.Namespace, undefined);
-    await unless(writer.create({ metadata: { name: this.#settings.namespace, labels } }), 'CONFLICT', 'FORBIDDEN');
+    const writer = this.client.writer(backgroundContext(), KINDS.Namespace, undefined);
+    await unless(writer.create({ metadata: { name: this.settings.namespace, labels } }), 'CONFLICT', 'FORBIDDEN');
   }
 
   #writer<T extends Job>(kind: 'Job' | 'Secret') {
-    return this.#client.writer<T>(backgroundContext(), KINDS[kind], this.#settings.namespace);
+    return this.client.writer<T>(backgroundContext(), KINDS[kind], this.settings.namespace);
   }
 }
 

@@ -5,9 +5,7 @@ import type { Runner } from './runners.ts';
 export interface Launcher {
   /** For the run's log, as in "beside the gateway". */
   readonly where: string;
-  /**
-   * Starts the program unless it has claimed its task, and otherwise attaches to it. Of two starts, one gets the task.
-   */
+  /** Starts the program, or attaches to it if it has claimed its task. Of two starts, one gets the task. */
   start(runner: Runner, env: Record<string, string>): Promise<void>;
   /** Why a runner that has been silent for `silentMs` will not be heard again. Empty while it may be. */
   loss(runner: Runner, silentMs: number): Promise<Problem[]>;

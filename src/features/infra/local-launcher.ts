@@ -27,11 +27,8 @@ export interface LocalSettings {
 /** Runs the program in a session of its own, so that it outlives the gateway. */
 export class LocalLauncher implements Launcher {
   readonly where = 'beside the gateway';
-  readonly #settings: LocalSettings;
 
-  constructor(settings: LocalSettings) {
-    this.#settings = settings;
-  }
+  constructor(private readonly settings: LocalSettings) {}
 
   check(): void {
     if (findProgram('tofu')) return;
@@ -43,7 +40,7 @@ export class LocalLauncher implements Launcher {
     const folder = this.#folderOf(runner);
     try {
       if (!runner.process) mkdirSync(folder, { recursive: true, mode: 0o700 });
-      if (existsSync(folder)) writeFileSync(join(folder, 'gateway-url'), this.#settings.url());
+      if (existsSync(folder)) writeFileSync(join(folder, 'gateway-url'), this.settings.url());
       if (!runner.process) await this.#spawn(folder, env);
     } catch (error) {
       throw new Failure('UNAVAILABLE', reasonOf(error));
@@ -73,10 +70,10 @@ export class LocalLauncher implements Launcher {
 
   async #spawn(folder: string, env: Record<string, string>): Promise<void> {
     this.check();
-    const cache = join(this.#settings.dataDir, 'plugin-cache');
+    const cache = join(this.settings.dataDir, 'plugin-cache');
     mkdirSync(cache, { recursive: true, mode: 0o700 });
     writeFileSync(join(folder, 'runner.cjs'), readBundle('runner'));
-    const inherited = Object.entries(this.#settings.env).filter(([name]) => INHERITED.test(name));
+    const inherited = Object.entries(this.settings.env).filter(([name]) => INHERITED.test(name));
     const log = openSync(join(folder, 'runner.log'), 'a', 0o600);
     const child = spawn(process.execPath, [join(folder, 'runner.cjs')], {
       cwd: folder,
@@ -89,13 +86,10 @@ export class LocalLauncher implements Launcher {
     await once(child, 'spawn');
   }
 
-  /**
-   * The runner's folder, which may be in the data folder of another replica on this host. Any other path that it
-   * reports is ignored.
-   */
+  /** The runner's folder, perhaps under another replica on this host. Any other path that it reports is ignored. */
   #folderOf({ id, process: self }: Runner): string {
     const isHere = self?.host === hostname() && self.folder.endsWith(join('/runners', id));
-    return isHere ? self.folder : join(this.#settings.dataDir, 'runners', id);
+    return isHere ? self.folder : join(this.settings.dataDir, 'runners', id);
   }
 
   #read(runner: Runner, name: string): string | undefined {

@@ -46,17 +46,14 @@ export interface Provisioning {
 
 /** Starts infra runs, once all has been checked that can be without asking a cloud. */
 export class Provisioner {
-  readonly #deps: Dependencies;
-  readonly #timeoutSeconds: number;
-
-  constructor(deps: Dependencies, timeoutSeconds: number) {
-    this.#deps = deps;
-    this.#timeoutSeconds = timeoutSeconds;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly timeoutSeconds: number,
+  ) {}
 
   async provision(audit: AuditedMutation, input: Settings & { project?: string; name: string; spec: SpecInput }) {
     requireUnscopedAdmin(audit.caller);
-    const { id: projectId } = await this.#deps.projects.require(audit, input.project);
+    const { id: projectId } = await this.deps.projects.require(audit, input.project);
     return this.#submit(audit, projectId, 'infraProvision', input, async () => {
       const { kind, fields } = readSpec(input.spec);
       const name = checkName('name', input.name);
@@ -98,7 +95,7 @@ export class Provisioner {
   ) {
     if (infra.status === 'DESTROYED') throw new Failure('CONFLICT', `infra "${infra.name}" has been destroyed`);
     const { credentialId, runOn } = await this.#settings(audit, infra, input);
-    if (infra.clusterId && (await this.#deps.launchers.choose(runOn)) === infra.clusterId) {
+    if (infra.clusterId && (await this.deps.launchers.choose(runOn)) === infra.clusterId) {
       throw invalid('runOn', 'a cluster cannot be changed or destroyed from inside: name another to run on');
     }
     const draft = this.#draft(infra, operation, input);
@@ -107,7 +104,7 @@ export class Provisioner {
   }
 
   async #settings(audit: AuditedMutation, infra: Pick<Infra, 'kind' | 'projectId' | 'runOn'>, input: Settings) {
-    const { credentials, clusters, launchers } = this.#deps;
+    const { credentials, clusters, launchers } = this.deps;
     const { provider } = INFRA_KINDS[infra.kind];
     const [runOn = infra.runOn] = await clusters.idsIn(audit.caller, infra.projectId, input.runOn ? [input.runOn] : []);
     await launchers.choose(runOn);
@@ -121,7 +118,7 @@ export class Provisioner {
   #draft({ id, name }: Pick<Infra, 'id' | 'name'>, operation: InfraDetails['operation'], options: Options): InfraDraft {
     const input = { requireApproval: options.requireApproval ?? false };
     const details = { infraId: id, operation };
-    return { kind: 'infra', target: id, name, timeoutSeconds: this.#timeoutSeconds, input, details };
+    return { kind: 'infra', target: id, name, timeoutSeconds: this.timeoutSeconds, input, details };
   }
 
   async #submit(
@@ -131,13 +128,13 @@ export class Provisioner {
     input: Options,
     draft: () => Promise<InfraDraft>,
   ) {
-    const run = await this.#deps.queue.submit(audit, { projectId, mutation, input }, draft);
-    return { infra: await readInfra(this.#deps.sql, run.details.infraId), run } satisfies Provisioning;
+    const run = await this.deps.queue.submit(audit, { projectId, mutation, input }, draft);
+    return { infra: await readInfra(this.deps.sql, run.details.infraId), run } satisfies Provisioning;
   }
 
   async #target(audit: AuditedMutation, reference: string): Promise<Infra> {
     requireUnscopedAdmin(audit.caller);
-    const infra = await this.#deps.infras.find(audit.caller, reference);
+    const infra = await this.deps.infras.find(audit.caller, reference);
     if (!infra) throw new Failure('NOT_FOUND', `there is no infra "${reference}"`);
     audit.note({ projectId: infra.projectId, data: { infra: infra.name } });
     return infra;

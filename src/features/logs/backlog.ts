@@ -8,15 +8,12 @@ const STANDING = new Set<LogNotice['code']>(['WAITING', 'ENDED', 'UNAVAILABLE', 
 
 /** What a subscriber who joins a running topic gets first: each container's last lines, and its state. */
 export class Backlog {
-  readonly #tailLines: number;
   readonly #lines = new Map<string, LogLine[]>();
   readonly #notices = new Map<string, LogNotice>();
   #bytes = 0;
   #isTooLarge = false;
 
-  constructor(tailLines = Number.POSITIVE_INFINITY) {
-    this.#tailLines = tailLines;
-  }
+  constructor(private readonly tailLines = Number.POSITIVE_INFINITY) {}
 
   addLines(key: string, lines: LogLine[]): void {
     if (this.#isTooLarge) return;
@@ -25,7 +22,7 @@ export class Backlog {
     const last = this.#tail(lines);
     for (const line of last) kept.push(line);
     this.#bytes += sizeOf(last);
-    if (this.#bytes > 2 * MAX_BYTES || kept.length > 2 * this.#tailLines) this.#trim(key);
+    if (this.#bytes > 2 * MAX_BYTES || kept.length > 2 * this.tailLines) this.#trim(key);
   }
 
   addNotice(key: string, notice: LogNotice): void {
@@ -59,6 +56,6 @@ export class Backlog {
   }
 
   #tail(lines: LogLine[]): LogLine[] {
-    return lines.length > this.#tailLines ? lines.slice(lines.length - this.#tailLines) : lines;
+    return lines.length > this.tailLines ? lines.slice(lines.length - this.tailLines) : lines;
   }
 }

@@ -12,35 +12,30 @@ const IN_FLIGHT_MS = 2000;
 
 /** The requests for one container's log. Each goes on exactly from a position, or fails with `PositionLost`. */
 export class ContainerLog {
-  readonly #pods: Collection;
-  readonly #source: LogSource;
-  readonly #quietMs: number;
-  readonly #signal: AbortSignal;
-
-  constructor(pods: Collection, source: LogSource, quietMs: number, signal: AbortSignal) {
-    this.#quietMs = quietMs;
-    this.#pods = pods;
-    this.#source = source;
-    this.#signal = signal;
-  }
+  constructor(
+    private readonly pods: Collection,
+    private readonly source: LogSource,
+    private readonly quietMs: number,
+    private readonly signal: AbortSignal,
+  ) {}
 
   /** The position before the last `tailLines` lines, unless the log has no whole line there. */
   async findTail(run: number, tailLines: number): Promise<Position | undefined> {
-    const first = await this.#firstOfTail(Math.max(tailLines, 1), this.#signal);
+    const first = await this.#firstOfTail(Math.max(tailLines, 1), this.signal);
     return first && anchoredAt(run, first, tailLines === 0 ? 1 : 0);
   }
 
   /** What the log has now. */
   read(from: Position, previous = false): AsyncGenerator<LogChunk> {
-    return this.#read(from, { previous }, this.#signal);
+    return this.#read(from, { previous }, this.signal);
   }
 
   /** Goes on until the container exits. `isRunning` says whether the response should still be open. */
   async *follow(from: Position, isRunning: () => boolean): AsyncGenerator<LogChunk> {
     const attempt = new AbortController();
     const abort = () => attempt.abort();
-    this.#signal.throwIfAborted();
-    this.#signal.addEventListener('abort', abort);
+    this.signal.throwIfAborted();
+    this.signal.addEventListener('abort', abort);
     const heard = { at: Date.now(), time: from.time };
     void this.#waitForDeadConnection(heard, isRunning, attempt.signal).then(abort);
     try {
@@ -52,7 +47,7 @@ export class ContainerLog {
     } catch (error) {
       throw attempt.signal.aborted ? new Failure('UNAVAILABLE', 'the connection to the log went silent') : error;
     } finally {
-      this.#signal.removeEventListener('abort', abort);
+      this.signal.removeEventListener('abort', abort);
       abort();
     }
   }
@@ -60,8 +55,8 @@ export class ContainerLog {
   async *#read(from: Position, query: LogQuery, signal: AbortSignal): AsyncGenerator<LogChunk> {
     const seeker = new Seeker(from);
     for await (const chunk of await openLog(
-      this.#pods,
-      this.#source,
+      this.pods,
+      this.source,
       { ...query, sinceTime: sinceTimeOf(from) },
       signal,
     )) {
@@ -79,7 +74,7 @@ export class ContainerLog {
   async #waitForDeadConnection(heard: { at: number; time: string }, isRunning: () => boolean, signal: AbortSignal) {
     while (!signal.aborted) {
       const { at } = heard;
-      await sleep(at + this.#quietMs - Date.now(), signal);
+      await sleep(at + this.quietMs - Date.now(), signal);
       if (heard.at !== at || signal.aborted) continue;
       const isCurrent = (last?: LogLine) => !last || last.time <= heard.time;
       const sound = isRunning() && (await this.#firstOfTail(1, signal).then(isCurrent, () => false));
@@ -91,7 +86,7 @@ export class ContainerLog {
 
   /** A line that is still being written does not count: its text will change. */
   async #firstOfTail(tailLines: number, signal: AbortSignal): Promise<LogLine | undefined> {
-    for await (const { lines, unterminated } of await openLog(this.#pods, this.#source, { tailLines }, signal)) {
+    for await (const { lines, unterminated } of await openLog(this.pods, this.source, { tailLines }, signal)) {
       return unterminated ? undefined : lines[0];
     }
     return undefined;

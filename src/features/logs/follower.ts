@@ -34,11 +34,8 @@ const FAILURES_TO_GIVE_UP = 5;
  * Where a position cannot be found again, a notice says so and reading goes on with later lines, so none is repeated.
  */
 export class Follower {
-  readonly #log: ContainerLog;
-  readonly #pods: PodSet;
   readonly #containerCursor: ContainerCursor;
   readonly #tailLines: number;
-  readonly #signal: AbortSignal;
   #position: Position;
   /** `behind` until a read has reached the log's end; `drained` when a follow has ended because the run did. */
   #progress: 'behind' | 'level' | 'drained' = 'behind';
@@ -49,28 +46,25 @@ export class Follower {
   #outage: { reported: boolean; since: string } | undefined;
 
   constructor(
-    log: ContainerLog,
-    pods: PodSet,
+    private readonly log: ContainerLog,
+    private readonly pods: PodSet,
     start: { containerCursor: ContainerCursor; tailLines: number; isNew: boolean },
-    signal: AbortSignal,
+    private readonly signal: AbortSignal,
   ) {
-    this.#log = log;
-    this.#pods = pods;
     this.#containerCursor = start.containerCursor;
     this.#position = start.containerCursor.position;
     this.#tailLines = start.tailLines;
     this.#announceStart = start.isNew;
-    this.#signal = signal;
   }
 
   async *events(): Events {
-    while (await this.#pods.changed.until(() => this.#pods.live && !this.#signal.aborted, this.#signal)) {
+    while (await this.pods.changed.until(() => this.pods.live && !this.signal.aborted, this.signal)) {
       const state = this.#state();
       if (!state) return yield* this.#podDeleted();
       try {
         if ((yield* this.#step(state)) === 'done') return;
       } catch (error) {
-        if (this.#signal.aborted) return;
+        if (this.signal.aborted) return;
         if (error instanceof PositionLost) yield* this.#positionLost(state);
         else if (!(error instanceof Failure)) throw error;
         else if ((yield* this.#recover(error, state)) === 'done') return;
@@ -92,12 +86,12 @@ export class Follower {
       if (state.final) return 'done';
       yield* this.#idle(state);
     } else if (!running) {
-      yield* this.#deliver(this.#log.read(this.#position), true);
+      yield* this.#deliver(this.log.read(this.#position), true);
       yield this.#move({ ...this.#position, stage: 'ended' });
       yield notice('ENDED', `the container has ended: ${state.detail}`);
       this.#failures = 0;
     } else if (this.#progress === 'behind') {
-      yield* this.#deliver(this.#log.read(this.#position), false);
+      yield* this.#deliver(this.log.read(this.#position), false);
       this.#progress = 'level';
     } else yield* this.#follow(state);
     return undefined;
@@ -116,14 +110,11 @@ export class Follower {
     return undefined;
   }
 
-  /**
-   * Finds where to start. Lines that were written while the kubelet was out of reach are all sent, however long the
-   * tail.
-   */
+  /** Finds where to start. Lines written while the kubelet was out of reach are all sent, whatever the tail. */
   async *#findTail(run: number): Events {
     const { time: notBefore } = this.#position;
     const since = this.#outage?.reported ? this.#outage.since : undefined;
-    const tail = await this.#log.findTail(run, this.#tailLines);
+    const tail = await this.log.findTail(run, this.#tailLines);
     if (!tail || tail.time <= notBefore) yield this.#move(unanchored(this.#position, run));
     else
       yield this.#move(since && since < tail.time && since > notBefore ? { run, time: since, stage: 'reading' } : tail);
@@ -136,7 +127,7 @@ export class Follower {
     if (this.#position.run < run - 1) yield this.#move(unanchored(this.#position, run - 1));
     if (firstUnread < run) {
       try {
-        yield* this.#deliver(this.#log.read(this.#position, true), true);
+        yield* this.#deliver(this.log.read(this.#position, true), true);
       } catch (error) {
         if (!(error instanceof KubeletError || failedWith(error, 'INVALID_INPUT', 'NOT_FOUND'))) throw error;
         if (this.#progress === 'drained' && firstUnread === run - 1) yield* this.#lines(this.#unterminated);
@@ -153,15 +144,15 @@ export class Follower {
     const startedAt = Date.now();
     try {
       yield* this.#deliver(
-        this.#log.follow(this.#position, () => !this.#hasLeft(state)),
+        this.log.follow(this.#position, () => !this.#hasLeft(state)),
         false,
       );
     } finally {
       if (Date.now() - startedAt > STATUS_LAG_MS) this.#failures = 0;
     }
     // The API server also ends the response cleanly when its own connection to the kubelet breaks.
-    const hasLeft = await this.#pods.changed.until(() => this.#hasLeft(state), this.#signal, STATUS_LAG_MS / 4);
-    if (hasLeft || this.#pods.find(this.#containerCursor)?.metadata.deletionTimestamp) this.#progress = 'drained';
+    const hasLeft = await this.pods.changed.until(() => this.#hasLeft(state), this.signal, STATUS_LAG_MS / 4);
+    if (hasLeft || this.pods.find(this.#containerCursor)?.metadata.deletionTimestamp) this.#progress = 'drained';
   }
 
   /** A line without its newline is given only once the run is over, since until then it can grow. */
@@ -191,16 +182,13 @@ export class Follower {
 
   async *#idle(state: ContainerState): Events {
     yield { type: 'caughtUp' };
-    await this.#pods.changed.until(() => this.#hasLeft(state) || this.#state()?.detail !== state.detail, this.#signal);
+    await this.pods.changed.until(() => this.#hasLeft(state) || this.#state()?.detail !== state.detail, this.signal);
   }
 
-  /**
-   * Handles a lost position. The container or the pod may have been replaced before its status showed it. If not, the
-   * log was rotated.
-   */
+  /** Handles a lost position: the container or pod was replaced before its status showed it, or the log rotated. */
   async *#positionLost(seen: ContainerState): Events {
-    if (await this.#pods.changed.until(() => this.#state()?.run !== seen.run, this.#signal, STATUS_LAG_MS)) return;
-    if (!this.#pods.live) return;
+    if (await this.pods.changed.until(() => this.#state()?.run !== seen.run, this.signal, STATUS_LAG_MS)) return;
+    if (!this.pods.live) return;
     yield lost('the kubelet has rotated the log, and no longer serves the part where reading had stopped');
     yield this.#move(unanchored(this.#position, this.#position.run));
   }
@@ -212,17 +200,17 @@ export class Follower {
     if (this.#failures++ === 0) return undefined;
     // A pod that is being deleted loses its log a moment before it goes.
     const expected = this.#progress === 'drained' && this.#failures < FAILURES_TO_GIVE_UP;
-    if (this.#pods.live && state.final && this.#failures >= FAILURES_TO_GIVE_UP) {
+    if (this.pods.live && state.final && this.#failures >= FAILURES_TO_GIVE_UP) {
       if (this.#progress === 'drained') yield* this.#lines(this.#unterminated);
       else yield lost(`the pod has finished, and its log cannot be read: ${failure.message}`);
       return 'done';
     }
-    if (this.#pods.live && !expected && !this.#outage.reported) {
+    if (this.pods.live && !expected && !this.#outage.reported) {
       this.#outage.reported = true;
       yield notice('UNAVAILABLE', `the log cannot be read, and will be tried again: ${failure.message}`);
     }
     yield { type: 'caughtUp' };
-    await sleep(backoff(this.#failures - 2), this.#signal);
+    await sleep(backoff(this.#failures - 2), this.signal);
     return undefined;
   }
 
@@ -233,7 +221,7 @@ export class Follower {
   }
 
   #state(): ContainerState | undefined {
-    const pod = this.#pods.find(this.#containerCursor);
+    const pod = this.pods.find(this.#containerCursor);
     return pod && containerState(pod, this.#containerCursor.container);
   }
 

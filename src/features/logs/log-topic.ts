@@ -9,8 +9,7 @@ import { Backlog } from './backlog.ts';
 import { type LogBatch, type LogNotice, sizeOf } from './batch.ts';
 import { type ContainerCursor, writeCursor } from './cursor.ts';
 import type { LogRequest } from './request.ts';
-import type { LogSettings } from './tailer.ts';
-import { Tailer, type TailerSink } from './tailer.ts';
+import { type LogSettings, Tailer, type TailerSink } from './tailer.ts';
 
 export interface Resumption {
   cursor: string;
@@ -30,7 +29,6 @@ const PAUSE_MS = 1000;
 /** Turns one tailer's lines into batches, once, for all who can share them. It ends with its last subscriber. */
 export class LogTopic {
   readonly #request: LogRequest;
-  readonly #onEnd: () => void;
   readonly #tailer: Tailer;
   readonly #running = new AbortController();
   readonly #feeds = new Set<Feed<LogBatch>>();
@@ -48,11 +46,10 @@ export class LogTopic {
   constructor(
     client: ClusterClient,
     start: { request: LogRequest; from: Resumption | undefined; settings: LogSettings },
-    onEnd: () => void,
+    private readonly onEnd: () => void,
   ) {
     const { request, from, settings } = start;
     this.#request = request;
-    this.#onEnd = onEnd;
     this.#backlog = from ? undefined : new Backlog(request.tailLines);
     this.#sent = { cursor: from?.cursor, state: 'SYNCING', at: Date.now() };
     setMaxListeners(0, this.#running.signal);
@@ -72,9 +69,7 @@ export class LogTopic {
     return this.#tailer.followers;
   }
 
-  /**
-   * A feed that starts at the cursor `after`, or with the backlog. Undefined if this topic no longer has that position.
-   */
+  /** A feed from the cursor `after`, or with the backlog. Undefined if this topic no longer has that position. */
   subscribe(after: string | undefined): Feed<LogBatch> | undefined {
     const first = this.#since(after) ?? (after === undefined ? this.#readBacklog() : undefined);
     if (!first) return undefined;
@@ -188,6 +183,6 @@ export class LogTopic {
     if (this.#running.signal.aborted) return;
     this.#running.abort();
     this.#throttle.stop();
-    this.#onEnd();
+    this.onEnd();
   }
 }

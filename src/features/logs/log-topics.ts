@@ -8,21 +8,15 @@ import type { LogSettings } from './tailer.ts';
 
 /** The open log topics. Subscribers with the same arguments share one whenever it has the position where they start. */
 export class LogTopics {
-  readonly #settings: LogSettings;
   readonly #open = new Map<string, Set<LogTopic>>();
 
-  constructor(settings: LogSettings) {
-    this.#settings = settings;
-  }
+  constructor(private readonly settings: LogSettings) {}
 
   get topics(): LogTopic[] {
     return [...this.#open.values()].flatMap((topics) => [...topics]);
   }
 
-  /**
-   * A reader that falls behind is dropped from its topic. When it has caught up, it resumes from the last cursor that
-   * it got.
-   */
+  /** A reader that falls behind is dropped from its topic. Once it has caught up, it resumes from its last cursor. */
   subscribe(client: ClusterClient, args: LogArguments & { after?: string }): AsyncIterableIterator<LogBatch> {
     const request = readLogRequest(client, args);
     let { after } = args;
@@ -59,7 +53,7 @@ export class LogTopics {
       if (feed) return feed;
     }
     const topics = this.#open.get(key) ?? new Set();
-    const topic = new LogTopic(client, { request, from, settings: this.#settings }, () => {
+    const topic = new LogTopic(client, { request, from, settings: this.settings }, () => {
       topics.delete(topic);
       if (topics.size === 0) this.#open.delete(key);
     });

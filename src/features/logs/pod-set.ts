@@ -13,13 +13,10 @@ import type { LogRequest } from './request.ts';
 export class PodSet {
   /** Woken when anything in the namespace changes, and when a mirror's state does. */
   readonly changed = new Wakeup();
-  readonly #request: LogRequest;
   /** From the target's kind down to pods. */
   readonly #mirrors: Reflector[] = [];
 
-  private constructor(request: LogRequest) {
-    this.#request = request;
-  }
+  private constructor(private readonly request: LogRequest) {}
 
   /** It holds the mirrors, and calls `onChange`, until `signal` aborts. */
   static async open(
@@ -57,19 +54,19 @@ export class PodSet {
 
   /** The pod or workload that the request names. */
   get root(): KubeObject | undefined {
-    const { target, namespace } = this.#request;
+    const { target, namespace } = this.request;
     return 'kind' in target ? this.#mirrors[0]?.store.get(objectKey(namespace, target.name)) : undefined;
   }
 
   /** Whether no other pod will join: what was named has finished or is gone. */
   get complete(): boolean {
     const { root } = this;
-    if (!root) return 'kind' in this.#request.target;
+    if (!root) return 'kind' in this.request.target;
     return root.kind === 'Job' ? endOf(root) !== undefined : root.kind === 'Pod' && hasFinished(root);
   }
 
   members(): Pod[] {
-    const { target, namespace } = this.#request;
+    const { target, namespace } = this.request;
     const [top, ...below] = this.#mirrors;
     if ('matches' in target) {
       return [...(top?.store.values(namespace) ?? [])].filter((pod) => target.matches(pod.metadata.labels));
@@ -84,7 +81,7 @@ export class PodSet {
 
   /** A pod that still exists, member or not. */
   find({ pod, uid }: { pod: string; uid: string }): Pod | undefined {
-    const found = this.#mirrors.at(-1)?.store.get(objectKey(this.#request.namespace, pod));
+    const found = this.#mirrors.at(-1)?.store.get(objectKey(this.request.namespace, pod));
     return found?.metadata.uid === uid ? found : undefined;
   }
 }

@@ -53,15 +53,12 @@ export function sinceTimeOf({ time }: Position): string | undefined {
 
 /** Drops, from the start of one response, the lines that a position has already passed. */
 export class Seeker {
-  readonly #position: Position;
   /** Set once the position has been found. */
   #toSkip: number | undefined;
   #sawEarlier = false;
   #overshot = false;
 
-  constructor(position: Position) {
-    this.#position = position;
-  }
+  constructor(private readonly position: Position) {}
 
   /** Whether the response began after the anchor: the log has been rotated, or is another run's. */
   get overshot(): boolean {
@@ -70,7 +67,7 @@ export class Seeker {
 
   /** For a response that has ended: whether it had the position to go on from. */
   get found(): boolean {
-    const { anchor } = this.#position;
+    const { anchor } = this.position;
     return !anchor || this.#toSkip !== undefined || (anchor.linesRead === 0 && this.#sawEarlier);
   }
 
@@ -84,7 +81,7 @@ export class Seeker {
   }
 
   #seek(lines: LogLine[]): number {
-    const { time, anchor } = this.#position;
+    const { time, anchor } = this.position;
     for (const [index, line] of lines.entries()) {
       if (line.time < time) this.#sawEarlier = true;
       else if (line.time > time) {

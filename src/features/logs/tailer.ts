@@ -37,11 +37,8 @@ const NO_PODS = 'no pods';
 
 /** Keeps a follower on every container that a request means, and knows how far each has been delivered. */
 export class Tailer {
-  readonly #client: ClusterClient;
   readonly #request: LogRequest;
   readonly #settings: LogSettings;
-  readonly #output: TailerSink;
-  readonly #signal: AbortSignal;
   readonly #containerCursors = new Map<string, ContainerCursor>();
   readonly #following = new Set<string>();
   /** Pods or containers that a notice has said are left out. */
@@ -53,16 +50,13 @@ export class Tailer {
   #merging = true;
 
   constructor(
-    client: ClusterClient,
+    private readonly client: ClusterClient,
     start: { request: LogRequest; containerCursors: ContainerCursor[] | null; settings: LogSettings },
-    output: TailerSink,
-    signal: AbortSignal,
+    private readonly output: TailerSink,
+    private readonly signal: AbortSignal,
   ) {
-    this.#client = client;
     this.#request = start.request;
     this.#settings = start.settings;
-    this.#output = output;
-    this.#signal = signal;
     this.#started = start.containerCursors !== null;
     for (const containerCursor of start.containerCursors ?? [])
       this.#containerCursors.set(keyOf(containerCursor), containerCursor);
@@ -83,19 +77,19 @@ export class Tailer {
 
   /** Resolves when what was named has finished and has been read to its end, or when the signal aborts. */
   async run(): Promise<void> {
-    const pods = await PodSet.open(this.#client, this.#request, () => this.#wake(), this.#signal);
+    const pods = await PodSet.open(this.client, this.#request, () => this.#wake(), this.signal);
     this.#pods = pods;
-    this.#output.stateChanged();
-    await pods.changed.until(() => pods.live || pods.failure !== undefined, this.#signal);
+    this.output.stateChanged();
+    await pods.changed.until(() => pods.live || pods.failure !== undefined, this.signal);
     if (pods.failure) throw pods.failure;
-    if (this.#signal.aborted) return;
+    if (this.signal.aborted) return;
 
     const streams = this.#begin(pods);
     await mergeBacklogs(streams);
     this.#merging = false;
     for (const stream of streams) this.#keepReading(stream);
     this.#wake();
-    while (await this.#wakeup.until(() => this.#hasChanges && !this.#signal.aborted, this.#signal)) {
+    while (await this.#wakeup.until(() => this.#hasChanges && !this.signal.aborted, this.signal)) {
       this.#hasChanges = false;
       if (pods.failure) throw pods.failure;
       if (!pods.live) continue;
@@ -104,13 +98,11 @@ export class Tailer {
         this.#keepReading(this.#follow(pods, containerCursor, true));
       const replaced = this.#isOnePod && this.#containerCursors.size === 0;
       if ((pods.complete || replaced) && this.#following.size === 0) return;
-      await sleep(SCAN_MS, this.#signal);
+      await sleep(SCAN_MS, this.signal);
     }
   }
 
-  /**
-   * Starts a follower for each container. A pod that the cursor does not know came later, so all of its log is sent.
-   */
+  /** Starts a follower for each container. A pod that the cursor does not know is new, so its whole log is sent. */
   #begin(pods: PodSet): ContainerStream[] {
     const { target, tailLines } = this.#request;
     const resumed = [...this.#containerCursors.values()];
@@ -125,13 +117,11 @@ export class Tailer {
     ];
     this.#started = true;
     if (streams.length === 0 && !pods.complete)
-      this.#output.notice(NO_PODS, { code: 'WAITING', message: 'there is no pod yet' });
+      this.output.notice(NO_PODS, { code: 'WAITING', message: 'there is no pod yet' });
     return streams;
   }
 
-  /**
-   * Gives a cursor to each container that has none. At the first look a fault fails the stream; later it is a notice.
-   */
+  /** Gives a cursor to each container without one. At the first look a fault fails the stream; later it is a notice. */
   #discover(pods: PodSet, stage: 'tail' | 'reading'): ContainerCursor[] {
     const { container, allContainers, notBefore } = this.#request;
     const isOnePod = this.#isOnePod;
@@ -153,24 +143,24 @@ export class Tailer {
         if (!(error instanceof Failure) || (!this.#started && (isOnePod || error.code === 'LIMIT_EXCEEDED')))
           throw error;
         skipped.add(uid);
-        if (!this.#skipped.has(uid)) this.#output.notice(uid, { code: 'SKIPPED', message: error.message, pod: name });
+        if (!this.#skipped.has(uid)) this.output.notice(uid, { code: 'SKIPPED', message: error.message, pod: name });
       }
     }
-    for (const uid of this.#skipped) if (!skipped.has(uid)) this.#output.forget(uid);
+    for (const uid of this.#skipped) if (!skipped.has(uid)) this.output.forget(uid);
     this.#skipped = skipped;
-    if (found.length > 0) this.#output.forget(NO_PODS);
+    if (found.length > 0) this.output.forget(NO_PODS);
     return found;
   }
 
   #follow(pods: PodSet, containerCursor: ContainerCursor, isNew: boolean): ContainerStream {
     const { namespace, tailLines = 0 } = this.#request;
     const log = new ContainerLog(
-      this.#client.collection(KINDS.Pod, namespace),
+      this.client.collection(KINDS.Pod, namespace),
       containerCursor,
       this.#settings.quietMs,
-      this.#signal,
+      this.signal,
     );
-    const events = new Follower(log, pods, { containerCursor, tailLines, isNew }, this.#signal).events();
+    const events = new Follower(log, pods, { containerCursor, tailLines, isNew }, this.signal).events();
     const key = keyOf(containerCursor);
     this.#following.add(key);
     return { key, events, next: events.next(), handle: (event) => this.#handle(key, containerCursor, event) };
@@ -179,10 +169,10 @@ export class Tailer {
   #handle(key: string, containerCursor: ContainerCursor, event: LogEvent): Promise<void> | undefined {
     const { pod, container } = containerCursor;
     if (event.type === 'moved') containerCursor.position = event.position;
-    if (event.type === 'notice') this.#output.notice(key, { code: event.code, message: event.message, pod, container });
+    if (event.type === 'notice') this.output.notice(key, { code: event.code, message: event.message, pod, container });
     if (event.type !== 'lines') return undefined;
     containerCursor.position = advance(containerCursor.position, event.lines);
-    return this.#output.lines(key, event.lines);
+    return this.output.lines(key, event.lines);
   }
 
   #keepReading(stream: ContainerStream): void {
@@ -192,7 +182,7 @@ export class Tailer {
         if (this.#pods) this.#forgetDeleted(this.#pods);
         this.#wake();
       },
-      (error) => this.#output.fail(error),
+      (error) => this.output.fail(error),
     );
   }
 
@@ -201,9 +191,9 @@ export class Tailer {
     for (const [key, containerCursor] of this.#containerCursors) {
       if (this.#following.has(key) || pods.find(containerCursor)) continue;
       const { pod, container } = containerCursor;
-      this.#output.notice(key, { code: 'POD_DELETED', message: 'the pod has been deleted', pod, container });
+      this.output.notice(key, { code: 'POD_DELETED', message: 'the pod has been deleted', pod, container });
       this.#containerCursors.delete(key);
-      this.#output.forget(key);
+      this.output.forget(key);
     }
   }
 
@@ -219,7 +209,7 @@ export class Tailer {
   #wake(): void {
     this.#hasChanges = true;
     this.#wakeup.wake();
-    this.#output.stateChanged();
+    this.output.stateChanged();
   }
 
   #tooMany(): Failure {

@@ -13,13 +13,11 @@ import { putSecret, readSecret, removeSecret } from './write.ts';
  * says when to look, so they are renewed even where the credentials may not watch Secrets.
  */
 export class EnsuredReconciler {
-  readonly #deps: ReconcilerDependencies;
   readonly #queue: WorkQueue;
   /** By the Secret's `namespace/name`. */
   #entries = new Map<string, { row: Ensured; verified?: string }>();
 
-  constructor(deps: ReconcilerDependencies) {
-    this.#deps = deps;
+  constructor(private readonly deps: ReconcilerDependencies) {
     this.#queue = new WorkQueue(deps.term, (key) => this.#reconcile(key));
   }
 
@@ -52,7 +50,7 @@ export class EnsuredReconciler {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { term, mirrors, sources, repository } = this.#deps;
+    const { term, mirrors, sources, repository } = this.deps;
     const entry = this.#entries.get(key);
     const known = entry && sources.result(entry.row.registryId);
     if (!entry || !known) return;

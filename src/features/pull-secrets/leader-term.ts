@@ -8,16 +8,13 @@ import type { Secret } from './secret.ts';
 
 /** The time for which this replica is the leader for one cluster's pull secrets. */
 export class LeaderTerm {
-  readonly #lease: { isValid: boolean };
   readonly #ended = new AbortController();
 
   constructor(
     readonly client: ClusterClient,
     readonly log: Log,
-    lease: { isValid: boolean },
-  ) {
-    this.#lease = lease;
-  }
+    private readonly lease: { isValid: boolean },
+  ) {}
 
   get signal(): AbortSignal {
     return this.#ended.signal;
@@ -25,7 +22,7 @@ export class LeaderTerm {
 
   /** Whether the term still lasts. A lapsed lease ends it for good, since what was known before may be out of date. */
   isLeader(): boolean {
-    if (!this.#lease.isValid) this.end();
+    if (!this.lease.isValid) this.end();
     return !this.signal.aborted;
   }
 

@@ -32,10 +32,7 @@ export class PullSecretManager {
     await this.#deps.notifyListener.onNotify(ANY_CLUSTER);
   };
 
-  /**
-   * Ends every term. Requests that are under way are left to end by themselves: the next leader checks everything
-   * again.
-   */
+  /** Ends every term. Requests under way are left to finish, since the next leader checks everything again. */
   stop(): void {
     this.#stopped.abort();
     for (const { term } of this.#reconcilers.values()) term.end();

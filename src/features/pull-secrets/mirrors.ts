@@ -29,14 +29,12 @@ const nameOf = ({ kind, namespace = '' }: MirrorKey) => `${kind.plural}/${namesp
 
 /** The mirrors that a cluster's reconciler holds. One that the cluster refuses is asked for again, with backoff. */
 export class Mirrors {
-  readonly #client: ClusterClient;
-  readonly #listener: Listener;
   readonly #mirrors = new Map<string, HeldMirror>();
 
-  constructor(client: ClusterClient, listener: Listener) {
-    this.#client = client;
-    this.#listener = listener;
-  }
+  constructor(
+    private readonly client: ClusterClient,
+    private readonly listener: Listener,
+  ) {}
 
   /** Holds these mirrors, and releases all others. */
   set(keys: MirrorKey[]): void {
@@ -78,7 +76,7 @@ export class Mirrors {
       await this.#follow(mirror).catch((error) => {
         if (signal.aborted) return;
         mirror.refusal = error instanceof Failure ? error : new Failure('INTERNAL', reasonOf(error));
-        this.#listener.stateChanged(mirror);
+        this.listener.stateChanged(mirror);
         throw error;
       });
     };
@@ -88,10 +86,10 @@ export class Mirrors {
   /** Passes on the mirror's changes until it is released. It fails if the reflector ends first. */
   async #follow(mirror: HeldMirror): Promise<void> {
     const { kind, released } = mirror;
-    const { reflector, release, namespace } = await this.#client.acquire(kind, mirror.namespace);
-    const stateChanged = () => this.#listener.stateChanged(mirror);
+    const { reflector, release, namespace } = await this.client.acquire(kind, mirror.namespace);
+    const stateChanged = () => this.listener.stateChanged(mirror);
     const stopObserving = reflector.observe({
-      changed: (object, before, gone) => this.#listener.changed(kind, object, before, gone),
+      changed: (object, before, gone) => this.listener.changed(kind, object, before, gone),
       stateChanged,
     });
     try {

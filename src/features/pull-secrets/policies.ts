@@ -23,24 +23,17 @@ const NEXT_REVISION = sql`${policies.revision} + 1`;
 
 /** Stores policies and reads them. Their clusters' reconcilers do the rest. A key with a scope sees none. */
 export class Policies {
-  readonly #sql: Sql;
-  readonly #clusters: Clusters;
-  readonly #registries: Registries;
+  constructor(
+    private readonly sql: Sql,
+    private readonly clusters: Clusters,
+    private readonly registries: Registries,
+  ) {}
 
-  constructor(sql: Sql, clusters: Clusters, registries: Registries) {
-    this.#sql = sql;
-    this.#clusters = clusters;
-    this.#registries = registries;
-  }
-
-  /**
-   * Creates or replaces a policy. A deleted one of that name whose Secrets remain is revived, so they stay without a
-   * gap.
-   */
+  /** Creates or replaces a policy. It revives a deleted one of that name, so that its Secrets stay without a gap. */
   async set(audit: AuditedMutation, { cluster }: ClusterClient, input: SpecInput & { name: string }): Promise<Policy> {
     requireUnscopedAdmin(audit.caller);
     const [name, spec] = [checkName('name', input.name), readSpec(input)];
-    const used = await this.#registries.requireAll(audit.caller, cluster.record.projectId, input.registries ?? []);
+    const used = await this.registries.requireAll(audit.caller, cluster.record.projectId, input.registries ?? []);
     const names = [...used.map((it) => it.name), ...spec.sourceSecrets.map((it) => objectKey(it.namespace, it.name))];
     audit.note({ data: { secretName: spec.secretName, sources: names } });
     const sources = names.map((each) => ({ name: each, error: null }));
@@ -75,7 +68,7 @@ export class Policies {
 
   async find(caller: Caller, id: string): Promise<Policy | undefined> {
     const policy = isPrintable(id) ? await this.#one(caller, eq(policies.id, id)) : undefined;
-    return policy && (await this.#clusters.find(caller, policy.clusterId)) && policy;
+    return policy && (await this.clusters.find(caller, policy.clusterId)) && policy;
   }
 
   async named({ caller, cluster }: ClusterClient, name: string): Promise<Policy | undefined> {
@@ -85,15 +78,15 @@ export class Policies {
 
   list({ caller, cluster }: ClusterClient): Listing<Policy> {
     if (isScoped(caller)) return listingOf<Policy>([], ({ name }) => name);
-    return listingByName(this.#sql, policies, and(eq(policies.clusterId, cluster.id), IS_LIVE));
+    return listingByName(this.sql, policies, and(eq(policies.clusterId, cluster.id), IS_LIVE));
   }
 
   managedNamespaces(policy: Policy): Promise<string[]> {
-    return managedNamespaces(this.#sql, policy);
+    return managedNamespaces(this.sql, policy);
   }
 
   async registriesOf({ id }: Policy): Promise<Registry[]> {
-    const rows = await this.#sql
+    const rows = await this.sql
       .select({ registry: registries })
       .from(policyRegistries)
       .innerJoin(registries, eq(registries.id, policyRegistries.registryId))
@@ -104,7 +97,7 @@ export class Policies {
 
   async #one(caller: Caller, where: SQL | undefined): Promise<Policy | undefined> {
     if (isScoped(caller)) return undefined;
-    const [policy] = await this.#sql.select().from(policies).where(and(where, IS_LIVE));
+    const [policy] = await this.sql.select().from(policies).where(and(where, IS_LIVE));
     return policy;
   }
 }
@@ -115,9 +108,7 @@ export async function managedNamespaces(db: Sql, { id }: Policy): Promise<string
   return rows.map((row) => row.namespace).sort();
 }
 
-/**
- * Removes a destroyed registry from all policies, in the transaction that deletes it. No policy can add it meanwhile.
- */
+/** Removes a registry from all policies, in the transaction that deletes it, so that none can add it meanwhile. */
 export async function takeOutOfPolicies(tx: Sql, registryId: string): Promise<void> {
   await advisoryLock(tx, REGISTRIES_LOCK);
   await tx.delete(policyRegistries).where(eq(policyRegistries.registryId, registryId));

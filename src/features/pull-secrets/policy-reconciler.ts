@@ -35,20 +35,20 @@ const byOwnerId: Index<KubeObject> = (secret) => [ownerIdOf(secret) ?? []].flat(
 
 /** Reconciles one policy's Secrets, a namespace at a time, and stores its status whenever the queue is empty. */
 export class PolicyReconciler {
-  readonly #deps: ReconcilerDependencies;
   readonly #namespaces: WorkQueue;
   readonly #reviews: WorkQueue;
   readonly #managed: Set<string>;
   /** The changes to `#managed` that have not been stored. */
   readonly #unstored = new Map<string, boolean>();
-  #policy: PolicyWithSources;
   #logins: LastGood | undefined;
   #desired: DesiredState | undefined;
   #stored: PolicyStatus | undefined;
 
-  constructor(deps: ReconcilerDependencies, policy: PolicyWithSources, managed: string[]) {
-    this.#deps = deps;
-    this.#policy = policy;
+  constructor(
+    private readonly deps: ReconcilerDependencies,
+    private policy: PolicyWithSources,
+    managed: string[],
+  ) {
     this.#managed = new Set(managed);
     this.#logins = deps.repository.logins(policy);
     const reviewAtRest = () => this.#namespaces.isSettled && this.review();
@@ -59,29 +59,29 @@ export class PolicyReconciler {
 
   /** The kinds that it has to follow in all namespaces. */
   get kinds(): Kind[] {
-    const { deleted, spec } = this.#policy;
+    const { deleted, spec } = this.policy;
     if (deleted) return this.#logins ? [KINDS.Secret] : [];
     return [KINDS.Secret, KINDS.Namespace, ...(spec.podSelectors.length > 0 ? [KINDS.Pod] : [])];
   }
 
   update(policy: PolicyWithSources): void {
-    if (policy.revision === this.#policy.revision && isDeepStrictEqual(policy.order, this.#policy.order)) return;
-    this.#policy = policy;
+    if (policy.revision === this.policy.revision && isDeepStrictEqual(policy.order, this.policy.order)) return;
+    this.policy = policy;
     this.#desired = this.#stored = undefined;
     this.review();
   }
 
   /** Queues a check of the sources, and then of the status. */
   review(): void {
-    this.#reviews.add(this.#policy.name);
+    this.#reviews.add(this.policy.name);
   }
 
   /** Queues every namespace. */
   requeueAll(): void {
-    const { mirrors } = this.#deps;
+    const { mirrors } = this.deps;
     for (const name of this.#managed) this.#namespaces.add(name);
     for (const { metadata } of mirrors.store(KINDS.Namespace)?.values() ?? []) this.#namespaces.add(metadata.name);
-    for (const { metadata } of mirrors.store(KINDS.Secret)?.find(byOwnerId, this.#policy.id) ?? []) {
+    for (const { metadata } of mirrors.store(KINDS.Secret)?.find(byOwnerId, this.policy.id) ?? []) {
       this.#namespaces.add(metadata.namespace ?? '');
     }
     this.review();
@@ -89,18 +89,16 @@ export class PolicyReconciler {
 
   changed(kind: Kind, object: KubeObject): void {
     const { name, namespace = name } = object.metadata;
-    const { id, spec } = this.#policy;
+    const { id, spec } = this.policy;
     const matters =
       kind === KINDS.Secret ? name === spec.secretName || ownerIdOf(object) === id : this.kinds.includes(kind);
     if (matters) this.#namespaces.add(namespace);
   }
 
-  /**
-   * Works out the desired state. There is none until every source has been tried and the cluster's Secrets are known.
-   */
+  /** The desired state. There is none until every source has been tried and the cluster's Secrets are known. */
   async #updateDesired(): Promise<void> {
-    const { mirrors, sources, repository } = this.#deps;
-    const policy = this.#policy;
+    const { mirrors, sources, repository } = this.deps;
+    const policy = this.policy;
     const { id: owner, order, spec, deleted } = policy;
     const results = order.map((source) => [source, sources.result(source)] as const);
     const areAllRead = results.every((each): each is [string, SourceResult] => each[1] !== undefined);
@@ -112,7 +110,7 @@ export class PolicyReconciler {
     this.#logins = logins;
     const { entries, expiresAt } = merge(order, logins);
     const config = writeDockerConfig(new Map(entries));
-    if ((this.#desired?.content.config === config && !areNew) || policy !== this.#policy) return;
+    if ((this.#desired?.content.config === config && !areNew) || policy !== this.policy) return;
 
     const { secretName, labels, annotations } = spec;
     this.#desired = {
@@ -126,7 +124,7 @@ export class PolicyReconciler {
   }
 
   async #reconcile(name: string): Promise<void> {
-    const { term, mirrors } = this.#deps;
+    const { term, mirrors } = this.deps;
     const [desired, secrets] = [this.#desired, mirrors.store(KINDS.Secret)];
     // Every namespace is queued again once both are there.
     if (!desired || !secrets) return;
@@ -149,7 +147,7 @@ export class PolicyReconciler {
 
   async #put({ content, verified }: DesiredState, namespace: string, mirrored: KubeObject | undefined): Promise<void> {
     if (mirrored && mirrored.metadata.resourceVersion === verified.get(namespace)) return;
-    const writer = this.#deps.term.writer(namespace);
+    const writer = this.deps.term.writer(namespace);
     // The mirror's copy is enough to refuse someone else's Secret, whose values are none of the policy's business.
     const found = mirrored && ownerIdOf(mirrored) === content.owner ? await readSecret(writer, content.name) : mirrored;
     verified.set(namespace, await putSecret(writer, content, found));
@@ -163,8 +161,8 @@ export class PolicyReconciler {
   }
 
   async #storeStatus(): Promise<void> {
-    const { term, repository } = this.#deps;
-    const [policy, status] = [this.#policy, this.#status()];
+    const { term, repository } = this.deps;
+    const [policy, status] = [this.policy, this.#status()];
     if (!term.isLeader()) return;
     if (policy.deleted) {
       const isClear = !this.#logins || (this.#isSettled() && this.#namespaces.failures.length === 0);
@@ -173,20 +171,20 @@ export class PolicyReconciler {
     if (!status || (this.#unstored.size === 0 && isDeepStrictEqual(status, this.#stored))) return;
     const changes = [...this.#unstored];
     if (!(await repository.storeStatus(term.client.cluster.record, policy, status, changes))) return;
-    if (policy === this.#policy) this.#stored = status;
+    if (policy === this.policy) this.#stored = status;
     for (const [name, isManaged] of changes) if (this.#unstored.get(name) === isManaged) this.#unstored.delete(name);
   }
 
   #isSettled(): boolean {
-    const { mirrors, sources } = this.#deps;
+    const { mirrors, sources } = this.deps;
     const isKnown = this.kinds.every((kind) => mirrors.store(kind)) && this.#desired !== undefined;
-    return isKnown && this.#namespaces.isSettled && this.#policy.order.every((source) => sources.isCurrent(source));
+    return isKnown && this.#namespaces.isSettled && this.policy.order.every((source) => sources.isCurrent(source));
   }
 
   #status(): PolicyStatus | undefined {
-    const { mirrors, sources: all } = this.#deps;
+    const { mirrors, sources: all } = this.deps;
     const { expiresAt, rule } = this.#desired ?? {};
-    const sources = this.#policy.order.map((it) => ({ name: all.nameOf(it), error: all.result(it)?.error ?? null }));
+    const sources = this.policy.order.map((it) => ({ name: all.nameOf(it), error: all.result(it)?.error ?? null }));
     const isSettled = this.#isSettled();
     const state = policyState({
       outage: this.kinds.map((kind) => mirrors.outage(kind)).find(Boolean),

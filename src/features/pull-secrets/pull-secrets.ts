@@ -20,23 +20,19 @@ export interface PullSecret {
 
 /** Makes a namespace's Secret for each registry. The cluster's reconciler renews them from then on. */
 export class PullSecrets {
-  readonly #sql: Sql;
-  readonly #registries: Registries;
-  readonly #logins: Logins;
-
-  constructor(sql: Sql, registries: Registries, logins: Logins) {
-    this.#sql = sql;
-    this.#registries = registries;
-    this.#logins = logins;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly registries: Registries,
+    private readonly logins: Logins,
+  ) {}
 
   /** Ensures Secrets for the registries that the caller names, or else for all that it may use. */
   async ensureNamed(context: WriteContext, client: ClusterClient, input: { namespace: string; registries?: string[] }) {
     requireRole(context.caller, 'DEVELOPER');
     const { projectId } = client.cluster.record;
     const registries = await (input.registries
-      ? this.#registries.requireAll(context.caller, projectId, input.registries)
-      : this.#registries.all(context.caller, projectId));
+      ? this.registries.requireAll(context.caller, projectId, input.registries)
+      : this.registries.all(context.caller, projectId));
     const secrets = await this.ensure(context, client, input.namespace, registries);
     context.note({ data: { secrets: secrets.map(({ name }) => name) } });
     return secrets;
@@ -67,23 +63,20 @@ export class PullSecrets {
 
   async #login(registry: Registry): Promise<Login | undefined> {
     try {
-      return await this.#logins.current(registry);
+      return await this.logins.current(registry);
     } catch (error) {
       throw error instanceof Failure ? new Failure(error.code, `registry "${registry.name}": ${error.message}`) : error;
     }
   }
 
-  /**
-   * Stores the Secret's row. Call it only once the Secret exists, since the reconciler deletes the row of a missing
-   * one.
-   */
+  /** Stores the Secret's row. Call it once the Secret exists: the reconciler deletes the row of a missing one. */
   async #remember(row: { clusterId: string; namespace: string; registryId: string }): Promise<void> {
     const { clusterId, namespace, registryId } = ensuredSecrets;
     const id = randomUUID();
-    await this.#sql
+    await this.sql
       .insert(ensuredSecrets)
       .values({ id, ...row })
       .onConflictDoUpdate({ target: [clusterId, namespace, registryId], set: { id } });
-    await notify(this.#sql, 'pull_secrets', row.clusterId);
+    await notify(this.sql, 'pull_secrets', row.clusterId);
   }
 }

@@ -24,39 +24,35 @@ const sealContext = (id: string) => `policies.logins ${id}`;
 
 /** The reconcilers' reads from the database and writes to it. */
 export class PullSecretRepository {
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
-  readonly #auditLog: AuditLog;
-
-  constructor(sql: Sql, sealer: Sealer, auditLog: AuditLog) {
-    this.#sql = sql;
-    this.#sealer = sealer;
-    this.#auditLog = auditLog;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
+    private readonly auditLog: AuditLog,
+  ) {}
 
   /** The ids of the clusters that have a policy or an ensured Secret. */
   async clusters(): Promise<string[]> {
-    const rows = await this.#sql
+    const rows = await this.sql
       .select({ id: policies.clusterId })
       .from(policies)
-      .union(this.#sql.select({ id: ensuredSecrets.clusterId }).from(ensuredSecrets));
+      .union(this.sql.select({ id: ensuredSecrets.clusterId }).from(ensuredSecrets));
     return rows.map(({ id }) => id);
   }
 
   ensured(clusterId: string): Promise<Ensured[]> {
-    return this.#sql.select().from(ensuredSecrets).where(eq(ensuredSecrets.clusterId, clusterId));
+    return this.sql.select().from(ensuredSecrets).where(eq(ensuredSecrets.clusterId, clusterId));
   }
 
   /** Deletes an ensured Secret's row, unless it has been ensured again since it was read. */
   async forget({ id, clusterId }: Ensured): Promise<void> {
-    await this.#sql.delete(ensuredSecrets).where(eq(ensuredSecrets.id, id));
-    await notify(this.#sql, 'pull_secrets', clusterId);
+    await this.sql.delete(ensuredSecrets).where(eq(ensuredSecrets.id, id));
+    await notify(this.sql, 'pull_secrets', clusterId);
   }
 
   async policies(clusterId: string): Promise<PolicyWithSources[]> {
     const ids = sql<string[]>`array(select registry_id from policy_registries
       where policy_id = policies.id order by position)`;
-    const rows = await this.#sql
+    const rows = await this.sql
       .select({ ...getTableColumns(policies), registryIds: ids })
       .from(policies)
       .where(eq(policies.clusterId, clusterId));
@@ -67,16 +63,16 @@ export class PullSecretRepository {
   }
 
   namespaces(policy: Policy): Promise<string[]> {
-    return managedNamespaces(this.#sql, policy);
+    return managedNamespaces(this.sql, policy);
   }
 
   logins({ id, logins }: Policy): LastGood | undefined {
-    return logins === null ? undefined : this.#sealer.openJson(sealContext(id), logins);
+    return logins === null ? undefined : this.sealer.openJson(sealContext(id), logins);
   }
 
   async storeLogins({ id }: Policy, logins: LastGood): Promise<void> {
-    const sealed = this.#sealer.sealJson(sealContext(id), logins);
-    await this.#sql.update(policies).set({ logins: sealed }).where(eq(policies.id, id));
+    const sealed = this.sealer.sealJson(sealContext(id), logins);
+    await this.sql.update(policies).set({ logins: sealed }).where(eq(policies.id, id));
   }
 
   /**
@@ -89,7 +85,7 @@ export class PullSecretRepository {
     status: PolicyStatus,
     changes: [string, boolean][],
   ): Promise<boolean> {
-    return this.#sql.transaction(async (tx) => {
+    return this.sql.transaction(async (tx) => {
       const [before] = await tx.select({ state: policies.state }).from(policies).where(unchanged(policy)).for('update');
       if (!before) return false;
       const isReady = status.state === 'READY';
@@ -101,16 +97,16 @@ export class PullSecretRepository {
       if (before.state === status.state) return true;
       const data = { cluster: cluster.name, name: policy.name, state: status.state, reason: status.reason };
       const subject = { projectId: cluster.projectId, clusterId: cluster.id, data };
-      if (isReady) await this.#auditLog.report(tx, 'pullSecretPolicy.converged', 'OK', subject);
-      else await this.#auditLog.report(tx, 'pullSecretPolicy.failed', 'FAILED', subject);
+      if (isReady) await this.auditLog.report(tx, 'pullSecretPolicy.converged', 'OK', subject);
+      else await this.auditLog.report(tx, 'pullSecretPolicy.failed', 'FAILED', subject);
       return true;
     });
   }
 
   /** Drops a deleted policy whose Secrets are gone, unless it has been set again. */
   async purge(policy: Policy): Promise<void> {
-    await this.#sql.delete(policies).where(unchanged(policy));
-    await notify(this.#sql, 'pull_secrets', policy.clusterId);
+    await this.sql.delete(policies).where(unchanged(policy));
+    await notify(this.sql, 'pull_secrets', policy.clusterId);
   }
 }
 

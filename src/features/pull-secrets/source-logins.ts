@@ -41,10 +41,7 @@ export function readSourceSecret(secret: Secret | undefined): SourceResult {
   }
 }
 
-/**
- * Each source's last good logins. A source that failed keeps its earlier ones, and one that is not in `results` has
- * none.
- */
+/** Each source's last good logins. A source that failed keeps its earlier ones; one not in `results` has none. */
 export function lastGood(results: [string, SourceResult][], before: LastGood): LastGood {
   return Object.fromEntries(
     results.flatMap(([source, { auths = before[source] }]) => (auths ? [[source, auths]] : [])),

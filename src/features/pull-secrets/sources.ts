@@ -28,13 +28,14 @@ interface Entry {
  * who use it: when it changes, when its token is due, and again with backoff if that fails.
  */
 export class Sources {
-  readonly #deps: Dependencies;
   readonly #queue: WorkQueue;
   #entries = new Map<string, Entry>();
   #registries = new Map<string, Registry>();
 
-  constructor(deps: Dependencies, onRead: (source: string) => void) {
-    this.#deps = deps;
+  constructor(
+    private readonly deps: Dependencies,
+    onRead: (source: string) => void,
+  ) {
     this.#queue = new WorkQueue(deps.term, (source) => this.#update(source), onRead);
   }
 
@@ -73,7 +74,7 @@ export class Sources {
 
   /** Reads a source now, without keeping the result. */
   async read(source: string): Promise<SourceResult> {
-    const { term, registries, logins } = this.#deps;
+    const { term, registries, logins } = this.deps;
     const [namespace = '', name] = source.split('/');
     if (name) return readSourceSecret(await readSecret(term.writer(namespace), name));
     const registry = await registries.find(SYSTEM, source);
@@ -86,7 +87,7 @@ export class Sources {
   /** A text that changes whenever the source does. Undefined while its mirror is not live. */
   #versionOf(source: string): string | undefined {
     if (source.includes('/')) {
-      const secrets = this.#deps.mirrors.store(KINDS.Secret);
+      const secrets = this.deps.mirrors.store(KINDS.Secret);
       return secrets && (secrets.get(source)?.metadata.resourceVersion ?? '');
     }
     const registry = this.#registries.get(source);

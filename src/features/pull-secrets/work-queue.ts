@@ -5,9 +5,6 @@ const CONCURRENCY = 32;
 
 /** Works on each key that is added: several at once, never twice at once on one, and again with backoff if it fails. */
 export class WorkQueue {
-  readonly #term: Pick<LeaderTerm, 'isLeader' | 'log'>;
-  readonly #work: (key: string) => Promise<void>;
-  readonly #onDone: (key: string) => void;
   readonly #waiting = new Set<string>();
   readonly #running = new Set<string>();
   /** Those that have not been tried since they were added. */
@@ -15,14 +12,10 @@ export class WorkQueue {
   readonly #failures = new Map<string, { reason: string; attempt: number; timer: NodeJS.Timeout }>();
 
   constructor(
-    term: Pick<LeaderTerm, 'isLeader' | 'log'>,
-    work: (key: string) => Promise<void>,
-    onDone = (_key: string) => {},
-  ) {
-    this.#term = term;
-    this.#work = work;
-    this.#onDone = onDone;
-  }
+    private readonly term: Pick<LeaderTerm, 'isLeader' | 'log'>,
+    private readonly work: (key: string) => Promise<void>,
+    private readonly onDone = (_key: string) => {},
+  ) {}
 
   /** Whether every key has been tried since it was added. Retries may remain. */
   get isSettled(): boolean {
@@ -51,7 +44,7 @@ export class WorkQueue {
 
   #pump(): void {
     for (const key of this.#waiting) {
-      if (this.#running.size >= CONCURRENCY || !this.#term.isLeader()) return;
+      if (this.#running.size >= CONCURRENCY || !this.term.isLeader()) return;
       if (!this.#running.has(key)) void this.#run(key);
     }
   }
@@ -62,11 +55,10 @@ export class WorkQueue {
     const before = this.#failures.get(key);
     clearTimeout(before?.timer);
     try {
-      await this.#work(key);
+      await this.work(key);
       this.#failures.delete(key);
     } catch (err) {
-      if (!before && this.#term.isLeader())
-        this.#term.log.warn({ err, key }, 'could not keep a pull secret up to date');
+      if (!before && this.term.isLeader()) this.term.log.warn({ err, key }, 'could not keep a pull secret up to date');
       const attempt = before ? before.attempt + 1 : 0;
       const reason = err instanceof Failure ? err.message : "an internal error, which is in the gateway's log";
       const timer = setTimeout(() => this.#enqueue(key), retryDelay(attempt)).unref();
@@ -74,7 +66,7 @@ export class WorkQueue {
     }
     this.#running.delete(key);
     if (!this.#waiting.has(key)) this.#untried.delete(key);
-    this.#onDone(key);
+    this.onDone(key);
     this.#pump();
   }
 }

@@ -35,21 +35,15 @@ export function sealContext(column: 'login' | 'token', id: string): string {
 
 /** Gives a registry's login: the stored one, or a token that its cloud credential is traded for. */
 export class Logins {
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
-  readonly #secrets: CredentialSecrets;
   readonly #renewing = new SingleFlight<Token>();
 
-  constructor(sql: Sql, sealer: Sealer, secrets: CredentialSecrets) {
-    this.#sql = sql;
-    this.#sealer = sealer;
-    this.#secrets = secrets;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
+    private readonly secrets: CredentialSecrets,
+  ) {}
 
-  /**
-   * The login for pulling. A token is fetched once for all replicas, and again at half its life. It throws only if
-   * there has never been one.
-   */
+  /** The login for pulling. Replicas share a token, renewed at half its life. It throws only if there never was one. */
   async pull(registry: Registry): Promise<PullLogin> {
     const { id, credentialId } = registry;
     if (!credentialId) return { login: this.stored(registry) };
@@ -57,10 +51,10 @@ export class Logins {
     if (held && isFresh(held, registry)) return held;
     try {
       return await this.#renewing.share(`${id} ${registry.revision}`, () =>
-        this.#secrets.use(credentialId, (secret) => this.#renew(registry, secret)),
+        this.secrets.use(credentialId, (secret) => this.#renew(registry, secret)),
       );
     } catch (error) {
-      this.#secrets.renewals.failed++;
+      this.secrets.renewals.failed++;
       if (!held || !(error instanceof Failure)) throw error;
       return { ...held, failure: error };
     }
@@ -77,8 +71,8 @@ export class Logins {
   async push(registry: Registry, repository: string): Promise<Login | undefined> {
     const { credentialId, host, prefix } = registry;
     if (!credentialId) return this.stored(registry);
-    const { cloud } = this.#secrets;
-    return this.#secrets.use(credentialId, async (secret) => {
+    const { cloud } = this.secrets;
+    return this.secrets.use(credentialId, async (secret) => {
       await cloud.ensureRepository(secret, host, repository);
       const { username, password } = await cloud.registryLogin(secret, host, 'push', prefix);
       return { username, password };
@@ -88,19 +82,16 @@ export class Logins {
   /** The login for pulling, for a registry that has not been stored yet. */
   async trial(registry: Registry): Promise<Login | undefined> {
     if (!registry.credentialId) return this.stored(registry);
-    return (await this.#secrets.use(registry.credentialId, (secret) => this.#fetch(registry, secret))).login;
+    return (await this.secrets.use(registry.credentialId, (secret) => this.#fetch(registry, secret))).login;
   }
 
   stored({ id, login }: Registry): Login | undefined {
-    return login === null ? undefined : this.#sealer.openJson(sealContext('login', id), login);
+    return login === null ? undefined : this.sealer.openJson(sealContext('login', id), login);
   }
 
-  /**
-   * Renews the token on one replica. It sets `renewingUntil`, since a lock would hold a connection while the cloud is
-   * slow.
-   */
+  /** Renews the token on one replica. It sets `renewingUntil`, since a lock would hold a connection for too long. */
   async #renew({ id, revision }: Registry, secret: CloudSecret): Promise<Token> {
-    const [db, row] = [this.#sql, eq(registries.id, id)];
+    const [db, row] = [this.sql, eq(registries.id, id)];
     for (; ; await sleep(CLAIM_RETRY_MS)) {
       const [now] = await db.select().from(registries).where(row);
       if (!now) throw new Failure('NOT_FOUND', 'the registry has been removed');
@@ -116,8 +107,8 @@ export class Logins {
       try {
         // If the registry has changed since the secret was read, the token is due again at once.
         const token = await this.#fetch({ ...now, revision }, secret);
-        sealed = this.#sealer.sealJson(sealContext('token', id), token);
-        this.#secrets.renewals.ok++;
+        sealed = this.sealer.sealJson(sealContext('token', id), token);
+        this.secrets.renewals.ok++;
         return token;
       } finally {
         await db.update(registries).set({ token: sealed, renewingUntil: null }).where(row);
@@ -126,12 +117,12 @@ export class Logins {
   }
 
   async #fetch({ host, prefix, revision }: Registry, secret: CloudSecret): Promise<Token> {
-    const { expiresAt: end, ...login } = await this.#secrets.cloud.registryLogin(secret, host, 'pull', prefix);
+    const { expiresAt: end, ...login } = await this.secrets.cloud.registryLogin(secret, host, 'pull', prefix);
     return { login, revision, ...(end && { expiresAt: end.getTime(), renewAt: (Date.now() + end.getTime()) / 2 }) };
   }
 
   #token({ id, token }: Registry): Token | undefined {
-    return token === null ? undefined : this.#sealer.openJson(sealContext('token', id), token);
+    return token === null ? undefined : this.sealer.openJson(sealContext('token', id), token);
   }
 }
 

@@ -12,15 +12,11 @@ export type Registry = typeof registries.$inferSelect;
 
 /** Finds registries on behalf of a caller, who gets only those in its project and scope. */
 export class Registries {
-  readonly #sql: Sql;
-
-  constructor(sql: Sql) {
-    this.#sql = sql;
-  }
+  constructor(private readonly sql: Sql) {}
 
   find(caller: Permissions, reference: string): Promise<Registry | undefined> {
     return findByReference(
-      this.#sql,
+      this.sql,
       { table: registries, type: 'Registry', where: inScope(caller) },
       caller,
       reference,
@@ -45,13 +41,13 @@ export class Registries {
   }
 
   list(caller: Permissions, projectId: string): Listing<Registry> {
-    return listingByName(this.#sql, registries, and(eq(registries.projectId, projectId), inScope(caller)));
+    return listingByName(this.sql, registries, and(eq(registries.projectId, projectId), inScope(caller)));
   }
 
   /** All that the caller may use in a project, or in its own, by name. */
   all(caller: Permissions, projectId = caller.projectId): Promise<Registry[]> {
     const where = and(projectId === null ? undefined : eq(registries.projectId, projectId), inScope(caller));
-    return this.#sql.select().from(registries).where(where).orderBy(asc(registries.name));
+    return this.sql.select().from(registries).where(where).orderBy(asc(registries.name));
   }
 }
 

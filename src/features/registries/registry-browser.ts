@@ -10,24 +10,20 @@ const TIMEOUT_MS = 30_000;
 
 /** Asks registries what they hold. */
 export class RegistryBrowser {
-  readonly #logins: Logins;
-  readonly #secrets: CredentialSecrets;
-  readonly #egress: Egress;
-
-  constructor(logins: Logins, secrets: CredentialSecrets, egress: Egress) {
-    this.#logins = logins;
-    this.#secrets = secrets;
-    this.#egress = egress;
-  }
+  constructor(
+    private readonly logins: Logins,
+    private readonly secrets: CredentialSecrets,
+    private readonly egress: Egress,
+  ) {}
 
   async verify(registry: Registry): Promise<void> {
-    await this.#client(registry, await this.#logins.trial(registry)).verify();
+    await this.#client(registry, await this.logins.trial(registry)).verify();
   }
 
   async repositories(registry: Registry): Promise<string[]> {
     const { credentialId, host, prefix } = registry;
-    const { cloud } = this.#secrets;
-    const names = credentialId && (await this.#secrets.use(credentialId, (it) => cloud.repositories(it, host, prefix)));
+    const { cloud } = this.secrets;
+    const names = credentialId && (await this.secrets.use(credentialId, (it) => cloud.repositories(it, host, prefix)));
     if (names) return names.filter((repository) => covers(registry, { host, repository })).sort();
     return (await this.#reader(registry)).repositories();
   }
@@ -41,13 +37,13 @@ export class RegistryBrowser {
   }
 
   async #reader(registry: Registry): Promise<RegistryClient> {
-    return this.#client(registry, await this.#logins.current(registry));
+    return this.#client(registry, await this.logins.current(registry));
   }
 
   #client(registry: Registry, login: Login | undefined): RegistryClient {
     const { host, prefix, plainHttp, trusted, credentialId } = registry;
     return new RegistryClient({ host, prefix, plainHttp }, login, {
-      fetch: this.#egress.dialer(trusted).fetch,
+      fetch: this.egress.dialer(trusted).fetch,
       timeoutMs: TIMEOUT_MS,
       mayReceiveLogin: credentialId ? (url) => isProvidersOwn(registry, url) : undefined,
     });

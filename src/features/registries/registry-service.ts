@@ -42,18 +42,14 @@ const MAX_LOGIN_LENGTH = 16_384;
 
 /** Adds, changes and removes registries. Only `verify` contacts one. */
 export class RegistryService {
-  readonly #deps: Dependencies;
-
-  constructor(deps: Dependencies) {
-    this.#deps = deps;
-  }
+  constructor(private readonly deps: Dependencies) {}
 
   async connect(
     audit: AuditedMutation,
     input: SignIn & { project?: string; name: string; url: string },
   ): Promise<Registry> {
     requireUnscopedAdmin(audit.caller);
-    const project = await this.#deps.projects.require(audit, input.project);
+    const project = await this.deps.projects.require(audit, input.project);
     const blank = this.#newRegistry(
       audit.caller,
       project.id,
@@ -62,18 +58,15 @@ export class RegistryService {
     );
     audit.note({ data: { url: formatAddress(blank) } });
     const registry = { ...blank, ...(await this.#signIn(audit, blank, input)) };
-    if (input.verify) await this.#deps.registryBrowser.verify(registry);
+    if (input.verify) await this.deps.registryBrowser.verify(registry);
     await audit.commit((tx) => orConflict(tx.insert(registries).values(registry), taken(registry.name)));
     return registry;
   }
 
-  /**
-   * Imports a Docker config. A registry that already has a login at the same address gets the new one, so a file can be
-   * imported again.
-   */
+  /** Imports a Docker config. A registry at the same address gets the new login, so a file can be imported again. */
   async import(audit: AuditedMutation, input: { project?: string; dockerConfig: string }) {
     requireUnscopedAdmin(audit.caller);
-    const project = await this.#deps.projects.require(audit, input.project);
+    const project = await this.deps.projects.require(audit, input.project);
     const { entries, warnings } = readDockerConfig('dockerConfig', input.dockerConfig);
     if (entries.length > MAX_IMPORTED) throw new Failure('LIMIT_EXCEEDED', `a file has at most ${MAX_IMPORTED} logins`);
     const imported: Registry[] = [];
@@ -98,7 +91,7 @@ export class RegistryService {
     const before = await this.#target(audit, input.registry);
     const name = input.name === undefined ? undefined : checkName('name', input.name);
     const signIn = await this.#signIn(audit, before, input);
-    if (input.verify) await this.#deps.registryBrowser.verify({ ...before, ...signIn });
+    if (input.verify) await this.deps.registryBrowser.verify({ ...before, ...signIn });
     return audit.commit(async (tx) => {
       await notify(tx, 'registries');
       return orConflict(this.#change(tx, before.id, { name, ...signIn }), taken(name));
@@ -150,7 +143,7 @@ export class RegistryService {
 
   #newRegistry(caller: Caller, projectId: string, name: string, address: RegistryAddress): Registry {
     const trusted = isOperator(caller);
-    this.#deps.egress.dialer(trusted).check(new URL(`https://${address.host}`));
+    this.deps.egress.dialer(trusted).check(new URL(`https://${address.host}`));
     const secrets = { login: null, credentialId: null, token: null, renewingUntil: null };
     return {
       id: newId('Registry'),
@@ -174,12 +167,12 @@ export class RegistryService {
     if (hasLogin && credential !== undefined)
       throw invalid('credential', 'give this or a username and password, not both');
     if (hasLogin) {
-      const old = this.#deps.logins.stored(registry);
+      const old = this.deps.logins.stored(registry);
       const login = { username: username ?? old?.username ?? '', password: password ?? old?.password ?? '' };
       return { login: this.#sealed(registry.id, login), credentialId: null, token: null };
     }
     if (credential === undefined) return {};
-    const found = await this.#deps.credentials.require(audit.caller, registry.projectId, credential);
+    const found = await this.deps.credentials.require(audit.caller, registry.projectId, credential);
     const provider = registry.plainHttp ? undefined : providerOfRegistry(registry.host);
     if (!provider) {
       const reason = "a cloud credential goes only to its provider's own registries, over HTTPS";
@@ -197,7 +190,7 @@ export class RegistryService {
     if (username.length + password.length > MAX_LOGIN_LENGTH) {
       throw invalid('password', `a login has at most ${MAX_LOGIN_LENGTH} characters`);
     }
-    return this.#deps.sealer.sealJson(sealContext('login', id), { username, password });
+    return this.deps.sealer.sealJson(sealContext('login', id), { username, password });
   }
 
   async #change(tx: Sql, id: string, change: Partial<Registry>): Promise<Registry> {
@@ -213,7 +206,7 @@ export class RegistryService {
 
   async #target(audit: AuditedMutation, reference: string): Promise<Registry> {
     requireUnscopedAdmin(audit.caller);
-    const registry = await this.#deps.registries.require(audit.caller, audit.caller.projectId, reference);
+    const registry = await this.deps.registries.require(audit.caller, audit.caller.projectId, reference);
     audit.note({ projectId: registry.projectId, data: { registry: registry.name } });
     return registry;
   }

@@ -21,26 +21,22 @@ const MAX_OPENINGS = 8;
 
 /** Turns the changes of some mirrors into batches, once, for all who subscribe to the same selection. */
 export class ChangeTopic {
-  readonly #sources: WatchSource[];
-  readonly #onChange: () => void;
   readonly #stopObserving: (() => void)[];
   readonly #feeds = new Set<Feed<ChangeBatch>>();
   readonly #pending = new NetChanges();
   readonly #journal = new Journal();
   readonly #throttle = new Throttle(() => this.#flush());
   readonly #flushed = new Wakeup();
-  /**
-   * The first batches of subscribers who joined since the last batch, by their cursor. Clients that reconnect share
-   * them.
-   */
+  /** First batches by cursor, kept until the next batch, so that clients that reconnect together share them. */
   readonly #openings = new Map<string | undefined, ChangeBatch[]>();
   #state: 'LIVE' | 'STALE';
   #failure: Failure | undefined;
 
   /** `onChange` is called when the last subscriber has left, and when the topic has ended. */
-  constructor(sources: WatchSource[], onChange: () => void) {
-    this.#sources = sources;
-    this.#onChange = onChange;
+  constructor(
+    private readonly sources: WatchSource[],
+    private readonly onChange: () => void,
+  ) {
     this.#state = this.#currentState();
     this.#stopObserving = sources.map((source) =>
       source.reflector.observe({
@@ -80,7 +76,7 @@ export class ChangeTopic {
     for (const stop of this.#stopObserving) stop();
     for (const feed of this.#feeds) feed.end(failure);
     this.#flushed.wake();
-    this.#onChange();
+    this.onChange();
   }
 
   #note(
@@ -98,7 +94,7 @@ export class ChangeTopic {
   }
 
   #noteState(): void {
-    const failure = this.#sources.find(({ reflector }) => reflector.state === 'ended')?.reflector.failure;
+    const failure = this.sources.find(({ reflector }) => reflector.state === 'ended')?.reflector.failure;
     if (failure) {
       if (this.#pending.size > 0) this.#flush();
       this.end(failure);
@@ -106,7 +102,7 @@ export class ChangeTopic {
   }
 
   #currentState(): 'LIVE' | 'STALE' {
-    return this.#sources.every(({ reflector }) => reflector.state === 'live') ? 'LIVE' : 'STALE';
+    return this.sources.every(({ reflector }) => reflector.state === 'live') ? 'LIVE' : 'STALE';
   }
 
   #hasChanges(): boolean {
@@ -148,7 +144,7 @@ export class ChangeTopic {
 
   #snapshot(): ResourceChange[] {
     const changes: ResourceChange[] = [];
-    for (const { reflector, namespace, matches, describe } of this.#sources) {
+    for (const { reflector, namespace, matches, describe } of this.sources) {
       for (const object of reflector.store.values(namespace)) {
         if (matches?.(object) ?? true) changes.push({ type: 'ADDED', resource: describe(object) });
       }
@@ -160,6 +156,6 @@ export class ChangeTopic {
     this.#feeds.delete(feed);
     if (this.#feeds.size > 0) return;
     this.#openings.clear();
-    this.#onChange();
+    this.onChange();
   }
 }

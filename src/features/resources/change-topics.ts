@@ -20,14 +20,11 @@ const MAX_IDLE_TOPICS = 500;
 
 /** The open topics. One that nobody reads is kept for `idleMs`, so that a client that comes back can continue. */
 export class ChangeTopics {
-  readonly #idleMs: number;
   readonly #open = new Map<string, Entry>();
   /** Longest idle first. */
   readonly #idle = new Map<ChangeTopic, NodeJS.Timeout>();
 
-  constructor(idleMs: number) {
-    this.#idleMs = idleMs;
-  }
+  constructor(private readonly idleMs: number) {}
 
   get topics(): ChangeTopic[] {
     return [...this.#open.values()].map((entry) => entry.topic);
@@ -84,7 +81,7 @@ export class ChangeTopics {
       entry.release();
       return;
     }
-    this.#idle.set(topic, setTimeout(() => retire(topic), this.#idleMs).unref());
+    this.#idle.set(topic, setTimeout(() => retire(topic), this.idleMs).unref());
     const [oldest] = this.#idle.keys();
     if (oldest && this.#idle.size > MAX_IDLE_TOPICS) retire(oldest);
   }

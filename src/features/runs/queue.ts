@@ -40,19 +40,13 @@ const MAX_WAITING = 100;
 
 /** What callers do to runs: submit, cancel and approve. */
 export class RunQueue {
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
-  readonly #runs: Runs;
-  readonly #scheduler: RunScheduler;
-  readonly #maxNamespaceRuns: number;
-
-  constructor(sql: Sql, sealer: Sealer, runs: Runs, scheduler: RunScheduler, maxNamespaceRuns: number) {
-    this.#maxNamespaceRuns = maxNamespaceRuns;
-    this.#sql = sql;
-    this.#sealer = sealer;
-    this.#runs = runs;
-    this.#scheduler = scheduler;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
+    private readonly runs: Runs,
+    private readonly scheduler: RunScheduler,
+    private readonly maxNamespaceRuns: number,
+  ) {}
 
   /** Stores the run that `draft` gives, with its job. If the idempotency key has a run, that is returned instead. */
   async submit<Input, Details extends object>(
@@ -73,18 +67,18 @@ export class RunQueue {
       });
     };
     // The same request gave a run of the same kind.
-    return ((await earlier(this.#sql)) ?? (await store())) as Run<Details>;
+    return ((await earlier(this.sql)) ?? (await store())) as Run<Details>;
   }
 
   /** A run that is working is asked to stop, and ends once it has. One that has ended stays as it is. */
   async cancel(audit: AuditedMutation, id: string): Promise<Run> {
     const found = await this.#control(audit, id);
     return audit.commit(async (tx) => {
-      const run = await this.#scheduler.lock(tx, found);
+      const run = await this.scheduler.lock(tx, found);
       if (run.finishedAt || run.cancelRequestedAt) return run;
       await appendLines(tx, id, linesOf('cancel', `Cancelled by ${audit.caller.name}`));
-      const asked = await this.#scheduler.change(tx, run, { cancelRequestedAt: new Date() });
-      return run.status === 'RUNNING' ? asked : this.#scheduler.end(tx, asked, { status: 'CANCELLED' });
+      const asked = await this.scheduler.change(tx, run, { cancelRequestedAt: new Date() });
+      return run.status === 'RUNNING' ? asked : this.scheduler.end(tx, asked, { status: 'CANCELLED' });
     });
   }
 
@@ -92,32 +86,30 @@ export class RunQueue {
   async approve(audit: AuditedMutation, id: string, planDigest: string | undefined): Promise<Run> {
     const found = await this.#control(audit, id);
     return audit.commit(async (tx) => {
-      const run = await this.#scheduler.lock(tx, found);
+      const run = await this.scheduler.lock(tx, found);
       if (run.status !== 'AWAITING_APPROVAL' && !run.approvedAt) {
         throw new Failure('CONFLICT', `the run is ${run.status}, and does not await approval`);
       }
-      if (planDigest !== undefined && planDigest !== this.#scheduler.kinds[run.kind].planDigest?.(run)) {
+      if (planDigest !== undefined && planDigest !== this.scheduler.kinds[run.kind].planDigest?.(run)) {
         throw new Failure('CONFLICT', "that digest is not of this run's plan: read `plan` again");
       }
       if (run.approvedAt) return run;
       await appendLines(tx, id, linesOf('approval', `Approved by ${audit.caller.name}`));
       await enqueue(tx, 'run', id);
-      return this.#scheduler.change(tx, run, { status: 'RUNNING', approvedAt: new Date(), deadline: null });
+      return this.scheduler.change(tx, run, { status: 'RUNNING', approvedAt: new Date(), deadline: null });
     });
   }
 
   /** Finds a run that the caller may cancel or approve, which takes the same role as starting it. */
   async #control(audit: AuditedMutation, id: string): Promise<Run> {
-    const run = await this.#runs.require(audit.caller, id);
+    const run = await this.runs.require(audit.caller, id);
     audit.note(subjectOf(run));
     if (run.namespace === null) requireUnscopedAdmin(audit.caller);
     else requireRole(audit.caller, 'DEVELOPER');
     return run;
   }
 
-  /**
-   * The run that has the request's idempotency key. Keys are per caller, so one partner cannot take or probe another's.
-   */
+  /** The run with the request's idempotency key. Keys are per caller, so no partner can take or probe another's. */
   async #earlier(db: Sql, audit: AuditedMutation, request: RunRequest): Promise<Run | undefined> {
     const key = request.input.idempotencyKey;
     if (key === undefined) return undefined;
@@ -128,7 +120,7 @@ export class RunQueue {
         and(eq(runs.projectId, request.projectId), eq(runs.actorId, audit.caller.id), eq(runs.idempotencyKey, key)),
       );
     if (!run?.request) return undefined;
-    if (this.#sealer.open(sealContext('request', run.id), run.request) !== fingerprint(request)) {
+    if (this.sealer.open(sealContext('request', run.id), run.request) !== fingerprint(request)) {
       throw new Failure('CONFLICT', `that idempotency key belongs to run ${run.id}, which had other input`);
     }
     audit.note({ data: { run: run.id, repeated: true } });
@@ -146,8 +138,8 @@ export class RunQueue {
       .select({ count: countDistinct(runs.target) })
       .from(runs)
       .where(and(here, ne(runs.target, target)));
-    if ((others?.count ?? 0) < this.#maxNamespaceRuns) return;
-    const limit = `namespace "${namespace}" already has ${this.#maxNamespaceRuns} deploys and builds under way`;
+    if ((others?.count ?? 0) < this.maxNamespaceRuns) return;
+    const limit = `namespace "${namespace}" already has ${this.maxNamespaceRuns} deploys and builds under way`;
     throw new Failure('LIMIT_EXCEEDED', `${limit}: wait for one to end, or cancel it`);
   }
 
@@ -158,7 +150,7 @@ export class RunQueue {
     { write, input, ...draft }: NewRun<unknown, object>,
   ): Promise<Run> {
     if (audit.caller.namespaces !== null) await this.#requireRoom(tx, draft);
-    await this.#scheduler.lockTarget(tx, draft.target);
+    await this.scheduler.lockTarget(tx, draft.target);
     if ((await tx.$count(runs, and(eq(runs.target, draft.target), isNull(runs.finishedAt)))) >= MAX_WAITING) {
       throw new Failure('LIMIT_EXCEEDED', `"${draft.name}" already has ${MAX_WAITING} unfinished runs: cancel some`);
     }
@@ -175,12 +167,12 @@ export class RunQueue {
         actorId: audit.caller.id,
         actorName: audit.caller.name,
         idempotencyKey,
-        request: idempotencyKey && this.#sealer.seal(sealContext('request', id), fingerprint(request)),
-        input: this.#sealer.sealJson(sealContext('input', id), input),
+        request: idempotencyKey && this.sealer.seal(sealContext('request', id), fingerprint(request)),
+        input: this.sealer.sealJson(sealContext('input', id), input),
       })
       .returning();
     if (!run) throw new Error('an insert returned no row');
-    await this.#scheduler.admit(tx, run);
+    await this.scheduler.admit(tx, run);
     audit.note({ data: { run: id } });
     return run;
   }

@@ -31,10 +31,7 @@ export interface RunContext<Input, State, Details> {
   readonly input: Input;
   /** What was last saved, by this worker or an earlier one. */
   readonly state: State | undefined;
-  /**
-   * Aborts when the work should end: at a cancel, at the deadline, and with `handover`. Its reason is the error to
-   * throw.
-   */
+  /** Aborts at a cancel, at the deadline, and with `handover`. Its reason is the error to throw. */
   readonly signal: AbortSignal;
   /** Aborts when another worker is to carry on. The work must then return without stopping or deleting anything. */
   readonly handover: AbortSignal;
@@ -61,9 +58,7 @@ export interface RunKind<Input = unknown, State = unknown, Details = object> {
 
 export type RunKinds = Record<RunKindName, RunKind>;
 
-/**
- * A run's failure with its diagnosis. Uses its own error code, so that the retry loop for cluster outages rethrows it.
- */
+/** A run's failure with its diagnosis. It has its own code, so that the retry loop for cluster outages rethrows it. */
 export class RunFailure extends Failure {
   constructor(
     message: string,

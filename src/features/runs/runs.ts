@@ -34,26 +34,23 @@ export const MAX_LAST_LINES = 10_000;
 const LINES_PER_BATCH = 500;
 
 const { input: _input, state: _state, request: _request, ...small } = getTableColumns(runs);
-/**
- * A run's columns without those that grow with a deploy's size, so that one caller's large runs slow no other's list.
- */
+/** A run's columns without those that grow with a deploy's size, so that large runs slow no list. */
 const SHOWN = { ...small, details: sql<object>`${runs.details} - 'changes' - 'inventory'` };
 
 /** Reads runs. All of it comes from the rows, so any replica answers for any run. */
 export class Runs {
-  readonly #sql: Sql;
-  readonly #notifyListener: NotifyListener;
   readonly #stopping = new AbortController();
 
-  constructor(sql: Sql, notifyListener: NotifyListener) {
-    this.#sql = sql;
-    this.#notifyListener = notifyListener;
+  constructor(
+    private readonly sql: Sql,
+    private readonly notifyListener: NotifyListener,
+  ) {
     setMaxListeners(0, this.#stopping.signal);
   }
 
   async find(caller: Permissions, id: string): Promise<Run | undefined> {
     if (!isPrintable(id)) return undefined;
-    const [run] = await this.#sql
+    const [run] = await this.sql
       .select(SHOWN)
       .from(runs)
       .where(and(eq(runs.id, id), visibleTo(caller)));
@@ -77,12 +74,12 @@ export class Runs {
       target === undefined ? undefined : eq(runs.target, target),
       status && inArray(runs.status, status),
     );
-    return listingByNumber(this.#sql, runs, where, SHOWN);
+    return listingByNumber(this.sql, runs, where, SHOWN);
   }
 
   /** The run with its sealed columns. It checks no permission, so the caller must already have been given the run. */
   async stored({ id }: Run): Promise<StoredRun> {
-    const [run] = await this.#sql.select().from(runs).where(eq(runs.id, id));
+    const [run] = await this.sql.select().from(runs).where(eq(runs.id, id));
     if (!run) throw new Failure('NOT_FOUND', 'the run has been pruned');
     return run;
   }
@@ -90,13 +87,13 @@ export class Runs {
   /** A deploy's changes, which `find` and `list` leave out of the details. */
   async changesOf<Change>({ id }: Run<{ changes: Change[] }>): Promise<Change[]> {
     const changes = sql<Change[]>`${runs.details} -> 'changes'`;
-    const [run] = await this.#sql.select({ changes }).from(runs).where(eq(runs.id, id));
+    const [run] = await this.sql.select({ changes }).from(runs).where(eq(runs.id, id));
     return run?.changes ?? [];
   }
 
   /** For the metrics. */
   unfinished(): Promise<{ kind: string; status: string; count: number }[]> {
-    return this.#sql
+    return this.sql
       .select({ kind: runs.kind, status: runs.status, count: sql<number>`count(*)::int` })
       .from(runs)
       .where(isNull(runs.finishedAt))
@@ -109,7 +106,7 @@ export class Runs {
     if (seconds > MAX_WAIT_SECONDS) throw new Failure('LIMIT_EXCEEDED', `waitSeconds is at most ${MAX_WAIT_SECONDS}`);
     await withChildSignal(this.#stopping.signal, async (waiting) => {
       void sleep(seconds * 1000, signal).then(() => waiting.abort());
-      for await (const _ of this.#notifyListener.wakeups(id, waiting.signal)) {
+      for await (const _ of this.notifyListener.wakeups(id, waiting.signal)) {
         const run = await retryDatabaseOutages(waiting.signal, () => this.find(caller, id));
         if (!run || run.finishedAt || run.status === 'AWAITING_APPROVAL') return;
       }
@@ -127,7 +124,7 @@ export class Runs {
     if (count > MAX_LAST_LINES) {
       throw new Failure('LIMIT_EXCEEDED', `\`last\` is at most ${MAX_LAST_LINES}: runProgress gives all of a log`);
     }
-    return readLines(this.#sql, id, lineCount - count + 1, lineCount);
+    return readLines(this.sql, id, lineCount - count + 1, lineCount);
   }
 
   /** Streams a run's progress. A batch is read only when it is asked for, so a slow reader costs nothing. */
@@ -140,12 +137,12 @@ export class Runs {
 
   async *#progress(caller: Permissions, id: string, from: number | undefined, signal: AbortSignal) {
     let [sent, reset, shown] = [from ?? 0, from === undefined, ''];
-    for await (const _ of this.#notifyListener.wakeups(id, signal)) {
+    for await (const _ of this.notifyListener.wakeups(id, signal)) {
       const run = await retryDatabaseOutages(signal, () => this.require(caller, id));
       const showing = JSON.stringify([run.status, run.details]);
       while (sent < run.lineCount || shown !== showing) {
         const last = Math.min(sent + LINES_PER_BATCH, run.lineCount);
-        const lines = await retryDatabaseOutages(signal, () => readLines(this.#sql, id, sent + 1, last));
+        const lines = await retryDatabaseOutages(signal, () => readLines(this.sql, id, sent + 1, last));
         yield { reset, run, lines, cursor: `${id}:${last}` };
         [sent, reset, shown] = [last, false, showing];
       }

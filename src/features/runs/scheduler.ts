@@ -34,14 +34,11 @@ export function subjectOf({ id, kind, name, projectId, clusterId, namespace }: R
 export class RunScheduler {
   /** For the metrics. */
   readonly endings = { SUCCEEDED: 0, FAILED: 0, CANCELLED: 0 };
-  readonly #auditLog: AuditLog;
 
   constructor(
     readonly kinds: RunKinds,
-    auditLog: AuditLog,
-  ) {
-    this.#auditLog = auditLog;
-  }
+    private readonly auditLog: AuditLog,
+  ) {}
 
   async lockTarget(tx: Sql, target: string): Promise<void> {
     await advisoryLock(tx, `target ${target}`);
@@ -107,6 +104,6 @@ export class RunScheduler {
   #report(tx: Sql, run: Run, type: ActivityType, outcome: 'OK' | 'FAILED'): Promise<void> {
     const subject = subjectOf(run);
     const data = { ...subject.data, ...(outcome === 'FAILED' && { error: run.problems[0]?.code }) };
-    return this.#auditLog.report(tx, type, outcome, { ...subject, data }, { id: run.actorId, name: run.actorName });
+    return this.auditLog.report(tx, type, outcome, { ...subject, data }, { id: run.actorId, name: run.actorName });
   }
 }

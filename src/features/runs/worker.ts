@@ -28,24 +28,21 @@ const POLL_MS = 1000;
 
 /** Does the job of one run. An outage of the database is treated as a crash is: the run is taken up from its last save. */
 export class RunWorker {
-  readonly #deps: Dependencies;
-  readonly #approvalMs: number;
-
-  constructor(deps: Dependencies, approvalMs: number) {
-    this.#deps = deps;
-    this.#approvalMs = approvalMs;
-  }
+  constructor(
+    private readonly deps: Dependencies,
+    private readonly approvalMs: number,
+  ) {}
 
   readonly handle = async (id: string, stopping: AbortSignal): Promise<void> => {
     const isLeft = await retryDatabaseOutages(stopping, () =>
       withChildSignal(stopping, (handover) => this.#attempt(id, handover)),
     );
-    if (isLeft && stopping.aborted) await enqueue(this.#deps.sql, 'run', id);
+    if (isLeft && stopping.aborted) await enqueue(this.deps.sql, 'run', id);
   };
 
   /** Works on the run. Returns true if it was handed over unfinished. */
   async #attempt(id: string, handover: AbortController): Promise<boolean> {
-    const { sql, scheduler } = this.#deps;
+    const { sql, scheduler } = this.deps;
     const run = await this.#claim(id);
     if (!run) return false;
     const outcome = await withChildSignal(handover.signal, async (ending) => {
@@ -60,14 +57,14 @@ export class RunWorker {
       if (now.attempt !== run.attempt || now.finishedAt) return;
       if (outcome.status !== 'AWAITING_APPROVAL') await this.#end(tx, now, outcome);
       else if (now.cancelRequestedAt) await this.#end(tx, now, { status: 'CANCELLED' });
-      else await scheduler.awaitApproval(tx, now, new Date(Date.now() + this.#approvalMs));
+      else await scheduler.awaitApproval(tx, now, new Date(Date.now() + this.approvalMs));
     });
     return false;
   }
 
   /** Takes the run from any worker that had it. Undefined if there is nothing to do. */
   async #claim(id: string): Promise<StoredRun | undefined> {
-    const { sql, scheduler } = this.#deps;
+    const { sql, scheduler } = this.deps;
     const [found] = await sql.select({ id: runs.id, target: runs.target }).from(runs).where(eq(runs.id, id));
     if (!found) return undefined;
     return sql.transaction(async (tx) => {
@@ -89,7 +86,7 @@ export class RunWorker {
 
   async #perform(run: StoredRun, signal: AbortSignal, handover: AbortController): Promise<AttemptOutcome | undefined> {
     try {
-      return { status: await this.#deps.scheduler.kinds[run.kind].perform(this.#context(run, signal, handover)) };
+      return { status: await this.deps.scheduler.kinds[run.kind].perform(this.#context(run, signal, handover)) };
     } catch (error) {
       if (handover.signal.aborted) return undefined;
       if (isDatabaseOutage(error)) throw error;
@@ -99,7 +96,7 @@ export class RunWorker {
   }
 
   #context(run: StoredRun, signal: AbortSignal, handover: AbortController): RunContext<unknown, unknown, object> {
-    const { sql, sealer, notifyListener } = this.#deps;
+    const { sql, sealer, notifyListener } = this.deps;
     const context = {
       run,
       input: sealer.openJson(sealContext('input', run.id), run.input),
@@ -132,7 +129,7 @@ export class RunWorker {
 
   /** Watches for a cancel, the deadline and a takeover, until the attempt is over. */
   async #watch(run: Run, ending: AbortController, handover: AbortController): Promise<void> {
-    const { sql, notifyListener, log } = this.#deps;
+    const { sql, notifyListener, log } = this.deps;
     const columns = { attempt: runs.attempt, cancelRequestedAt: runs.cancelRequestedAt };
     for await (const _ of notifyListener.wakeups(run.id, handover.signal, POLL_MS)) {
       try {
@@ -151,14 +148,14 @@ export class RunWorker {
       const problems = error instanceof RunFailure ? error.problems : [{ code: error.code, message: error.message }];
       return { status: 'FAILED', error: error.message, problems };
     }
-    this.#deps.log.error({ err: error, run: run.id }, 'a run failed');
+    this.deps.log.error({ err: error, run: run.id }, 'a run failed');
     return this.#endingFor(new Failure('INTERNAL', `something went wrong in the gateway: its log has ${run.id}`), run);
   }
 
   async #end(tx: Sql, run: Run, ending: RunOutcome): Promise<void> {
     if (ending.error) await appendLines(tx, run.id, linesOf('failure', ending.error));
-    await this.#deps.scheduler.end(tx, run, ending);
-    this.#deps.log.info({ run: run.id, kind: run.kind, status: ending.status }, 'run');
+    await this.deps.scheduler.end(tx, run, ending);
+    this.deps.log.info({ run: run.id, kind: run.kind, status: ending.status }, 'run');
   }
 }
 

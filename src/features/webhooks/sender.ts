@@ -25,23 +25,19 @@ const BACKOFF_SECONDS = [1, 5, 15, 60, 300, 1800, 3600, 7200, 14_400, 28_800, 57
 export class WebhookSender {
   /** For the metrics. */
   readonly attempts = { ok: 0, failed: 0 };
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
-  readonly #egress: Egress;
-  readonly #timeoutMs: number;
 
-  constructor(sql: Sql, sealer: Sealer, egress: Egress, timeoutMs: number) {
-    this.#timeoutMs = timeoutMs;
-    this.#sql = sql;
-    this.#sealer = sealer;
-    this.#egress = egress;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
+    private readonly egress: Egress,
+    private readonly timeoutMs: number,
+  ) {}
 
   readonly handle = async (id: string, stopping: AbortSignal): Promise<void> => {
     let done: { delivery: Delivery; change: Partial<Delivery> } | undefined;
     for (;;) {
       const due = await retryDatabaseOutages(stopping, () =>
-        this.#sql.transaction((tx) => this.#next(tx, id, done, stopping)),
+        this.sql.transaction((tx) => this.#next(tx, id, done, stopping)),
       );
       if (!due) return;
       const error = await this.#send(due, stopping);
@@ -50,10 +46,7 @@ export class WebhookSender {
     }
   };
 
-  /**
-   * Stores the last attempt's outcome and claims the next delivery that is due, or else schedules a job for when one
-   * is.
-   */
+  /** Stores the last attempt's outcome and claims the next delivery that is due, or schedules a job for then. */
   async #next(
     tx: Sql,
     id: string,
@@ -79,7 +72,7 @@ export class WebhookSender {
     const isDue = first && dueAt && dueAt <= now && !stopping.aborted;
     await tx
       .update(webhooks)
-      .set({ busyUntil: isDue ? new Date(now.getTime() + 1.5 * this.#timeoutMs) : null })
+      .set({ busyUntil: isDue ? new Date(now.getTime() + 1.5 * this.timeoutMs) : null })
       .where(eq(webhooks.id, id));
     if (dueAt && !isDue) await enqueue(tx, 'webhook', id, dueAt);
     return isDue ? { webhook, ...first } : undefined;
@@ -88,8 +81,8 @@ export class WebhookSender {
   /** Sends one delivery, and returns the reason if it failed. Only the status of the receiver's answer is kept. */
   #send({ webhook, entry }: DueDelivery, stopping: AbortSignal): Promise<string | undefined> {
     const [body, sentAt] = [JSON.stringify(payloadOf(entry)), new Date()];
-    const signer = new Signer(this.#sealer.open(sealContext('secret', webhook.id), webhook.secret));
-    const url = new URL(this.#sealer.open(sealContext('url', webhook.id), webhook.url));
+    const signer = new Signer(this.sealer.open(sealContext('secret', webhook.id), webhook.secret));
+    const url = new URL(this.sealer.open(sealContext('url', webhook.id), webhook.url));
     const headers = {
       'content-type': 'application/json',
       'user-agent': 'fairlead',
@@ -99,11 +92,11 @@ export class WebhookSender {
     };
     return withChildSignal(stopping, async (request) => {
       const timer = setTimeout(
-        () => request.abort(new Error(`no answer within ${this.#timeoutMs / 1000} s`)),
-        this.#timeoutMs,
+        () => request.abort(new Error(`no answer within ${this.timeoutMs / 1000} s`)),
+        this.timeoutMs,
       );
       try {
-        const { fetch } = this.#egress.dialer(webhook.trusted);
+        const { fetch } = this.egress.dialer(webhook.trusted);
         const response = await fetch(url, { method: 'POST', headers, body, signal: request.signal });
         await response.body?.cancel();
         return response.ok

@@ -30,44 +30,39 @@ export function sealContext(column: 'url' | 'secret', id: string): string {
 
 /** A project's webhooks and their deliveries. A URL can be a secret itself, so only an unscoped ADMIN sees any. */
 export class Webhooks {
-  readonly #sql: Sql;
-  readonly #sealer: Sealer;
-  readonly #projects: Projects;
-  readonly #egress: Egress;
-
-  constructor(sql: Sql, sealer: Sealer, projects: Projects, egress: Egress) {
-    this.#sql = sql;
-    this.#sealer = sealer;
-    this.#projects = projects;
-    this.#egress = egress;
-  }
+  constructor(
+    private readonly sql: Sql,
+    private readonly sealer: Sealer,
+    private readonly projects: Projects,
+    private readonly egress: Egress,
+  ) {}
 
   async find(caller: Permissions, id: string): Promise<Webhook | undefined> {
     if (!isUnscopedAdmin(caller) || !isPrintable(id)) return undefined;
-    const [webhook] = await this.#sql.select().from(webhooks).where(eq(webhooks.id, id));
+    const [webhook] = await this.sql.select().from(webhooks).where(eq(webhooks.id, id));
     return webhook && seesProject(caller, webhook.projectId) ? webhook : undefined;
   }
 
   async list(caller: Permissions, projectId: string): Promise<Listing<Webhook>> {
     requireUnscopedAdmin(caller);
-    const rows = await this.#sql.select().from(webhooks).where(eq(webhooks.projectId, projectId));
+    const rows = await this.sql.select().from(webhooks).where(eq(webhooks.projectId, projectId));
     return listingOf(rows, ({ createdAt, id }) => `${createdAt.toISOString()} ${id}`);
   }
 
   urlOf({ id, url }: Webhook): string {
-    return this.#sealer.open(sealContext('url', id), url);
+    return this.sealer.open(sealContext('url', id), url);
   }
 
   async findDelivery(caller: Permissions, id: string): Promise<Delivery | undefined> {
     if (!isPrintable(id)) return undefined;
-    const [delivery] = await this.#sql.select().from(deliveries).where(eq(deliveries.id, id));
+    const [delivery] = await this.sql.select().from(deliveries).where(eq(deliveries.id, id));
     return delivery && (await this.find(caller, delivery.webhookId)) && delivery;
   }
 
   /** Newest first. */
   deliveriesTo({ id }: Webhook, status: Delivery['status'] | undefined): Listing<Delivery> {
     return listingByNumber(
-      this.#sql,
+      this.sql,
       deliveries,
       and(eq(deliveries.webhookId, id), status && eq(deliveries.status, status)),
     );
@@ -75,14 +70,14 @@ export class Webhooks {
 
   async create(audit: AuditedMutation, input: { project?: string; url: string; types?: string[] }) {
     requireUnscopedAdmin(audit.caller);
-    const { id: projectId } = await this.#projects.require(audit, input.project);
+    const { id: projectId } = await this.projects.require(audit, input.project);
     const [id, url, trusted] = [newId('Webhook'), readUrl(input.url), isOperator(audit.caller)];
     audit.note({ data: { webhook: id, host: url.host } });
-    this.#egress.dialer(trusted).check(url);
+    this.egress.dialer(trusted).check(url);
     const secret = `whsec_${randomBytes(32).toString('base64')}`;
     const columns = {
-      url: this.#sealer.seal(sealContext('url', id), url.href),
-      secret: this.#sealer.seal(sealContext('secret', id), secret),
+      url: this.sealer.seal(sealContext('url', id), url.href),
+      secret: this.sealer.seal(sealContext('secret', id), secret),
       types: readTypes(input.types),
     };
     const webhook: Webhook = { id, projectId, ...columns, trusted, busyUntil: null, createdAt: new Date() };

@@ -68,30 +68,29 @@ export async function stopJob(
 
 /** Stops one Job. After each change to the Job or its pods, it patches the Job and ends any pod that it has not yet. */
 class JobStopper {
-  readonly #jobs: KindAccess<Job>;
-  readonly #pods: KindAccess<Pod>;
   readonly #graceEnd: number;
   readonly #limit: number;
   readonly #wakeup = new Wakeup();
   readonly #endings = new Map<string, Promise<SignalResult>>();
   readonly #over = new AbortController();
-  #job: Job;
   #hasChanges = true;
   #failure: unknown;
 
-  constructor(job: Job, jobs: KindAccess<Job>, pods: KindAccess<Pod>, graceSeconds: number) {
-    this.#job = job;
-    this.#jobs = jobs;
-    this.#pods = pods;
+  constructor(
+    private job: Job,
+    private readonly jobs: KindAccess<Job>,
+    private readonly pods: KindAccess<Pod>,
+    graceSeconds: number,
+  ) {
     this.#graceEnd = Date.now() + graceSeconds * 1000;
     this.#limit = this.#graceEnd + (terminationSeconds(job) + SLACK_SECONDS) * 1000;
   }
 
   async run(): Promise<StopReport> {
     const observer = { changed: () => this.#wake(), stateChanged: () => this.#wake() };
-    const observing = [this.#jobs.mirror.observe(observer), this.#pods.mirror.observe(observer)];
+    const observing = [this.jobs.mirror.observe(observer), this.pods.mirror.observe(observer)];
     try {
-      while (!endOf(this.#job) && Date.now() < this.#limit) {
+      while (!endOf(this.job) && Date.now() < this.#limit) {
         await this.#wakeup.until(() => this.#hasChanges, undefined, this.#limit - Date.now());
         this.#hasChanges = false;
         await this.#step();
@@ -105,11 +104,9 @@ class JobStopper {
 
   async #report(): Promise<StopReport> {
     const outcomes = await Promise.all([...this.#endings].map(async ([pod, ending]) => ({ pod, ...(await ending) })));
-    const overdue = endOf(this.#job)
-      ? []
-      : ['the Job has not ended yet. It starts no pod, and its deadline has passed'];
+    const overdue = endOf(this.job) ? [] : ['the Job has not ended yet. It starts no pod, and its deadline has passed'];
     return {
-      last: this.#job,
+      last: this.job,
       signalledPods: outcomes.flatMap(({ pod, signalled }) => (signalled ? pod : [])).sort(),
       warnings: [...outcomes.flatMap(({ warning }) => warning ?? []), ...overdue],
     };
@@ -117,17 +114,17 @@ class JobStopper {
 
   async #step(): Promise<void> {
     if (this.#failure) throw this.#failure;
-    const lagging = [this.#jobs.mirror, this.#pods.mirror].find(({ state }) => state !== 'live');
+    const lagging = [this.jobs.mirror, this.pods.mirror].find(({ state }) => state !== 'live');
     if (lagging) {
       // Once the Job has been marked as stopped, an outage is waited out.
-      const mayRecover = lagging.state === 'syncing' || (lagging.state === 'stale' && wasStopped(this.#job));
+      const mayRecover = lagging.state === 'syncing' || (lagging.state === 'stale' && wasStopped(this.job));
       if (mayRecover && Date.now() < this.#limit) return;
       throw lagging.failure;
     }
     this.#refresh();
-    const job = this.#job;
+    const job = this.job;
     if (firstTrueCondition(job, 'Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget')) return;
-    const pods = [...this.#pods.mirror.store.find(byOwner, job.metadata.uid)];
+    const pods = [...this.pods.mirror.store.find(byOwner, job.metadata.uid)];
     if (!(await this.#hold(job, pods))) return;
     for (const pod of pods.filter((each) => isKept(job, each))) {
       if (!this.#endings.has(pod.metadata.name)) this.#endings.set(pod.metadata.name, this.#end(pod));
@@ -136,32 +133,30 @@ class JobStopper {
 
   /** The mirror may be behind what was read or written directly. */
   #refresh(): void {
-    const { mirror } = this.#jobs;
-    const { name, uid, resourceVersion } = this.#job.metadata;
+    const { mirror } = this.jobs;
+    const { name, uid, resourceVersion } = this.job.metadata;
     if (!mirror.hasSeen(resourceVersion)) return;
-    const mirrored = mirror.store.get(keyOf(this.#job));
+    const mirrored = mirror.store.get(keyOf(this.job));
     if (mirrored?.metadata.uid !== uid)
       throw new Failure('NOT_FOUND', `Job "${name}" was deleted while it was stopping`);
-    this.#job = mirrored;
+    this.job = mirrored;
   }
 
-  /**
-   * Patches the Job so that it starts no more pods. False if it has changed meanwhile, which the mirror will report.
-   */
+  /** Patches the Job to start no more pods. False if it has changed meanwhile, which the mirror will report. */
   async #hold(job: Job, pods: Pod[]): Promise<boolean> {
     const spec = holdJob(job, pods, this.#limit, Date.now());
     if (wasStopped(job) && Object.keys(spec).length === 0) return true;
     const { name, resourceVersion } = job.metadata;
     const mark = wasStopped(job) ? {} : { annotations: { [STOPPED_AT]: new Date().toISOString() } };
     const patch = { metadata: { resourceVersion, ...mark }, spec };
-    const write = () => unless(this.#jobs.writer.patch(name, 'merge', patch), 'CONFLICT');
+    const write = () => unless(this.jobs.writer.patch(name, 'merge', patch), 'CONFLICT');
     const written = await (wasStopped(job) ? retryClusterOutages(this.#over.signal, write) : write());
-    this.#job = written ?? job;
+    this.job = written ?? job;
     return written !== undefined;
   }
 
   #end(pod: Pod): Promise<SignalResult> {
-    return stopPod(this.#pods.writer, pod, this.#graceEnd, this.#over.signal).catch((error) => {
+    return stopPod(this.pods.writer, pod, this.#graceEnd, this.#over.signal).catch((error) => {
       this.#failure = error;
       this.#wake();
       return { signalled: false };

@@ -45,8 +45,6 @@ export class Reflector<T extends KubeObject = KubeObject> {
   /** Woken by every change of state and every group of events. */
   readonly progress = new Wakeup();
 
-  readonly #source: ListWatcher<T>;
-  readonly #capacity: Capacity;
   readonly #observers = new Set<Observer<T>>();
   #attempt = new AbortController();
   #resourceVersion = '';
@@ -54,9 +52,10 @@ export class Reflector<T extends KubeObject = KubeObject> {
   #refusals = 0;
   #shortWatches = 0;
 
-  constructor(source: ListWatcher<T>, capacity = new Capacity()) {
-    this.#capacity = capacity;
-    this.#source = source;
+  constructor(
+    private readonly source: ListWatcher<T>,
+    private readonly capacity = new Capacity(),
+  ) {
     void this.#run(this.#attempt.signal);
   }
 
@@ -87,7 +86,7 @@ export class Reflector<T extends KubeObject = KubeObject> {
   end(reason: Failure): void {
     if (this.state === 'ended') return;
     this.#attempt.abort();
-    this.#capacity.free(this.store.count());
+    this.capacity.free(this.store.count());
     this.#enter('ended', reason);
   }
 
@@ -106,7 +105,7 @@ export class Reflector<T extends KubeObject = KubeObject> {
   async #list(signal: AbortSignal): Promise<Step> {
     const listed = new Set<T>();
     let version = '';
-    for await (const { objects, resourceVersion } of this.#source.list(signal)) {
+    for await (const { objects, resourceVersion } of this.source.list(signal)) {
       signal.throwIfAborted();
       for (const object of objects) listed.add(this.#put(object));
       version = resourceVersion;
@@ -122,7 +121,7 @@ export class Reflector<T extends KubeObject = KubeObject> {
 
   async #watch(signal: AbortSignal): Promise<Step> {
     const openedAt = Date.now();
-    const watch = await this.#source.watch(this.#resourceVersion, signal);
+    const watch = await this.source.watch(this.#resourceVersion, signal);
     signal.throwIfAborted();
     this.#refusals = 0;
     this.#enter('live');
@@ -172,7 +171,7 @@ export class Reflector<T extends KubeObject = KubeObject> {
       before = undefined;
     }
     if (before && before.metadata.resourceVersion === object.metadata.resourceVersion) return before;
-    if (!before) this.#capacity.take();
+    if (!before) this.capacity.take();
     this.store.set(object);
     for (const observer of this.#observers) observer.changed(object, before, false);
     return object;
@@ -182,7 +181,7 @@ export class Reflector<T extends KubeObject = KubeObject> {
     const before = this.store.get(keyOf(object));
     if (!before) return;
     this.store.delete(before);
-    this.#capacity.free(1);
+    this.capacity.free(1);
     for (const observer of this.#observers) observer.changed(object, before, true);
   }
 

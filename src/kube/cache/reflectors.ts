@@ -36,19 +36,19 @@ const SWEEP_MS = 500;
 
 /** One cluster's reflectors. They start on first use, are shared, and stop when idle. */
 export class Reflectors {
-  readonly #client: KubeClient;
   readonly #idleMs: number;
   readonly #capacity: Capacity;
-  readonly #onKindGone: () => void;
   readonly #entries = new Map<string, Entry>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
   #closed: Failure | undefined;
 
-  constructor(client: KubeClient, { idleMs, capacity }: MirrorSettings, onKindGone: () => void) {
+  constructor(
+    private readonly client: KubeClient,
+    { idleMs, capacity }: MirrorSettings,
+    private readonly onKindGone: () => void,
+  ) {
     this.#capacity = capacity;
-    this.#client = client;
     this.#idleMs = idleMs;
-    this.#onKindGone = onKindGone;
   }
 
   get running(): Reflector[] {
@@ -58,7 +58,7 @@ export class Reflectors {
   /** A live store that has at least the objects of `namespace`. */
   async read(kind: Kind, namespace: string | undefined): Promise<Store> {
     if (!kind.verbs.includes('watch'))
-      return listDirectly(new Collection(this.#client, kind, namespace), this.#capacity);
+      return listDirectly(new Collection(this.client, kind, namespace), this.#capacity);
     const entry = this.#entryFor(kind, namespace);
     if (entry.reflector.state !== 'ended') entry.keepUntil = Date.now() + this.#idleMs;
     return entry.reflector.state === 'live' ? entry.reflector.store : this.#readOnceSettled(entry);
@@ -120,7 +120,7 @@ export class Reflectors {
     const wide = this.#entries.get(`${name}/`);
     if (wide?.reflector.state === 'live') return wide;
 
-    const collection = new Collection(this.#client, kind, namespace);
+    const collection = new Collection(this.client, kind, namespace);
     const entry: Entry = { collection, reflector: new Reflector(collection, this.#capacity), holders: 0, keepUntil: 0 };
     entry.reflector.observe({ changed: () => undefined, stateChanged: () => this.#noteEnd(entry) });
     this.#entries.set(key, entry);
@@ -131,7 +131,7 @@ export class Reflectors {
     if (entry.reflector.state !== 'ended') return;
     const gone = failedWith(entry.reflector.failure, 'NOT_FOUND');
     entry.keepUntil = gone ? 0 : Date.now() + REFUSAL_MS;
-    if (gone) this.#onKindGone();
+    if (gone) this.onKindGone();
   }
 
   async #settle(entry: Entry): Promise<void> {

@@ -32,16 +32,17 @@ const CREDENTIALS_KEEP_MS = 60_000;
 export class KubeClient {
   /** Requests sent so far, for the metrics. */
   requests = 0;
-  readonly timeouts: Timeouts;
   #endpoint: Endpoint | Failure;
   #agent: Promise<Agent> | undefined;
   readonly #credentials = new CachedPromise<ClientCredentials>(CREDENTIALS_KEEP_MS);
   #wasRejected = false;
 
   /** A `Failure` in place of the endpoint says why there is none, and is what every request fails with. */
-  constructor(endpoint: Endpoint | Failure, timeouts: Timeouts) {
+  constructor(
+    endpoint: Endpoint | Failure,
+    readonly timeouts: Timeouts,
+  ) {
     this.#endpoint = endpoint;
-    this.timeouts = timeouts;
   }
 
   get endpoint(): Endpoint | undefined {
@@ -115,9 +116,7 @@ export class KubeClient {
     }
   }
 
-  /**
-   * The body's chunks. `idleTimeoutMs` gives the longest wait for the next one; the reader's own time is not counted.
-   */
+  /** The body's chunks. `idleTimeoutMs` is the longest wait for the next one, not counting the reader's time. */
   async *chunks(response: IncomingMessage, idleTimeoutMs = () => this.timeouts.timeoutMs): AsyncGenerator<Buffer> {
     const expect = (ms = idleTimeoutMs()) =>
       Number.isFinite(ms) ? setTimeout(() => response.destroy(new ClusterTimeout(ms)), ms) : undefined;

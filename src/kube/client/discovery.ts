@@ -25,16 +25,11 @@ const KEEP_MS = 60_000;
 
 /** The kinds that one cluster serves. An unknown name makes it ask the cluster again, so later CRDs are found. */
 export class Discovery {
-  readonly #client: KubeClient;
   readonly #kinds = new CachedPromise<Kind[]>(KEEP_MS);
 
-  constructor(client: KubeClient) {
-    this.#client = client;
-  }
+  constructor(private readonly client: KubeClient) {}
 
-  /**
-   * Finds a kind by name. "Not found" may come from a list up to `missMs` old; by default the cluster is asked again.
-   */
+  /** Finds a kind by name. "Not found" may come from a list up to `missMs` old; by default from a fresh one. */
   async find(name: string, missMs = 0): Promise<Kind | undefined> {
     const now = performance.now();
     const read = () => this.#read();
@@ -52,7 +47,7 @@ export class Discovery {
   /** Groups and versions arrive in order of preference, which is the order in which names are matched. */
   async #read(): Promise<Kind[]> {
     const lists = await Promise.all(
-      ['/api', '/apis'].map((path) => this.#client.json<GroupList>({ path, accept: ACCEPT })),
+      ['/api', '/apis'].map((path) => this.client.json<GroupList>({ path, accept: ACCEPT })),
     );
     if (lists.some((list) => list.kind !== 'APIGroupDiscoveryList')) {
       throw new Failure('UNAVAILABLE', 'finding this kind takes aggregated discovery, which came in Kubernetes 1.27');

@@ -17,11 +17,13 @@ type Query = KubeRequest['query'];
 
 /** A collection that can be changed. A write resolves once the mirrors show it, so the next query sees its effect. */
 export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
-  readonly #reflectors: Reflectors;
-
-  constructor(client: KubeClient, reflectors: Reflectors, kind: Kind, namespace: string | undefined) {
+  constructor(
+    client: KubeClient,
+    private readonly reflectors: Reflectors,
+    kind: Kind,
+    namespace: string | undefined,
+  ) {
     super(client, kind, namespace);
-    this.#reflectors = reflectors;
   }
 
   create(object: object, query?: Query): Promise<T> {
@@ -49,7 +51,7 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   async delete(name: string, preconditions: { uid: string; resourceVersion?: string }): Promise<void> {
     const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
     await this.client.json({ method: 'DELETE', path: this.path(name), body });
-    await this.#reflectors.catchUp(this.kind, this.namespace, ({ store }) => {
+    await this.reflectors.catchUp(this.kind, this.namespace, ({ store }) => {
       const metadata = store.get(objectKey(this.namespace, name))?.metadata;
       return metadata?.uid !== preconditions.uid || metadata.deletionTimestamp !== undefined;
     });
@@ -60,7 +62,7 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
     const written = trim(await this.client.json<T>({ ...request, query }));
     const { resourceVersion } = written.metadata;
     if (!query.dryRun)
-      await this.#reflectors.catchUp(this.kind, this.namespace, (each) => each.hasSeen(resourceVersion));
+      await this.reflectors.catchUp(this.kind, this.namespace, (each) => each.hasSeen(resourceVersion));
     return written;
   }
 }

@@ -23,12 +23,9 @@ export function noCredentials(problem: string): Failure {
 
 /** Runs one context's exec plugin. client-node's runner cannot end a plugin that hangs, and each retry would add one. */
 export class ExecPlugin {
-  readonly #env: NodeJS.ProcessEnv;
   readonly #runs = new SingleFlight<ClientCredentials>();
 
-  constructor(env: NodeJS.ProcessEnv) {
-    this.#env = env;
-  }
+  constructor(private readonly env: NodeJS.ProcessEnv) {}
 
   /** Joins the run that is under way, if there is one. */
   run(context: Context): Promise<ClientCredentials> {
@@ -49,7 +46,7 @@ export class ExecPlugin {
       timeout: TIMEOUT_MS,
       killSignal: 'SIGKILL',
       env: {
-        ...this.#env,
+        ...this.env,
         ...Object.fromEntries(env?.map(({ name, value = '' }) => [name, value]) ?? []),
         KUBERNETES_EXEC_INFO: JSON.stringify({ apiVersion, kind: 'ExecCredential', spec }),
       },

@@ -13,13 +13,10 @@ const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The operator's own kubeconfig, found as kubectl finds it. It alone may name files and commands. */
 export class OwnKubeconfig {
-  readonly #env: NodeJS.ProcessEnv;
-  readonly #serviceAccount: string;
-
-  constructor(env: NodeJS.ProcessEnv, serviceAccount = SERVICE_ACCOUNT) {
-    this.#env = env;
-    this.#serviceAccount = serviceAccount;
-  }
+  constructor(
+    private readonly env: NodeJS.ProcessEnv,
+    private readonly serviceAccount = SERVICE_ACCOUNT,
+  ) {}
 
   currentContext(): string | undefined {
     return this.#load()['current-context'];
@@ -28,7 +25,7 @@ export class OwnKubeconfig {
   endpoint(contextName: string): Endpoint {
     const context = this.#context(contextName);
     const endpoint = inlineEndpoint(context);
-    const plugin = new ExecPlugin(this.#env);
+    const plugin = new ExecPlugin(this.env);
     const credentials = () =>
       this.#credentials(context, endpoint.server, plugin).catch((error) => {
         // The caller is not at fault, and must not learn the operator's paths and contexts.
@@ -66,7 +63,7 @@ export class OwnKubeconfig {
 
   /** Merges the kubeconfig files. Where they disagree, the first wins. */
   #load(): Kubeconfig {
-    const { KUBECONFIG, HOME = homedir() } = this.#env;
+    const { KUBECONFIG, HOME = homedir() } = this.env;
     const paths = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(HOME, '.kube', 'config')];
     const files = paths.filter((path) => existsSync(path)).map(readKubeconfig);
     if (!files.some((file) => file.contexts?.length)) return this.#inCluster();
@@ -79,15 +76,15 @@ export class OwnKubeconfig {
   }
 
   #inCluster(): Kubeconfig {
-    const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = this.#env;
-    const tokenFile = join(this.#serviceAccount, 'token');
+    const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = this.env;
+    const tokenFile = join(this.serviceAccount, 'token');
     if (!host || !port || !existsSync(tokenFile)) return {};
     const name = 'in-cluster';
     const server = `https://${isIPv6(host) ? `[${host}]` : host}:${port}`;
-    const namespace = readNamedFile(join(this.#serviceAccount, 'namespace')).toString().trim();
+    const namespace = readNamedFile(join(this.serviceAccount, 'namespace')).toString().trim();
     return {
       'current-context': name,
-      clusters: [{ name, cluster: { server, 'certificate-authority': join(this.#serviceAccount, 'ca.crt') } }],
+      clusters: [{ name, cluster: { server, 'certificate-authority': join(this.serviceAccount, 'ca.crt') } }],
       users: [{ name, user: { tokenFile } }],
       contexts: [{ name, context: { cluster: name, user: name, namespace } }],
     };

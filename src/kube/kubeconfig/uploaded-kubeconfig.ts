@@ -30,9 +30,7 @@ export function hasOwnLogin({ user }: Context): boolean {
   );
 }
 
-/**
- * The endpoint of an uploaded context, which must name no file or command. `mint` gives tokens in place of its user's.
- */
+/** The endpoint of an uploaded context, which must name no file or command. `mint` replaces its user's tokens. */
 export function uploadedEndpoint(
   given: Context,
   mint?: (wasRejected: boolean) => Promise<string>,

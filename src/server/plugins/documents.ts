@@ -44,18 +44,16 @@ const RULES = [...specifiedRules, queryOnlyRule, unconditionalStreamRule];
 
 /** Turns what a client sent into a valid operation, or throws. Valid documents are remembered. */
 export class Documents {
-  readonly #schema: GraphQLSchema;
-  readonly #limits: DocumentLimits;
   readonly #valid = new LRUCache<string, DocumentNode>({
     max: CACHED_DOCUMENTS,
     maxSize: CACHE_SIZE,
     sizeCalculation: (_, text) => text.length,
   });
 
-  constructor(schema: GraphQLSchema, limits: DocumentLimits) {
-    this.#schema = schema;
-    this.#limits = limits;
-  }
+  constructor(
+    private readonly schema: GraphQLSchema,
+    private readonly limits: DocumentLimits,
+  ) {}
 
   prepare({ query = '', operationName, variables }: Params): Operation {
     checkVariables(variables);
@@ -74,8 +72,8 @@ export class Documents {
       ({ variable, defaultValue }) => [variable.name.value, defaultValue && valueFromASTUntyped(defaultValue)] as const,
     );
     const variableValues = { ...Object.fromEntries(defaults ?? []), ...variables };
-    const { maxCost } = this.#limits;
-    if (estimateCost({ schema: this.#schema, fragments, variableValues }, definition) > maxCost)
+    const { maxCost } = this.limits;
+    if (estimateCost({ schema: this.schema, fragments, variableValues }, definition) > maxCost)
       throw tooCostly(maxCost);
     return operation;
   }
@@ -83,8 +81,8 @@ export class Documents {
   #read(query: string): DocumentNode {
     try {
       const document = parse(query, { maxTokens: MAX_TOKENS });
-      checkLimits(document, this.#limits);
-      const errors = validate(this.#schema, document, RULES, { maxErrors: MAX_ERRORS });
+      checkLimits(document, this.limits);
+      const errors = validate(this.schema, document, RULES, { maxErrors: MAX_ERRORS });
       if (errors.length > 0) throw new Rejection(errors);
       this.#valid.set(query, document);
       return document;

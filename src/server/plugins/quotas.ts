@@ -20,17 +20,14 @@ export class RateLimited extends Failure {
 
 /** Each key's rate and open subscriptions on this replica. The admin token is exempt from both. */
 export class Quotas {
-  readonly #limits: QuotaLimits;
   /** A key has one `Caller` for as long as it is good. */
   readonly #usage = new WeakMap<Caller, { allowance: number; at: number; subscriptions: number }>();
 
-  constructor(limits: QuotaLimits) {
-    this.#limits = limits;
-  }
+  constructor(private readonly limits: QuotaLimits) {}
 
   countOperation(caller: Caller): void {
     if (isOperator(caller)) return;
-    const [usage, now, { ratePerSecond }] = [this.#usageOf(caller), performance.now(), this.#limits];
+    const [usage, now, { ratePerSecond }] = [this.#usageOf(caller), performance.now(), this.limits];
     usage.allowance = Math.min(
       usage.allowance + ((now - usage.at) / 1000) * ratePerSecond,
       BURST_SECONDS * ratePerSecond,
@@ -42,7 +39,7 @@ export class Quotas {
 
   /** Returns what to call when the subscription has ended. */
   countSubscription(caller: Caller): () => void {
-    const [usage, { maxSubscriptions }] = [this.#usageOf(caller), this.#limits];
+    const [usage, { maxSubscriptions }] = [this.#usageOf(caller), this.limits];
     if (usage.subscriptions >= maxSubscriptions && !isOperator(caller)) {
       throw new Failure('LIMIT_EXCEEDED', `a key may have ${maxSubscriptions} subscriptions open: close one first`);
     }

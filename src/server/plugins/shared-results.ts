@@ -26,14 +26,11 @@ const KEEP_MS = 1000;
  * A result with errors is not shared, since its errors name one request.
  */
 export class SharedResults {
-  readonly #schema: GraphQLSchema;
   readonly #shapes = new WeakMap<OperationDefinitionNode, { text: string; variables: string[] }>();
   readonly #forgetter = setInterval(() => this.#forget(), KEEP_MS).unref();
   #results = new WeakMap<object, Map<string, Shared>>();
 
-  constructor(schema: GraphQLSchema) {
-    this.#schema = schema;
-  }
+  constructor(private readonly schema: GraphQLSchema) {}
 
   /** A key that is equal for subscribers who may share a result. `values` are the variables, with their defaults. */
   keyFor(operation: Operation, values: Record<string, unknown>, permissions: Permissions): string {
@@ -74,14 +71,14 @@ export class SharedResults {
     const known = this.#shapes.get(definition);
     if (known) return known;
     const variables = new Set<string>();
-    const types = new TypeInfo(this.#schema);
+    const types = new TypeInfo(this.schema);
     const definitions = [definition, ...document.definitions.filter(({ kind }) => kind === Kind.FRAGMENT_DEFINITION)];
     const stripped = visit(
       { ...document, definitions },
       visitWithTypeInfo(types, {
         VariableDefinition: () => null,
         Argument: () =>
-          !types.getDirective() && types.getParentType() === this.#schema.getSubscriptionType() ? null : undefined,
+          !types.getDirective() && types.getParentType() === this.schema.getSubscriptionType() ? null : undefined,
         Variable: ({ name }) => void variables.add(name.value),
       }),
     );

@@ -6,13 +6,15 @@ const MISSED_HEARTBEATS = 3;
 
 /** Watches the client of a long-lived connection: whether it keeps up, and whether it is still there. */
 export class Heartbeat {
-  readonly #stream: Writable;
   readonly #drained = new Wakeup();
   #missed = 0;
 
   /** `beat` sends a heartbeat. The stream is destroyed if neither `markAlive` nor a drain follows in time. */
-  constructor(stream: Writable, heartbeatMs: number, beat: () => void) {
-    this.#stream = stream;
+  constructor(
+    private readonly stream: Writable,
+    heartbeatMs: number,
+    beat: () => void,
+  ) {
     if (stream.destroyed) return;
     const timer = setInterval(() => (this.#missed++ < MISSED_HEARTBEATS ? beat() : stream.destroy()), heartbeatMs);
     stream.on('drain', () => {
@@ -31,7 +33,7 @@ export class Heartbeat {
 
   /** Undefined while the client keeps up. Otherwise resolves once it has caught up or gone, or `signal` aborts. */
   backpressure(signal?: AbortSignal): Promise<unknown> | undefined {
-    if (!this.#stream.writableNeedDrain) return undefined;
+    if (!this.stream.writableNeedDrain) return undefined;
     return this.#drained.wait(signal);
   }
 }

@@ -27,18 +27,16 @@ const SEND_JSON = 'send a JSON object with a `query`, as `Content-Type: applicat
 
 /** GraphQL over HTTP and over server-sent events. Yoga reads requests and negotiates responses; `Operations` runs them. */
 export class HttpTransport {
-  readonly #operations: Operations;
-  readonly #sessions: Sessions;
-  readonly #settings: HttpSettings;
   readonly #streams = new Set<EventStream>();
   readonly #answered = new WeakSet<object>();
   readonly #withBodyLimit;
   readonly #withoutBodyLimit;
 
-  constructor(operations: Operations, sessions: Sessions, settings: HttpSettings) {
-    this.#operations = operations;
-    this.#sessions = sessions;
-    this.#settings = settings;
+  constructor(
+    private readonly operations: Operations,
+    private readonly sessions: Sessions,
+    private readonly settings: HttpSettings,
+  ) {
     const plugin: Plugin<object, Exchange> = {
       onRequestParse({ request, requestParser }) {
         // Yoga's own answer has no body.
@@ -63,7 +61,7 @@ export class HttpTransport {
 
   /** Counting a body's bytes costs a fifth of a small query, and Node already holds a body to its declared length. */
   handle(req: IncomingMessage, res: ServerResponse): void {
-    const fits = Number(req.headers['content-length']) <= this.#settings.maxBodyBytes;
+    const fits = Number(req.headers['content-length']) <= this.settings.maxBodyBytes;
     void (fits ? this.#withoutBodyLimit : this.#withBodyLimit)(req, res);
   }
 
@@ -82,15 +80,15 @@ export class HttpTransport {
     const takes = acceptedBy(req);
     const trace = traceOf(res, takes);
     try {
-      const session = await this.#sessions.authenticate(bearerToken(req.headers.authorization));
-      const operation = this.#operations.prepare(params, session.caller);
+      const session = await this.sessions.authenticate(bearerToken(req.headers.authorization));
+      const operation = this.operations.prepare(params, session.caller);
       const type = operation.definition.operation;
       if (type === 'mutation' && req.method !== 'POST') {
         res.setHeader('allow', 'POST');
         return this.#refusal(new Failure('INVALID_INPUT', 'send a mutation with POST'), trace, res, 405);
       }
       if (type !== 'subscription' && takes.json)
-        return await this.#operations.execute(operation, session, trace, () => closingOf(res));
+        return await this.operations.execute(operation, session, trace, () => closingOf(res));
       // Refused before it runs, since a mutation's result would be lost.
       if (!takes.events) {
         const remedy =
@@ -108,17 +106,17 @@ export class HttpTransport {
   }
 
   async #stream(operation: Operation, session: Session, trace: Trace, res: ServerResponse): Promise<void> {
-    const stream = new EventStream(res, 200, this.#settings.heartbeatMs);
+    const stream = new EventStream(res, 200, this.settings.heartbeatMs);
     this.#streams.add(stream);
     // A query or mutation that has begun gets its result, as it does over plain HTTP.
     const isEndless = operation.definition.operation === 'subscription';
     const stopListening = isEndless ? session.onEnd(() => stream.stop()) : undefined;
     let errors: GraphQLError[] | undefined;
     try {
-      await this.#operations.deliver(operation, session, trace, stream);
+      await this.operations.deliver(operation, session, trace, stream);
       if (stream.signal.aborted && session.failure) throw session.failure;
     } catch (error) {
-      errors = this.#operations.refuse(error, trace);
+      errors = this.operations.refuse(error, trace);
     }
     stopListening?.();
     this.#streams.delete(stream);
@@ -126,12 +124,12 @@ export class HttpTransport {
   }
 
   #refusal(thrown: unknown, trace: Trace, res: ServerResponse, fixedStatus?: number): ExecutionResult {
-    const errors = this.#operations.refuse(thrown, trace);
+    const errors = this.operations.refuse(thrown, trace);
     if (thrown instanceof RateLimited) res.setHeader('retry-after', thrown.retryAfterSeconds);
     if (trace.transport === 'sse') {
       // SSE clients read no body of a response that is not 200, so only a missing login gets its status.
       const status = errors.some((each) => codeOf(each) === 'UNAUTHENTICATED') ? 401 : 200;
-      new EventStream(res, status, this.#settings.heartbeatMs).complete(errors);
+      new EventStream(res, status, this.settings.heartbeatMs).complete(errors);
       return {};
     }
     for (const error of errors) {
@@ -148,7 +146,7 @@ export class HttpTransport {
     // A form is what `curl -d` says that it sends.
     const isForm = req.headers['content-type']?.includes('form-urlencoded');
     const reason = isForm ? SEND_JSON : error?.extensions.http ? error.message : 'the request is not valid JSON';
-    const failure = status === 413 ? bodyTooLarge(this.#settings.maxBodyBytes) : new Failure('INVALID_INPUT', reason);
+    const failure = status === 413 ? bodyTooLarge(this.settings.maxBodyBytes) : new Failure('INVALID_INPUT', reason);
     return this.#refusal(failure, traceOf(res, acceptedBy(req)), res, status);
   }
 }

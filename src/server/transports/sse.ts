@@ -8,12 +8,14 @@ const END = Buffer.from('\n\n');
 
 /** One operation's results as server-sent events, in graphql-sse's "distinct connections" mode. */
 export class EventStream implements ResultSink {
-  readonly #response: ServerResponse;
   readonly #heartbeat: Heartbeat;
   readonly #stopped = new AbortController();
 
-  constructor(response: ServerResponse, status: number, heartbeatMs: number) {
-    this.#response = response;
+  constructor(
+    private readonly response: ServerResponse,
+    status: number,
+    heartbeatMs: number,
+  ) {
     response.writeHead(status, {
       'content-type': 'text/event-stream; charset=utf-8',
       // These keep proxies from holding events back in order to buffer or compress them.
@@ -37,7 +39,7 @@ export class EventStream implements ResultSink {
   }
 
   readonly send = (json: Buffer): Promise<unknown> | undefined => {
-    this.#response.write(Buffer.concat([NEXT, json, END]));
+    this.response.write(Buffer.concat([NEXT, json, END]));
     return this.#heartbeat.backpressure(this.signal);
   };
 
@@ -47,12 +49,12 @@ export class EventStream implements ResultSink {
 
   complete(errors?: readonly GraphQLError[]): void {
     if (errors) void this.send(jsonOf({ errors }));
-    this.#response.end('event: complete\ndata:\n\n');
+    this.response.end('event: complete\ndata:\n\n');
   }
 
   /** Ends without `complete`, which tells a client to connect again. */
   interrupt(): void {
     this.stop();
-    this.#response.end();
+    this.response.end();
   }
 }

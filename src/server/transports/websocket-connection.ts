@@ -29,51 +29,48 @@ const DONE = { done: true, value: undefined } as const;
  * operations fail with UNAUTHENTICATED, as on the other transports, and then the socket is closed.
  */
 export class WebSocketConnection {
-  readonly #ws: WebSocket;
-  readonly #stream: Duplex;
   readonly #heartbeat: Heartbeat;
-  readonly #operations: Operations;
-  readonly #settings: SocketSettings;
   #login: { session: Session } | { error: unknown } = { error: undefined };
   #lastMessageBytes = 0;
   readonly #finished = new Wakeup();
   #running = 0;
 
-  constructor(ws: WebSocket, stream: Duplex, operations: Operations, settings: SocketSettings) {
-    this.#ws = ws;
-    this.#stream = stream;
-    this.#operations = operations;
-    this.#settings = settings;
+  constructor(
+    private readonly ws: WebSocket,
+    private readonly stream: Duplex,
+    private readonly operations: Operations,
+    private readonly settings: SocketSettings,
+  ) {
     this.#heartbeat = new Heartbeat(stream, settings.heartbeatMs, () => ws.ping());
     ws.on('pong', () => this.#heartbeat.markAlive());
   }
 
   listen(handle: (text: string) => void): void {
-    this.#ws.on('message', (data: Buffer) => {
+    this.ws.on('message', (data: Buffer) => {
       this.#heartbeat.markAlive();
       this.#lastMessageBytes = data.length;
       handle(data.toString());
       // A client that asks without reading would otherwise pile up answers.
-      const backpressure = this.#ws.isPaused ? undefined : this.#heartbeat.backpressure();
-      if (backpressure) this.#ws.pause();
-      void backpressure?.then(() => this.#ws.resume());
+      const backpressure = this.ws.isPaused ? undefined : this.#heartbeat.backpressure();
+      if (backpressure) this.ws.pause();
+      void backpressure?.then(() => this.ws.resume());
     });
   }
 
   send(text: string): void {
-    this.#ws.send(text);
+    this.ws.send(text);
   }
 
   async signIn(authenticating: Promise<Session>): Promise<void> {
     try {
       const session = await authenticating;
       this.#login = { session };
-      if (this.#ws.readyState === this.#ws.CLOSED) return;
+      if (this.ws.readyState === this.ws.CLOSED) return;
       const stopListening = session.onEnd(() => this.#closeWithError(session.failure));
-      this.#ws.once('close', stopListening);
+      this.ws.once('close', stopListening);
     } catch (error) {
       this.#login = { error };
-      setTimeout(() => this.#closeWithError(error), this.#settings.socketAuthMs).unref();
+      setTimeout(() => this.#closeWithError(error), this.settings.socketAuthMs).unref();
     }
   }
 
@@ -108,7 +105,7 @@ export class WebSocketConnection {
     const { signal } = stopped;
     const prefix = Buffer.from(`{"id":${JSON.stringify(id)},"type":"next","payload":`);
     const send = (json: Buffer) => {
-      if (this.#ws.readyState === this.#ws.OPEN) writeTextFrame(this.#stream, [prefix, json, SUFFIX]);
+      if (this.ws.readyState === this.ws.OPEN) writeTextFrame(this.stream, [prefix, json, SUFFIX]);
       return this.#heartbeat.backpressure(signal);
     };
     const login = this.#login;
@@ -121,14 +118,14 @@ export class WebSocketConnection {
       }
       const { session } = login;
       if (session.failure) throw session.failure;
-      if (bytes > this.#settings.maxBodyBytes) throw bodyTooLarge(this.#settings.maxBodyBytes);
-      const operation = this.#operations.prepare(params, session.caller);
+      if (bytes > this.settings.maxBodyBytes) throw bodyTooLarge(this.settings.maxBodyBytes);
+      const operation = this.operations.prepare(params, session.caller);
       // A query or mutation that has begun gets its result, as it does over HTTP.
       if (operation.definition.operation === 'subscription') stopListening = session.onEnd(() => stopped.abort());
-      await this.#operations.deliver(operation, session, trace, { send, signal });
+      await this.operations.deliver(operation, session, trace, { send, signal });
       if (signal.aborted && session.failure) throw session.failure;
     } catch (error) {
-      throw new Rejection(this.#operations.refuse(error, trace));
+      throw new Rejection(this.operations.refuse(error, trace));
     } finally {
       stopListening?.();
       this.#running--;
@@ -143,6 +140,6 @@ export class WebSocketConnection {
       : [TRY_AGAIN_LATER, 'UNAVAILABLE'];
     void this.#finished
       .until(() => this.#running === 0)
-      .then(() => setTimeout(() => this.#ws.close(code, reason), CLOSE_DELAY_MS).unref());
+      .then(() => setTimeout(() => this.ws.close(code, reason), CLOSE_DELAY_MS).unref());
   }
 }

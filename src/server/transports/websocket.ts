@@ -18,25 +18,21 @@ const CLOSE_MS = 1000;
 /** graphql-ws wants a document in order to choose between `execute` and `subscribe`. The real one is parsed later. */
 const ANY_SUBSCRIPTION = parse('subscription { __typename }');
 
-/**
- * GraphQL over WebSocket. graphql-ws speaks the protocol, and a `WebSocketConnection` runs each socket's operations.
- */
+/** GraphQL over WebSocket. graphql-ws speaks the protocol; a `WebSocketConnection` runs a socket's operations. */
 export class WebSocketTransport {
   readonly #operations: Operations;
   readonly #metrics: Metrics;
   readonly #log: Log;
-  readonly #settings: SocketSettings;
   readonly #server: WebSocketServer;
   readonly #protocol;
 
   constructor(
     { operations, sessions, metrics, log }: { operations: Operations; sessions: Sessions; metrics: Metrics; log: Log },
-    settings: SocketSettings,
+    private readonly settings: SocketSettings,
   ) {
     this.#operations = operations;
     this.#metrics = metrics;
     this.#log = log;
-    this.#settings = settings;
     // A message a little over the limit is read, so that it can fail alone, with its code.
     this.#server = new WebSocketServer({ noServer: true, handleProtocols, maxPayload: 2 * settings.maxBodyBytes });
     this.#protocol = makeServer<
@@ -61,7 +57,7 @@ export class WebSocketTransport {
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     const headerToken = bearerToken(request.headers.authorization);
     this.#server.handleUpgrade(request, stream, head, (ws) => {
-      const socket = new WebSocketConnection(ws, stream, this.#operations, this.#settings);
+      const socket = new WebSocketConnection(ws, stream, this.#operations, this.settings);
       const closed = this.#protocol.opened(
         {
           protocol: ws.protocol,
