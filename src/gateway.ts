@@ -162,46 +162,23 @@ async function createCoreServices({ config, log, defer, database, sql, sealer, e
   await database.listen('clusters', clusters.refresh);
   await clusters.refresh();
 
-  const registries = new Registries(sql);
   const logins = new Logins(sql, sealer, secrets);
-  const registryBrowser = new RegistryBrowser(logins, secrets, egress);
-  const registryService = new RegistryService({
-    sql,
-    sealer,
-    egress,
-    projects,
-    credentials,
-    registries,
+  const oci = {
+    registries: new Registries(sql),
     logins,
-    registryBrowser,
-  });
-  const [changeTopics, logTopics] = [new ChangeTopics(config.clusters.idleMs), new LogTopics(config.logs)];
-  return {
-    ...{
-      projects,
-      auditLog,
-      activityReader,
-      webhooks,
-      webhookSender,
-      clusters,
-      clusterService,
-      changeTopics,
-      logTopics,
-    },
-    ...{ credentials, secrets, registries, logins, registryBrowser, registryService },
+    registryBrowser: new RegistryBrowser(logins, secrets, egress),
   };
+  const registryService = new RegistryService({ sql, sealer, egress, projects, credentials, ...oci });
+
+  const streams = { changeTopics: new ChangeTopics(config.clusters.idleMs), logTopics: new LogTopics(config.logs) };
+  const activity = { auditLog, activityReader, webhooks, webhookSender };
+  return { projects, clusters, clusterService, credentials, secrets, registryService, ...oci, ...activity, ...streams };
 }
 
 async function createPullSecrets({ log, defer, database, sql, sealer, lease }: Base, core: CoreServices) {
   const { auditLog, clusters, registries, logins } = core;
-  const manager = new PullSecretManager({
-    repository: new PullSecretRepository(sql, sealer, auditLog),
-    lease,
-    clusters,
-    registries,
-    logins,
-    log,
-  });
+  const repository = new PullSecretRepository(sql, sealer, auditLog);
+  const manager = new PullSecretManager({ repository, lease, clusters, registries, logins, log });
   defer(() => manager.stop());
   await database.listen('pull_secrets', manager.onNotify);
   await database.listen('registries', () => manager.onNotify());
@@ -211,32 +188,25 @@ async function createPullSecrets({ log, defer, database, sql, sealer, lease }: B
 /** Runs and their three kinds. `url` gives this replica's address, once it listens. */
 async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecrets, url: () => string) {
   const { config, log, database, sql, sealer } = base;
-  const { projects, auditLog, clusters, clusterService, logTopics } = core;
-  const { credentials, secrets, registries, logins, registryBrowser, registryService } = core;
   const { gracePeriodMs, approvalMs } = config.runs;
   const notifyListener = new NotifyListener();
   await database.listen('runs', notifyListener.onNotify);
   const [runs, infras, runners] = [new Runs(sql, notifyListener), new Infras(sql), new Runners(sql, sealer)];
 
   const local = new LocalLauncher({ dataDir: config.dataDir, env: config.env, url });
-  const launchers = new Launchers(clusters, local, config.runners);
-  const registration = new InfraRegistration({ runners, clusters, clusterService, registryService });
+  const launchers = new Launchers(core.clusters, local, config.runners);
+  const deps = { ...core, sql, sealer, log, notifyListener, pullSecrets, runs, infras, runners, launchers };
   const kinds = {
-    infra: new InfraRuns({ sql, runners, launchers, secrets, registration }, config.providerMirror),
-    deploy: new DeployRuns({ sql, clusters, registries, pullSecrets, logTopics }, gracePeriodMs),
-    build: new BuildRuns(
-      { clusters, registries, logins, registryBrowser, pullSecrets, logTopics, runs },
-      gracePeriodMs,
-    ),
+    infra: new InfraRuns({ ...deps, registration: new InfraRegistration(deps) }, config.providerMirror),
+    deploy: new DeployRuns(deps, gracePeriodMs),
+    build: new BuildRuns(deps, gracePeriodMs),
   };
-  const scheduler = new RunScheduler(kinds, auditLog);
-  const worker = new RunWorker({ sql, sealer, scheduler, notifyListener, log }, approvalMs);
-
+  const scheduler = new RunScheduler(kinds, core.auditLog);
+  const worker = new RunWorker({ ...deps, scheduler }, approvalMs);
   const queue = new RunQueue(sql, sealer, runs, scheduler, config.runs.perNamespace);
-  const provisioning = { sql, projects, clusters, credentials, infras, launchers, queue };
-  const provisioner = new Provisioner(provisioning, config.runners.timeoutSeconds);
-  const deploys = new Deploys({ sql, sealer, clusters, registries, runs, queue }, config.maxYamlNodes);
-  const builds = new Builds({ clusters, registries, queue }, config.builder);
+  const provisioner = new Provisioner({ ...deps, queue }, config.runners.timeoutSeconds);
+  const deploys = new Deploys({ ...deps, queue }, config.maxYamlNodes);
+  const builds = new Builds({ ...deps, queue }, config.builder);
   return { worker, runs, scheduler, queue, infras, runners, provisioner, deploys, builds };
 }
 

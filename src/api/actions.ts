@@ -1,26 +1,20 @@
-import type { InputFieldBuilder } from '@pothos/core';
-import type { Resource } from '../features/resources/resource.ts';
 import { restartWorkload, scaleWorkload, triggerCronJob } from '../features/workloads/actions.ts';
 import { EXEC_SECONDS, execInPod, programOf } from '../features/workloads/exec.ts';
 import { GRACE_SECONDS, type StopResult, stopJob } from '../features/workloads/stop-job.ts';
-import type { WorkloadOf } from '../features/workloads/workloads.ts';
 import type { ExecResult } from '../kube/streams/exec.ts';
 import { ABOUT } from './arguments.ts';
-import { builder, type Types } from './builder.ts';
-import { mutation } from './mutation.ts';
+import { type InputFields, mutation, payloadOf, payloadWith } from './mutation.ts';
 import { JobRef, ResourceRef } from './refs.ts';
 
-type Fields = InputFieldBuilder<Types, 'InputObject'>;
-
-const location = (t: Fields) => ({
+const location = (t: InputFields) => ({
   cluster: t.id({ description: ABOUT.cluster, required: true }),
   namespace: t.string({ description: 'Its namespace.', required: true }),
 });
-const named = (t: Fields, what: string) => ({
+const named = (t: InputFields, what: string) => ({
   ...location(t),
   name: t.string({ description: `The name of the ${what}.`, required: true }),
 });
-const workload = (t: Fields) => ({
+const workload = (t: InputFields) => ({
   ...named(t, 'workload'),
   kind: t.string({ description: ABOUT.kind, required: true }),
 });
@@ -28,24 +22,14 @@ const workload = (t: Fields) => ({
 /** Records the whole input in the activity entry. Only for an input that holds no secret. */
 const wholeInput = ({ namespace, ...data }: { namespace: string }) => ({ namespace, data });
 
-const workloadPayload = (name: string, of: string) =>
-  builder.objectRef<Resource>(name).implement({
-    description: `The result of \`${of}\`.`,
-    fields: (t) => ({
-      workload: t.field({
-        description: 'The changed workload. Its pods follow, and its `health` says when they have.',
-        type: ResourceRef,
-        resolve: (it) => it,
-      }),
-    }),
-  });
+const CHANGED = 'The changed workload. Its pods follow, and its `health` says when they have.';
 
 mutation('workloadScale', {
   description: 'Sets the replicas of anything with a scale subresource, custom resources included. Takes DEVELOPER.',
   activity: 'workload.scaled',
   input: (t) => ({ ...workload(t), replicas: t.int({ description: 'How many pods; 0 or more.', required: true }) }),
   subject: wholeInput,
-  payload: workloadPayload('WorkloadScalePayload', 'workloadScale'),
+  payload: payloadOf('workloadScale', 'workload', CHANGED, ResourceRef),
   resolve: async (input, audit, { clusters }) =>
     scaleWorkload(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
@@ -56,7 +40,7 @@ mutation('workloadRestart', {
   activity: 'workload.restarted',
   input: workload,
   subject: wholeInput,
-  payload: workloadPayload('WorkloadRestartPayload', 'workloadRestart'),
+  payload: payloadOf('workloadRestart', 'workload', CHANGED, ResourceRef),
   resolve: async (input, audit, { clusters }) =>
     restartWorkload(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
@@ -69,10 +53,7 @@ mutation('cronJobTrigger', {
     jobName: t.string({ description: 'Names the Job, so that a repeated call is a CONFLICT and not a second Job.' }),
   }),
   subject: wholeInput,
-  payload: builder.objectRef<Resource<WorkloadOf<'Job'>>>('CronJobTriggerPayload').implement({
-    description: 'The result of `cronJobTrigger`.',
-    fields: (t) => ({ job: t.field({ description: 'The new Job.', type: JobRef, resolve: (it) => it }) }),
-  }),
+  payload: payloadOf('cronJobTrigger', 'job', 'The new Job.', JobRef),
   resolve: async (input, audit, { clusters }) =>
     triggerCronJob(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
@@ -89,14 +70,11 @@ mutation('jobStop', {
     }),
   }),
   subject: wholeInput,
-  payload: builder.objectRef<StopResult>('JobStopPayload').implement({
-    description: 'The result of `jobStop`.',
-    fields: (t) => ({
-      job: t.expose('job', { description: 'The Job.', type: JobRef }),
-      signalledPods: t.exposeStringList('signalledPods', { description: 'Those in which this call ran the script.' }),
-      warnings: t.exposeStringList('warnings', { description: 'A script that failed, or a Job that is overdue.' }),
-    }),
-  }),
+  payload: payloadWith<StopResult>('jobStop', (t) => ({
+    job: t.expose('job', { description: 'The Job.', type: JobRef }),
+    signalledPods: t.exposeStringList('signalledPods', { description: 'Those in which this call ran the script.' }),
+    warnings: t.exposeStringList('warnings', { description: 'A script that failed, or a Job that is overdue.' }),
+  })),
   resolve: async (input, audit, { clusters }) =>
     stopJob(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
@@ -121,19 +99,16 @@ mutation('podExec', {
     namespace,
     data: { cluster, pod, container, program: programOf(command) },
   }),
-  payload: builder.objectRef<ExecResult>('PodExecPayload').implement({
-    description: 'The result of `podExec`.',
-    fields: (t) => ({
-      exitCode: t.exposeInt('exitCode', {
-        description: 'Null if it timed out, or printed 16 MiB past the limit. It may then still be running.',
-        nullable: true,
-      }),
-      stdout: t.exposeString('stdout', { description: 'The first MiB, read as UTF-8.' }),
-      stderr: t.exposeString('stderr', { description: 'The first MiB, read as UTF-8.' }),
-      timedOut: t.exposeBoolean('timedOut', { description: 'Whether the time ran out. That does not kill it.' }),
-      truncated: t.exposeBoolean('truncated', { description: 'Whether some output was dropped.' }),
+  payload: payloadWith<ExecResult>('podExec', (t) => ({
+    exitCode: t.exposeInt('exitCode', {
+      description: 'Null if it timed out, or printed 16 MiB past the limit. It may then still be running.',
+      nullable: true,
     }),
-  }),
+    stdout: t.exposeString('stdout', { description: 'The first MiB, read as UTF-8.' }),
+    stderr: t.exposeString('stderr', { description: 'The first MiB, read as UTF-8.' }),
+    timedOut: t.exposeBoolean('timedOut', { description: 'Whether the time ran out. That does not kill it.' }),
+    truncated: t.exposeBoolean('truncated', { description: 'Whether some output was dropped.' }),
+  })),
   async resolve(input, audit, { clusters, budget }) {
     const client = await clusters.clientForMutation(audit, input.cluster);
     return budget.read(

@@ -3,7 +3,7 @@ import { requireRole } from '../features/access/caller.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
-import { mutation, payloadOf } from './mutation.ts';
+import { mutation, payloadOf, payloadWith } from './mutation.ts';
 import { nodeKind } from './node.ts';
 import { ActorRef, ApiKeyRef, NodeRef, ProjectRef } from './refs.ts';
 import { RoleRef, ScopeRef } from './viewer.ts';
@@ -54,13 +54,10 @@ mutation('apiKeyCreate', {
   subject: ({ name, role, clusters, namespaces, registries }) => ({
     data: { name, role, clusters, namespaces, registries },
   }),
-  payload: builder.objectRef<{ apiKey: ApiKey; token: string }>('ApiKeyCreatePayload').implement({
-    description: 'The result of `apiKeyCreate`.',
-    fields: (t) => ({
-      apiKey: t.expose('apiKey', { description: 'The new key.', type: ApiKeyRef }),
-      token: t.exposeString('token', { description: 'Shown here only: keep it now.' }),
-    }),
-  }),
+  payload: payloadWith<{ apiKey: ApiKey; token: string }>('apiKeyCreate', (t) => ({
+    apiKey: t.expose('apiKey', { description: 'The new key.', type: ApiKeyRef }),
+    token: t.exposeString('token', { description: 'Shown here only: keep it now.' }),
+  })),
   async resolve(input, audit, { projects, clusters, registries, apiKeys }) {
     requireRole(audit.caller, 'ADMIN');
     const project = await projects.require(audit, input.project);

@@ -5,7 +5,7 @@ import { type SetResult, setEnvGroup } from '../features/env-groups/set.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
-import { DeletePayload, mutation } from './mutation.ts';
+import { DeletePayload, type InputFields, mutation, payloadWith } from './mutation.ts';
 import { nodeKind } from './node.ts';
 import { ClusterRef, NodeRef } from './refs.ts';
 
@@ -50,13 +50,17 @@ builder.objectFields(ClusterRef, (t) => ({
   }),
 }));
 
+const address = (t: InputFields) => ({
+  cluster: t.id({ description: ABOUT.cluster, required: true }),
+  namespace: t.string({ description: NAMESPACE, required: true }),
+  name: t.string({ description: NAME, required: true }),
+});
+
 mutation('envGroupSet', {
   description: 'Creates an env group or merges into it: a key that is not named stays as it is. Takes DEVELOPER.',
   activity: 'envGroup.set',
   input: (t) => ({
-    cluster: t.id({ description: ABOUT.cluster, required: true }),
-    namespace: t.string({ description: NAMESPACE, required: true }),
-    name: t.string({ description: NAME, required: true }),
+    ...address(t),
     variables: t.field({ description: 'Plain values. An empty string is a value.', type: 'StringMap' }),
     secrets: t.field({ description: 'Secret values. They cannot be read back.', type: 'StringMap' }),
     dotenv: t.string({ description: 'Plain values, as the text of a .env file. Nothing in it is expanded.' }),
@@ -64,15 +68,12 @@ mutation('envGroupSet', {
     remove: t.stringList({ description: 'Keys to delete, plain or secret.' }),
   }),
   subject: ({ cluster, namespace, name }) => ({ namespace, data: { cluster, name } }),
-  payload: builder.objectRef<SetResult>('EnvGroupSetPayload').implement({
-    description: 'The result of `envGroupSet`.',
-    fields: (t) => ({
-      envGroup: t.expose('envGroup', { description: 'The group after the change.', type: EnvGroupRef }),
-      warnings: t.exposeStringList('warnings', {
-        description: 'What was done but may not have been meant, such as a .env line that tools read differently.',
-      }),
+  payload: payloadWith<SetResult>('envGroupSet', (t) => ({
+    envGroup: t.expose('envGroup', { description: 'The group after the change.', type: EnvGroupRef }),
+    warnings: t.exposeStringList('warnings', {
+      description: 'What was done but may not have been meant, such as a .env line that tools read differently.',
     }),
-  }),
+  })),
   resolve: async (input, audit, { clusters }) =>
     setEnvGroup(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });
@@ -80,11 +81,7 @@ mutation('envGroupSet', {
 mutation('envGroupDelete', {
   description: "Deletes an env group's ConfigMap and Secret. Takes DEVELOPER.",
   activity: 'envGroup.deleted',
-  input: (t) => ({
-    cluster: t.id({ description: ABOUT.cluster, required: true }),
-    namespace: t.string({ description: NAMESPACE, required: true }),
-    name: t.string({ description: NAME, required: true }),
-  }),
+  input: address,
   subject: ({ cluster, namespace, name }) => ({ namespace, data: { cluster, name } }),
   payload: DeletePayload,
   resolve: async (input, audit, { clusters }) => ({

@@ -1,4 +1,5 @@
-import { type Health, healthOf } from '../features/workloads/health.ts';
+import { healthOf } from '../features/workloads/health.ts';
+import type { Health } from '../features/workloads/health-state.ts';
 import { problemsOfPod, problemsOfWorkload } from '../features/workloads/problems.ts';
 import { builder } from './builder.ts';
 import { ProblemRef } from './problem.ts';

@@ -1,14 +1,23 @@
-import type { InputFieldBuilder, InputFieldMap, InputShapeFromFields, InterfaceRef, ObjectRef } from '@pothos/core';
+import type {
+  InputFieldBuilder,
+  InputFieldMap,
+  InputShapeFromFields,
+  InterfaceRef,
+  ObjectFieldsShape,
+  ObjectRef,
+} from '@pothos/core';
 import type { ActivitySubject, AuditedMutation } from '../features/access/audited-mutation.ts';
 import type { ActivityType } from '../features/activity/types.ts';
 import { type Given, given } from './arguments.ts';
 import { builder, type Context, type Types } from './builder.ts';
 
+export type InputFields = InputFieldBuilder<Types, 'InputObject'>;
+
 interface Mutation<Fields extends InputFieldMap, Payload> {
   description: string;
   /** The type of its activity entry. */
   activity: ActivityType;
-  input(t: InputFieldBuilder<Types, 'InputObject'>): Fields;
+  input(t: InputFields): Fields;
   /** What the entry says even if the mutation is refused. It must name no secret. */
   subject(input: Given<InputShapeFromFields<Fields>>): ActivitySubject;
   payload: ObjectRef<Types, Payload>;
@@ -41,19 +50,20 @@ export function mutation<Fields extends InputFieldMap, Payload>(name: string, sp
   );
 }
 
+/** The payload of the mutation `of`. */
+export function payloadWith<T>(of: string, fields: ObjectFieldsShape<Types, T>) {
+  return builder
+    .objectRef<T>(`${capitalised(of)}Payload`)
+    .implement({ description: `The result of \`${of}\`.`, fields });
+}
+
+type Ref<T> = ObjectRef<Types, T> | InterfaceRef<Types, T>;
+
 /** The payload of the mutation `of`, for one that returns a single thing. */
-export function payloadOf<T>(
-  of: string,
-  field: string,
-  description: string,
-  ref: ObjectRef<Types, T> | InterfaceRef<Types, T>,
-) {
+export function payloadOf<T>(of: string, field: string, description: string, ref: Ref<T>) {
   // Pothos cannot work out the shape of a ref whose item is a type parameter.
   const type = ref as ObjectRef<Types, unknown>;
-  return builder.objectRef<T>(`${capitalised(of)}Payload`).implement({
-    description: `The result of \`${of}\`.`,
-    fields: (t) => ({ [field]: t.field({ description, type, resolve: (it) => it }) }),
-  });
+  return payloadWith<T>(of, (t) => ({ [field]: t.field({ description, type, resolve: (it) => it }) }));
 }
 
 export function capitalised(name: string): string {

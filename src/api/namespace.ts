@@ -1,15 +1,12 @@
-import type { V1Namespace } from '@kubernetes/client-node';
 import { listResources } from '../features/resources/list.ts';
-import type { Resource } from '../features/resources/resource.ts';
 import { createNamespace } from '../features/resources/write.ts';
 import { listWorkloads } from '../features/workloads/relations.ts';
 import type { WorkloadOf } from '../features/workloads/workloads.ts';
 import { KINDS } from '../kube/kinds.ts';
-import type { Stored } from '../kube/objects.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
-import { mutation } from './mutation.ts';
+import { mutation, payloadOf } from './mutation.ts';
 import { ClusterRef, JobConnection, NamespaceRef, NodeRef, PodConnection, ResourceRef, WorkloadRef } from './refs.ts';
 
 const NamespaceConnection = connectionOf(NamespaceRef);
@@ -79,12 +76,7 @@ mutation('namespaceCreate', {
     labels: t.field({ description: 'Its labels.', type: 'StringMap' }),
   }),
   subject: ({ cluster, name }) => ({ namespace: name, data: { cluster, name } }),
-  payload: builder.objectRef<Resource<Stored<V1Namespace>>>('NamespaceCreatePayload').implement({
-    description: 'The result of `namespaceCreate`.',
-    fields: (t) => ({
-      namespace: t.field({ description: 'The new namespace.', type: NamespaceRef, resolve: (it) => it }),
-    }),
-  }),
+  payload: payloadOf('namespaceCreate', 'namespace', 'The new namespace.', NamespaceRef),
   resolve: async (input, audit, { clusters }) =>
     createNamespace(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });

@@ -1,10 +1,9 @@
-import type { InputFieldBuilder } from '@pothos/core';
 import { INFRA_KINDS, type InfraKind } from '../features/infra/kinds.ts';
 import type { Provisioning } from '../features/infra/provisioner.ts';
 import { ABOUT } from './arguments.ts';
-import { builder, type Types } from './builder.ts';
+import { builder } from './builder.ts';
 import { ABOUT_INFRA, InfraRunRef } from './infra.ts';
-import { capitalised, mutation } from './mutation.ts';
+import { capitalised, type InputFields, mutation } from './mutation.ts';
 import { InfraRef } from './refs.ts';
 
 /** A kind's input type comes from its entry, so a new kind needs nothing here. */
@@ -30,7 +29,7 @@ const SpecInput = builder.inputRef<Record<string, object | null | undefined>>('I
     Object.fromEntries(specInputs.map(({ module, description, type }) => [module, t.field({ description, type })])),
 });
 
-function options(t: InputFieldBuilder<Types, 'InputObject'>, byDefault: string) {
+function options(t: InputFields, byDefault: string) {
   return {
     credential: t.id({ description: `For the kind's cloud. ${byDefault}` }),
     runOn: t.id({

@@ -4,7 +4,7 @@ import type { PullSecret } from '../features/pull-secrets/pull-secrets.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
-import { DeletePayload, mutation, payloadOf } from './mutation.ts';
+import { DeletePayload, mutation, payloadOf, payloadWith } from './mutation.ts';
 import { nodeKind } from './node.ts';
 import { ClusterRef, NodeRef, RegistryRef } from './refs.ts';
 
@@ -25,16 +25,13 @@ mutation('pullSecretsEnsure', {
     registries: t.idList({ description: "By default all of the cluster's project that are in the key's scope." }),
   }),
   subject: ({ cluster, namespace }) => ({ namespace, data: { cluster } }),
-  payload: builder.objectRef<PullSecret[]>('PullSecretsEnsurePayload').implement({
-    description: 'The result of `pullSecretsEnsure`.',
-    fields: (t) => ({
-      secrets: t.field({
-        description: 'One for each registry that has a login.',
-        type: [PullSecretRef],
-        resolve: (secrets) => secrets,
-      }),
+  payload: payloadWith<PullSecret[]>('pullSecretsEnsure', (t) => ({
+    secrets: t.field({
+      description: 'One for each registry that has a login.',
+      type: [PullSecretRef],
+      resolve: (it) => it,
     }),
-  }),
+  })),
   resolve: async (input, audit, { clusters, pullSecrets }) =>
     pullSecrets.ensureNamed(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });

@@ -3,7 +3,7 @@ import { formatAddress } from '../oci/address.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
-import { DeletePayload, mutation, payloadOf } from './mutation.ts';
+import { DeletePayload, mutation, payloadOf, payloadWith } from './mutation.ts';
 import { nodeKind } from './node.ts';
 import { CredentialRef, NodeRef, ProjectRef, RegistryRef } from './refs.ts';
 
@@ -96,13 +96,10 @@ mutation('registryImport', {
     dockerConfig: t.string({ description: 'The text of a `config.json` or `.dockercfg`.', required: true }),
   }),
   subject: () => ({}),
-  payload: builder.objectRef<{ registries: Registry[]; warnings: string[] }>('RegistryImportPayload').implement({
-    description: 'The result of `registryImport`.',
-    fields: (t) => ({
-      registries: t.expose('registries', { description: 'A new one is named after its address.', type: [RegistryRef] }),
-      warnings: t.exposeStringList('warnings', { description: 'Each entry that could not be used, and why.' }),
-    }),
-  }),
+  payload: payloadWith<{ registries: Registry[]; warnings: string[] }>('registryImport', (t) => ({
+    registries: t.expose('registries', { description: 'A new one is named after its address.', type: [RegistryRef] }),
+    warnings: t.exposeStringList('warnings', { description: 'Each entry that could not be used, and why.' }),
+  })),
   resolve: (input, audit, { registryService }) => registryService.import(audit, input),
 });
 

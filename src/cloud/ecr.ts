@@ -26,22 +26,16 @@ const ACTIONS = {
 
 /** One account's registry in one region. */
 export class Ecr {
-  readonly #secret: AwsSecret;
-  readonly #registryId: string;
-
   constructor(
-    secret: AwsSecret,
-    account: string,
+    private readonly secret: AwsSecret,
+    private readonly registryId: string,
     private readonly target: AwsTarget,
-  ) {
-    this.#secret = secret;
-    this.#registryId = account;
-  }
+  ) {}
 
   /** ECR's token has the permissions of whoever asks for it, so it is asked for with keys that can do no more. */
   async login(access: RegistryAccess): Promise<RegistryLogin> {
     const actions = ACTIONS[access].map((action) => `ecr:${action}`);
-    const keys = await narrowedKeys(this.#secret, this.#stsTarget(), actions, access === 'push');
+    const keys = await narrowedKeys(this.secret, this.#stsTarget(), actions, access === 'push');
     const { GetAuthorizationTokenCommand } = await import('@aws-sdk/client-ecr');
     return this.#send(keys, 'ecr:GetAuthorizationToken', async (client, options) => {
       const [data] = (await client.send(new GetAuthorizationTokenCommand({}), options)).authorizationData ?? [];
@@ -52,7 +46,7 @@ export class Ecr {
   }
 
   async repositories(): Promise<string[]> {
-    const keys = await keysOf(this.#secret, this.#stsTarget());
+    const keys = await keysOf(this.secret, this.#stsTarget());
     const found: string[] = [];
     let nextToken: string | undefined;
     for (let pages = 0; pages < MAX_PAGES; pages++) {
@@ -71,19 +65,19 @@ export class Ecr {
         "an AWS repository's name must be 2 to 256 lower-case letters and digits, parted by . _ - or /",
       );
     }
-    const keys = await keysOf(this.#secret, this.#stsTarget());
+    const keys = await keysOf(this.secret, this.#stsTarget());
     // It looks first, so that where the repository exists either of the two permissions is enough.
     const look = unlessAws(this.#describe(keys, { repositoryNames: [repositoryName] }), 'RepositoryNotFoundException');
     if (await unless(look, 'FORBIDDEN')) return;
     const { CreateRepositoryCommand } = await import('@aws-sdk/client-ecr');
-    const command = new CreateRepositoryCommand({ registryId: this.#registryId, repositoryName });
+    const command = new CreateRepositoryCommand({ registryId: this.registryId, repositoryName });
     const create = this.#send(keys, 'ecr:CreateRepository', (client, options) => client.send(command, options));
     await unlessAws(create, 'RepositoryAlreadyExistsException');
   }
 
   async #describe(keys: AwsKeys, input: { repositoryNames?: string[]; maxResults?: number; nextToken?: string }) {
     const { DescribeRepositoriesCommand } = await import('@aws-sdk/client-ecr');
-    const command = new DescribeRepositoriesCommand({ registryId: this.#registryId, ...input });
+    const command = new DescribeRepositoriesCommand({ registryId: this.registryId, ...input });
     return this.#send(keys, 'ecr:DescribeRepositories', (client, options) => client.send(command, options));
   }
 

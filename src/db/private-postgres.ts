@@ -1,18 +1,6 @@
 import { execFile, execFileSync, spawnSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
-import {
-  accessSync,
-  chmodSync,
-  chownSync,
-  constants,
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  renameSync,
-  rmSync,
-} from 'node:fs';
+import fs from 'node:fs';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
@@ -50,7 +38,7 @@ export async function startPrivatePostgres(
   }
   prepare(dataDir);
   const account = unprivilegedAccount(dataDir);
-  if (!existsSync(folder)) {
+  if (!fs.existsSync(folder)) {
     progress(`Creating a database in ${folder}`);
     await initialise(programs, folder, account);
   }
@@ -67,8 +55,8 @@ export async function startPrivatePostgres(
   while (!(textOf(folder, 'postmaster.opts')?.includes(name) && stateOf(folder) === 'ready')) {
     if (await Promise.race([failed, sleep(10)])) throw whyNotStarted(dataDir, logFile);
   }
-  for (const draft of readdirSync(dataDir).filter((each) => each.startsWith(DRAFT))) {
-    rmSync(join(dataDir, draft), { recursive: true, force: true, maxRetries: 5 });
+  for (const draft of fs.readdirSync(dataDir).filter((each) => each.startsWith(DRAFT))) {
+    fs.rmSync(join(dataDir, draft), { recursive: true, force: true, maxRetries: 5 });
   }
   return { socketFolder: folder, ...server };
 }
@@ -81,9 +69,9 @@ export async function findRunningPostgres(dataDir: string): Promise<{ socketFold
 
 function prepare(dataDir: string): void {
   try {
-    mkdirSync(dirname(dataDir), { recursive: true });
-    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
-    accessSync(dataDir, constants.W_OK);
+    fs.mkdirSync(dirname(dataDir), { recursive: true });
+    fs.mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    fs.accessSync(dataDir, fs.constants.W_OK);
   } catch (error) {
     throw problem(`${reasonOf(error)}: set FAIRLEAD_DATA_DIR to a folder that you can write to`);
   }
@@ -95,7 +83,7 @@ function unprivilegedAccount(dataDir: string): Account {
   const id = (flag: string) => Number(execFileSync('id', [flag, 'nobody'], { encoding: 'utf8' }));
   const account = { uid: id('-u'), gid: id('-g') };
   // That user may pass through, but not look. A folder that holds other things is not ours to open up.
-  if (readdirSync(dataDir).length === 0) chmodSync(dataDir, 0o711);
+  if (fs.readdirSync(dataDir).length === 0) fs.chmodSync(dataDir, 0o711);
   if (spawnSync('/bin/sh', ['-c', 'test -x "$0"', dataDir], { ...account, cwd: '/' }).status !== 0) {
     throw problem(
       `PostgreSQL runs as the user nobody, who cannot enter ${dataDir}: set FAIRLEAD_DATA_DIR elsewhere, or chmod o+x it and its parents`,
@@ -106,16 +94,16 @@ function unprivilegedAccount(dataDir: string): Account {
 
 /** Builds the cluster aside and renames it, so that an interrupted first start leaves nothing half-made. */
 async function initialise(programs: PostgresPrograms, folder: string, account: Account): Promise<void> {
-  const draft = mkdtempSync(join(dirname(folder), DRAFT));
-  if (account) chownSync(draft, account.uid, account.gid);
+  const draft = fs.mkdtempSync(join(dirname(folder), DRAFT));
+  if (account) fs.chownSync(draft, account.uid, account.gid);
   const flags = ['-D', draft, '--username=fairlead', '--auth=trust', '--encoding=UTF8', '--locale=C'];
   try {
     await promisify(execFile)(join(programs.folder, 'initdb'), flags, { cwd: '/', ...account });
-    renameSync(draft, folder);
+    fs.renameSync(draft, folder);
   } catch (error) {
-    rmSync(draft, { recursive: true, force: true });
+    fs.rmSync(draft, { recursive: true, force: true });
     // Another gateway may have been quicker.
-    if (!existsSync(folder)) throw problem(`could not create the database: ${reasonOf(error)}`);
+    if (!fs.existsSync(folder)) throw problem(`could not create the database: ${reasonOf(error)}`);
   }
 }
 
@@ -134,7 +122,7 @@ async function claim(folder: string, dataDir: string): Promise<void> {
   // PostgreSQL believes a lock whose pid is in use, and a container hands the same pids out again after a crash.
   const readyLock = stateOf(folder) === 'ready' && textOf(folder, 'postmaster.pid');
   if (readyLock && !(await isListening(folder)) && readyLock === textOf(folder, 'postmaster.pid')) {
-    for (const lock of ['postmaster.pid', `${SOCKET}.lock`]) rmSync(join(folder, lock), { force: true });
+    for (const lock of ['postmaster.pid', `${SOCKET}.lock`]) fs.rmSync(join(folder, lock), { force: true });
   }
   for (let tries = 0; await isListening(folder); tries++) {
     if (tries >= 20 && stateOf(folder) !== 'stopping') throw inUse(dataDir);
@@ -145,7 +133,7 @@ async function claim(folder: string, dataDir: string): Promise<void> {
 }
 
 function whyNotStarted(dataDir: string, logFile: string): Failure {
-  const lines = readFileSync(logFile, 'utf8').trim().split('\n');
+  const lines = fs.readFileSync(logFile, 'utf8').trim().split('\n');
   const reason = lines.slice(-30).findLast((line) => /FATAL|PANIC/.test(line)) ?? lines.at(-1);
   if (reason?.includes('lock file "postmaster.pid"')) return inUse(dataDir);
   return problem(`PostgreSQL did not start: ${reason} (more in ${logFile})`);
@@ -172,7 +160,7 @@ function stateOf(folder: string): string | undefined {
 
 function textOf(folder: string, file: string): string | undefined {
   try {
-    return readFileSync(join(folder, file), 'utf8');
+    return fs.readFileSync(join(folder, file), 'utf8');
   } catch (error) {
     if (systemCode(error) === 'ENOENT') return undefined;
     throw error;

@@ -1,6 +1,6 @@
 import type { CoreV1Event, V1Job, V1PodList } from '@kubernetes/client-node';
 import type { Kube } from '../../lab/kube.ts';
-import type { Health } from '../../src/features/workloads/health.ts';
+import type { Health } from '../../src/features/workloads/health-state.ts';
 import type { Problem } from '../../src/lib/problem.ts';
 import type { Client } from './client.ts';
 import { read } from './queries.ts';

@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import type { Event } from '../../src/features/resources/relations.ts';
+import { blocks } from '../../src/features/workloads/diagnosis.ts';
 import { healthOf } from '../../src/features/workloads/health.ts';
-import { blocks, podProblems } from '../../src/features/workloads/problems.ts';
+import { podProblems } from '../../src/features/workloads/pod-problems.ts';
 import { holdJob } from '../../src/features/workloads/stop-plan.ts';
 import { workloadProblems } from '../../src/features/workloads/workload-problems.ts';
 import type { Pod, WorkloadOf } from '../../src/features/workloads/workloads.ts';

@@ -31,11 +31,7 @@ export function changeOf(write: Write, withDiff = false): DeployChange {
   return { group, kind, name: write.name, action, isNamespaced, diff };
 }
 
-function actionOf(
-  before: object | undefined,
-  after: object | undefined,
-  isReplacement = false,
-): DeployChange['action'] {
+function actionOf(before?: object, after?: object, isReplacement = false): DeployChange['action'] {
   if (!after) return 'DELETED';
   if (isReplacement) return 'RECREATED';
   if (!before) return 'CREATED';

@@ -3,14 +3,16 @@ import { typeOf } from '../../kube/manifests/manifest.ts';
 import { type KubeObject, ownerOf, valueAt } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import { readLogs } from '../logs/read.ts';
 import { findResource } from '../resources/find.ts';
 import type { Resource } from '../resources/resource.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { linesOf, RunFailure, type RunLine } from '../runs/run.ts';
+import { blocks } from '../workloads/diagnosis.ts';
 import { GracePeriod } from '../workloads/grace-period.ts';
 import { healthOf } from '../workloads/health.ts';
-import { blocks, problemsOfWorkload } from '../workloads/problems.ts';
+import { problemsOfWorkload } from '../workloads/problems.ts';
 import { ownedBy, podsOfWorkload } from '../workloads/relations.ts';
 import { PATHS_TO_PODS, type Pod, type Workload } from '../workloads/workloads.ts';
 import { type DeployContext, type DeployTarget, type Item, type Stage, titleOf } from './deploy.ts';
@@ -28,7 +30,7 @@ interface RolloutStatus {
   pods: Resource<Pod>[];
 }
 
-/** Waits for a stage's workloads together, and fails as soon as one has been stuck for `patienceMs`. */
+/** Waits for a stage's workloads together, and fails as soon as one has been stuck for `gracePeriodMs`. */
 export async function awaitRollouts(
   context: DeployContext,
   target: DeployTarget,
@@ -95,10 +97,7 @@ async function look({ client, namespace }: DeployTarget, kind: Kind, { manifest 
 }
 
 /** Tells a workload's new pods from its old ones, whose problems do not count: the rollout may be their fix. */
-async function newPodsOf(
-  { caller }: DeployTarget['client'],
-  workload: Resource<Workload>,
-): Promise<(pod: Pod) => boolean> {
+async function newPodsOf({ caller }: ClusterClient, workload: Resource<Workload>): Promise<(pod: Pod) => boolean> {
   const { object } = workload;
   const labelled = (key: string, value: string | undefined) => (pod: Pod) => pod.metadata.labels?.[key] === value;
   if (object.kind === 'DaemonSet') {

@@ -14,7 +14,7 @@ const PAUSE_MS = 25;
 
 /**
  * Calls `look` at once, after each change to `kinds` in `namespace`, and every second, until it gives a value. It should
- * read through `gate.store` or `findResource`, which then cost no request. While the cluster is out of reach nothing is
+ * read through `client.store` or `findResource`, which then cost no request. While the cluster is out of reach nothing is
  * concluded. When `signal` aborts, its reason is thrown.
  */
 export function waitOnMirrors<T>(

@@ -9,8 +9,6 @@ import { daemonSetHealth, deploymentHealth, replicaSetHealth, statefulSetHealth 
 import { wasStopped } from './stop-mark.ts';
 import type { Job, Pod, WorkloadOf } from './workloads.ts';
 
-export type { Health, HealthState } from './health-state.ts';
-
 const RULES: Record<string, (object: never) => Health> = {
   'apps/v1 Deployment': deploymentHealth,
   'apps/v1 StatefulSet': statefulSetHealth,

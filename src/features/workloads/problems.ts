@@ -16,9 +16,6 @@ import { wasStopped } from './stop-mark.ts';
 import { workloadProblems } from './workload-problems.ts';
 import { endOf, type Pod, type Workload, type WorkloadOf } from './workloads.ts';
 
-export { blocks } from './diagnosis.ts';
-export { podProblems } from './pod-problems.ts';
-
 const byClaim: Index<Event> = ({ involvedObject: { kind, name } }) =>
   kind === 'PersistentVolumeClaim' && name ? [name] : [];
 

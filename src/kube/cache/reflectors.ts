@@ -36,20 +36,15 @@ const SWEEP_MS = 500;
 
 /** One cluster's reflectors. They start on first use, are shared, and stop when idle. */
 export class Reflectors {
-  readonly #idleMs: number;
-  readonly #capacity: Capacity;
   readonly #entries = new Map<string, Entry>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
   #closed: Failure | undefined;
 
   constructor(
     private readonly client: KubeClient,
-    { idleMs, capacity }: MirrorSettings,
+    private readonly settings: MirrorSettings,
     private readonly onKindGone: () => void,
-  ) {
-    this.#capacity = capacity;
-    this.#idleMs = idleMs;
-  }
+  ) {}
 
   get running(): Reflector[] {
     return [...this.#entries.values()].map((entry) => entry.reflector).filter(({ state }) => state !== 'ended');
@@ -58,9 +53,9 @@ export class Reflectors {
   /** A live store that has at least the objects of `namespace`. */
   async read(kind: Kind, namespace: string | undefined): Promise<Store> {
     if (!kind.verbs.includes('watch'))
-      return listDirectly(new Collection(this.client, kind, namespace), this.#capacity);
+      return listDirectly(new Collection(this.client, kind, namespace), this.settings.capacity);
     const entry = this.#entryFor(kind, namespace);
-    if (entry.reflector.state !== 'ended') entry.keepUntil = Date.now() + this.#idleMs;
+    if (entry.reflector.state !== 'ended') entry.keepUntil = Date.now() + this.settings.idleMs;
     return entry.reflector.state === 'live' ? entry.reflector.store : this.#readOnceSettled(entry);
   }
 
@@ -121,7 +116,12 @@ export class Reflectors {
     if (wide?.reflector.state === 'live') return wide;
 
     const collection = new Collection(this.client, kind, namespace);
-    const entry: Entry = { collection, reflector: new Reflector(collection, this.#capacity), holders: 0, keepUntil: 0 };
+    const entry: Entry = {
+      collection,
+      reflector: new Reflector(collection, this.settings.capacity),
+      holders: 0,
+      keepUntil: 0,
+    };
     entry.reflector.observe({ changed: () => undefined, stateChanged: () => this.#noteEnd(entry) });
     this.#entries.set(key, entry);
     return entry;
@@ -148,7 +148,7 @@ export class Reflectors {
     if (state === 'live') return store;
     const onlyWatchIsForbidden = failedWith(failure, 'FORBIDDEN') && entry.reflector.hasListed;
     if (!onlyWatchIsForbidden) throw failure;
-    entry.listing ??= listDirectly(entry.collection, this.#capacity).finally(() => {
+    entry.listing ??= listDirectly(entry.collection, this.settings.capacity).finally(() => {
       entry.listing = undefined;
     });
     return entry.listing;

@@ -1,20 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import {
-  type Alias,
-  Composer,
-  type CST,
-  type Document,
-  isAlias,
-  isMap,
-  isScalar,
-  isSeq,
-  Lexer,
-  LineCounter,
-  type ParsedNode,
-  Parser,
-  type Scalar,
-  type YAMLMap,
-} from 'yaml';
+import type { Alias, CST, Document, ParsedNode, Scalar, YAMLMap } from 'yaml';
+import { Composer, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser } from 'yaml';
 import { type ErrorCode, Failure } from '../../lib/errors.ts';
 import { plainValue } from './yaml-scalar.ts';
 

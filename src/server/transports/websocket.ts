@@ -20,19 +20,13 @@ const ANY_SUBSCRIPTION = parse('subscription { __typename }');
 
 /** GraphQL over WebSocket. graphql-ws speaks the protocol; a `WebSocketConnection` runs a socket's operations. */
 export class WebSocketTransport {
-  readonly #operations: Operations;
-  readonly #metrics: Metrics;
-  readonly #log: Log;
   readonly #server: WebSocketServer;
   readonly #protocol;
 
   constructor(
-    { operations, sessions, metrics, log }: { operations: Operations; sessions: Sessions; metrics: Metrics; log: Log },
+    private readonly deps: { operations: Operations; sessions: Sessions; metrics: Metrics; log: Log },
     private readonly settings: SocketSettings,
   ) {
-    this.#operations = operations;
-    this.#metrics = metrics;
-    this.#log = log;
     // A message a little over the limit is read, so that it can fail alone, with its code.
     this.#server = new WebSocketServer({ noServer: true, handleProtocols, maxPayload: 2 * settings.maxBodyBytes });
     this.#protocol = makeServer<
@@ -41,7 +35,7 @@ export class WebSocketTransport {
     >({
       connectionInitWaitTimeout: settings.socketAuthMs,
       onConnect: ({ extra, connectionParams }) =>
-        extra.socket.signIn(sessions.authenticate(tokenInParams(connectionParams) ?? extra.headerToken)),
+        extra.socket.signIn(deps.sessions.authenticate(tokenInParams(connectionParams) ?? extra.headerToken)),
       onSubscribe: ({ extra }, id, params): ExecutionArgs => ({
         schema,
         document: ANY_SUBSCRIPTION,
@@ -57,7 +51,7 @@ export class WebSocketTransport {
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     const headerToken = bearerToken(request.headers.authorization);
     this.#server.handleUpgrade(request, stream, head, (ws) => {
-      const socket = new WebSocketConnection(ws, stream, this.#operations, this.settings);
+      const socket = new WebSocketConnection(ws, stream, this.deps.operations, this.settings);
       const closed = this.#protocol.opened(
         {
           protocol: ws.protocol,
@@ -69,13 +63,13 @@ export class WebSocketTransport {
         { socket, headerToken },
       );
       const refuse = (err: unknown) => {
-        this.#log.debug({ err }, 'a WebSocket sent what the protocol does not allow');
+        this.deps.log.debug({ err }, 'a WebSocket sent what the protocol does not allow');
         ws.close(CloseCode.BadRequest, 'Invalid message received');
       };
-      this.#metrics.sockets.inc();
-      ws.on('error', (err) => this.#log.debug({ err }, 'a WebSocket failed'));
+      this.deps.metrics.sockets.inc();
+      ws.on('error', (err) => this.deps.log.debug({ err }, 'a WebSocket failed'));
       ws.on('close', () => {
-        this.#metrics.sockets.dec();
+        this.deps.metrics.sockets.dec();
         void closed();
       });
     });
