@@ -23,7 +23,7 @@ test('one replica keeps a cluster, either answers for it, and the other takes ov
 
   const requests = await Promise.all(replicas.map((each) => readMetric(each.admin, 'fairlead_cluster_requests_total')));
   expect(requests.filter((count) => count > 0)).toHaveLength(1);
-  const [keeper, standby] = (requests[0] ? replicas : replicas.toReversed()) as [GatewayProcess, GatewayProcess];
+  const [leader, standby] = (requests[0] ? replicas : replicas.toReversed()) as [GatewayProcess, GatewayProcess];
   policy.client = standby.admin;
   const [name] = await ensure(standby.admin, first, [registry]);
   const passwords = () =>
@@ -31,7 +31,7 @@ test('one replica keeps a cluster, either answers for it, and the other takes ov
   await standby.admin.mutate('registryUpdate', { registry, password: 'second' });
   await expect.poll(passwords).toEqual(['robot:second', 'robot:second']);
 
-  await keeper.end('SIGKILL');
+  await leader.end('SIGKILL');
   const killedAt = performance.now();
   const second = uniqueName('second');
   await kube.post('/api/v1/namespaces', { metadata: { name: second, labels: { [key]: '' } } });

@@ -48,16 +48,16 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
     places: () => [undefined],
     lease: async () => ({ reflector, release() {} }),
   };
-  // It has all that a topic asks of a gate.
-  const gate = { ...parts, cluster: { id: 'lab' }, caller: { namespaces: null } } as unknown as ClusterClient;
+  // It has all that a topic asks of a cluster client.
+  const client = { ...parts, cluster: { id: 'lab' }, caller: { namespaces: null } } as unknown as ClusterClient;
   const topics = new ChangeTopics(1000);
   await vi.advanceTimersByTimeAsync(100);
-  const leaving = await topics.subscribe(gate, { kinds: ['Pod'] });
+  const leaving = await topics.subscribe(client, { kinds: ['Pod'] });
   for (const name of ['opens the window', 'waits for its end']) {
     server.put(name);
     await vi.advanceTimersByTimeAsync(15);
   }
-  const joining = topics.subscribe(gate, { kinds: ['Pod'] });
+  const joining = topics.subscribe(client, { kinds: ['Pod'] });
   await vi.advanceTimersByTimeAsync(0);
   await leaving.return();
   await vi.advanceTimersByTimeAsync(5000);
