@@ -13,7 +13,7 @@ export function transient(problem: Problem, when = true): Problem & { transient?
 
 /** Whether waiting will not mend it, so that a run may fail once it has lasted a while. */
 export function blocks(problem: Problem): boolean {
-  return !('passing' in problem);
+  return !('transient' in problem);
 }
 
 /** Equal problems as one, which blocks if any of them does. */
