@@ -16,6 +16,9 @@ function limits(testSeconds: number, hookSeconds: number, pollSeconds: number, i
 
 const GATEWAY = ['build', 'postgres-templates'];
 
+// The servers that the tests start are written in Go, and spend less of the processor when they collect garbage rarely.
+process.env.GOGC ??= '400';
+
 export default defineConfig({
   // Vite would load graphql's ES modules for our code while Node loads its CommonJS for the libraries.
   resolve: { alias: [{ find: /^graphql$/, replacement: 'graphql/index.js' }] },
@@ -24,6 +27,7 @@ export default defineConfig({
     maxWorkers: 5,
     // A worker keeps its modules from one file to the next: to load the gateway anew takes two seconds each time.
     isolate: false,
+    execArgv: ['--max-semi-space-size=64'],
     unstubEnvs: true,
     // A CommonJS module's default export must be what it is under Node.
     deps: { interopDefault: false },
@@ -31,6 +35,7 @@ export default defineConfig({
     projects: [
       suite('unit', [], { testTimeout: 60_000 }),
       suite('api', [...GATEWAY, 'control-plane'], limits(120, 180, 30, 25)),
+      suite('faults', [...GATEWAY, 'control-plane'], limits(120, 180, 30, 25)),
       suite('cloud', GATEWAY, limits(600, 180, 30, 25)),
       suite('e2e', [...GATEWAY, 'control-plane', 'node'], limits(400, 900, 180, 100)),
       suite('browser', [...GATEWAY, 'control-plane'], limits(400, 900, 180, 100)),

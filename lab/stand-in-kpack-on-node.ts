@@ -1,10 +1,10 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
-import { vi } from 'vitest';
 import type { Login } from '../src/lib/login.ts';
 import type { Kube } from './kube.ts';
 import type { StandInBuild } from './stand-in-kpack.ts';
+import { waitUntil } from './wait-until.ts';
 import { run, Workspace } from './workspace.ts';
 
 export interface Recipe {
@@ -28,7 +28,7 @@ export async function buildOnNode(kube: Kube, build: StandInBuild, recipe: Recip
     const { status } = await kube.get<V1Pod>(`${pods}/${metadata.name}`);
     return ['Succeeded', 'Failed'].includes(status?.phase ?? '') && status;
   };
-  const { initContainerStatuses = [] } = await vi.waitUntil(ended, { timeout: 300_000, interval: 250 });
+  const { initContainerStatuses = [] } = await waitUntil(ended, 250);
   const failed = initContainerStatuses.find(({ state }) => state?.terminated?.exitCode);
   if (failed) return build.fail(failed.name, '');
   await build.succeed(await push(build.image.spec.tag, login, recipe));

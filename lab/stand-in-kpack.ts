@@ -1,14 +1,13 @@
 import type { V1Secret, V1ServiceAccount } from '@kubernetes/client-node';
-import { vi } from 'vitest';
 import type { Login } from '../src/lib/login.ts';
 import { type Kube, KubeError } from './kube.ts';
+import { waitUntil } from './wait-until.ts';
 
 // kpack's controller cannot be had for the lab. This keeps to the rules in its source (pkg/apis/build/v1alpha2,
 // pkg/buildpod, pkg/reconciler, cmd/build-init), but a test says when each thing happens.
 
 export const KPACK = '/apis/kpack.io/v1alpha2';
 export const STACK = 'io.buildpacks.stacks.jammy';
-const PATIENTLY = { timeout: 100_000, interval: 20 };
 
 export interface KpackImage {
   metadata: { name: string; namespace: string; uid: string; generation: number; labels: Record<string, string> };
@@ -32,7 +31,7 @@ export async function installKpack(kube: Kube): Promise<void> {
   }
   const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
   const isServed = (text: string) => ['"images"', '"clusterbuilders"'].every((plural) => text.includes(plural));
-  await vi.waitUntil(async () => isServed(await kube.text('/apis', { accept })), PATIENTLY);
+  await waitUntil(async () => isServed(await kube.text('/apis', { accept })));
   await addBuilder(kube, 'default');
 }
 
@@ -60,7 +59,7 @@ export class StandInBuild {
   static async of(kube: Kube, namespace: string, run: string): Promise<StandInBuild> {
     const find = async () =>
       (await imagesIn(kube, namespace)).find(({ metadata }) => metadata.labels['fairlead.dev/build'] === run);
-    const image = await vi.waitUntil(find, PATIENTLY);
+    const image = await waitUntil(find);
     if (image.metadata.name.length > 63) throw new Error("kpack's webhook refuses a name that is no label's value");
     return new StandInBuild(kube, image);
   }

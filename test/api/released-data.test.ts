@@ -34,7 +34,11 @@ describe.each(RELEASES)('the data folder that release %s wrote', (number) => {
     await inDatabase(dataDir, readRelease(number, 'database.sql')).finally(postgres.stop);
     writeFileSync(join(dataDir, 'admin-token'), `${STORED.adminToken}\n`);
     writeFileSync(join(dataDir, 'secret-key'), `${STORED.secretKey}\n`);
-    await kube.patch(`/api/v1/namespaces/${namespace}`, { apiVersion: 'v1', kind: 'Namespace' }, 'apply');
+    await kube.patch(
+      `/api/v1/namespaces/${namespace}`,
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: namespace } },
+      'apply',
+    );
     await gateway.start();
   });
   afterAll(async () => {
@@ -84,7 +88,8 @@ describe.each(RELEASES)('the data folder that release %s wrote', (number) => {
     const at = deployer();
     await kube.post(at.path('configmaps'), { metadata: { name: 'settings', labels: recorded.deployLabels } });
     expect(actionsOf(await at.succeed([], { prune: true }))).toEqual(['DELETED ConfigMap/settings']);
-    expect(actionsOf(await at.rollBack(runs.deployRun))).toEqual(['CREATED ConfigMap/settings', 'CREATED Secret/keys']);
+    const back = await at.rollBack(runs.deployRun);
+    expect([back.error, ...actionsOf(back)]).toEqual([null, 'CREATED ConfigMap/settings', 'CREATED Secret/keys']);
     expect(await at.find('secrets', 'keys')).toMatchObject({ data: { key: btoa('sealed-in-a-run') } });
   });
 

@@ -112,7 +112,8 @@ test('a ClusterNode has its roles, state and pods, and a DaemonSet counts the no
   const labels = { [name]: '', 'node-role.kubernetes.io/worker': '', 'kubernetes.io/role': 'edge' };
   await kube.post('/api/v1/nodes', {
     metadata: { name, labels },
-    spec: { unschedulable: true },
+    // The taint keeps away the pods of other tests' DaemonSets, which take no notice of a cordon.
+    spec: { unschedulable: true, taints: [{ key: name, effect: 'NoSchedule' }] },
     status: {
       conditions: [{ type: 'Ready', status: 'True' }],
       nodeInfo: { kubeletVersion: 'v1.34.0' },

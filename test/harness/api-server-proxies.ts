@@ -68,8 +68,9 @@ export async function startApiServerProxies(plane: Access & { port: number; fold
 /** Passes a request on to the API server as its admin. */
 export function forwardTo({ server, token, ca }: Access): RequestListener {
   return (incoming, response) => {
-    const { accept = '*/*', 'content-type': type = 'application/json' } = incoming.headers;
-    const headers = { accept, 'content-type': type, authorization: `Bearer ${token}` };
+    const { accept = '*/*', 'content-type': type = 'application/json', 'content-length': length } = incoming.headers;
+    const body = { 'content-type': type, ...(length && { 'content-length': length }) };
+    const headers = { accept, ...body, authorization: `Bearer ${token}` };
     const outgoing = request(server, { method: incoming.method, path: incoming.url, headers, ca }, (answer) => {
       // A quiet watch has nothing but its headers.
       response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();

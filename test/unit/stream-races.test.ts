@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { readConfig } from '../../src/config.ts';
 import type { ClusterClient } from '../../src/features/clusters/cluster.ts';
 import { ChangeTopics } from '../../src/features/resources/change-topics.ts';
 import { Capacity } from '../../src/kube/cache/capacity.ts';
@@ -22,6 +23,7 @@ test('a long list finishes although writes keep coming', async () => {
       await sleep(6000);
       return { value: { metadata: { resourceVersion: '9' }, items: [] }, length: 100 };
     },
+    timeouts: readConfig({}).clusters,
     open: async () => undefined,
     chunks: () => new PassThrough(),
   };
@@ -45,8 +47,8 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
   const reflector = new Reflector(server);
   const parts = {
     kind: async () => KINDS.Pod,
-    places: () => [undefined],
-    lease: async () => ({ reflector, release() {} }),
+    namespacesFor: () => [undefined],
+    acquire: async () => ({ reflector, release() {} }),
   };
   // It has all that a topic asks of a cluster client.
   const client = { ...parts, cluster: { id: 'lab' }, caller: { namespaces: null } } as unknown as ClusterClient;
