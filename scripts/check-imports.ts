@@ -3,11 +3,12 @@ import { dirname, join, normalize } from 'node:path';
 import { packaged } from '../src/lib/package-root.ts';
 
 // Imports point one way: entry points → server → api → features → adapters → lib. Biome finds cycles between files.
-const LAYERS = [['.', 'cli'], ['server'], ['api'], ['features'], ['kube', 'db', 'cloud', 'oci', 'tofu'], ['lib']];
+const LAYERS = [['.'], ['server'], ['api'], ['features'], ['kube', 'db', 'cloud', 'oci', 'tofu'], ['lib']];
 const GRAPHQL = /^(graphql|@graphql|@pothos)/;
 
 const source = packaged('src');
-const folderOf = (file: string) => dirname(file).split('/')[0] ?? '.';
+/** The commands count as entry points, like the files at the top. */
+const folderOf = (file: string) => dirname(file).split('/')[0]?.replace(/^cli$/, '.') ?? '.';
 const layerOf = (file: string) => LAYERS.findIndex((layer) => layer.includes(folderOf(file)));
 const featureOf = (file: string) => (folderOf(file) === 'features' ? file.split('/')[1] : undefined);
 
