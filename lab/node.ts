@@ -64,6 +64,9 @@ export async function startNode(
     });
     // A new node is tainted as not ready until a controller sees otherwise, and there may be no controllers.
     await kube.patch(NODE_PATH, { spec: { taints: null } });
+    // This kubelet does not measure its disk, and the scheduler would take that for none.
+    const storage = { 'ephemeral-storage': '1Ti' };
+    await kube.patch(`${NODE_PATH}/status`, { status: { capacity: storage, allocatable: storage } });
     return { image, registryPort: ports.registryPort, sparePorts: [ports.spare0, ports.spare1, ports.spare2], stop };
   } catch (error) {
     await stop();

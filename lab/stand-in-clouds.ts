@@ -3,8 +3,10 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { text } from 'node:stream/consumers';
 import type { CloudEndpoints } from '../src/cloud/cloud.ts';
 import { listenOnLoopback } from './ports.ts';
+import { listArtifacts } from './stand-in-artifact-registry.ts';
 
-export type Route = 'googleToken' | 'refresh' | 'dockerCredentials' | 'clusterCredentials' | 'repositories' | 'other';
+export type Route =
+  'googleToken' | 'refresh' | 'dockerCredentials' | 'clusterCredentials' | 'repositories' | 'artifacts' | 'other';
 
 export interface SeenRequest {
   route: Route;
@@ -35,6 +37,7 @@ export interface IssuedToken {
 const GOOGLE_TOKEN_URL = 'https://oauth2.googleapis.com/token';
 const ROUTES: [Route, RegExp][] = [
   ['googleToken', /^POST \/token$/],
+  ['artifacts', /^GET \/v1\/projects\/[^/]+\/locations\/[^/]+\/repositories(\/[^/]+\/packages)?$/],
   ['refresh', /^POST \/v1\/oauth\/refresh$/],
   ['dockerCredentials', /^GET \/v2\/(registry|registries\/[^/]+)\/docker-credentials$/],
   ['clusterCredentials', /^GET \/v2\/kubernetes\/clusters\/[^/]+\/credentials$/],
@@ -49,7 +52,7 @@ const oauthError = (status: number, error: string, error_description: string) =>
   body: { error, error_description },
 });
 
-/** Google's token endpoint and the parts of DigitalOcean that Fairlead calls, as their documentation describes them. */
+/** The parts of Google Cloud and DigitalOcean that Fairlead calls, as their documentation describes them. */
 export class StandInClouds {
   readonly requests: SeenRequest[] = [];
   readonly issued: IssuedToken[] = [];
@@ -57,6 +60,8 @@ export class StandInClouds {
   readonly lifetimes: { google: number; oauth: number; cluster?: number } = { google: 3600, oauth: 30 * 86_400 };
   /** DigitalOcean's registries, each with its repositories. */
   readonly registries = new Map<string, string[]>([['shop', []]]);
+  /** Artifact Registry's repositories by their full names, each with its packages. */
+  readonly artifacts = new Map<string, { format: string; packages: string[] }>();
   /** What GKE and DOKS clusters get in place of a random token. */
   clusterToken: string | undefined;
   url = '';
@@ -81,6 +86,7 @@ export class StandInClouds {
     return {
       aws: this.url,
       googleToken: `${this.url}/token`,
+      artifactRegistry: this.url,
       digitalOceanApi: this.url,
       digitalOceanOauth: `${this.url}/v1/oauth/refresh`,
     };
@@ -169,6 +175,8 @@ export class StandInClouds {
     if (route === 'googleToken') return this.#googleToken(new URLSearchParams(body));
     if (route === 'refresh') return this.#refresh(new URLSearchParams(body || url.search));
     const token = headers.authorization?.replace(/^Bearer /, '') ?? '';
+    if (route === 'artifacts')
+      return listArtifacts(this.artifacts, url, this.issued.find((each) => each.token === token)?.scope);
     if (!this.#accessTokens.has(token) || (this.#accessTokens.get(token) ?? after(1)) <= new Date()) {
       return { status: 401, body: { id: 'unauthorized', message: 'Unable to authenticate you.' } };
     }

@@ -72,7 +72,7 @@ export const settings = z.object({
   FAIRLEAD_HEARTBEAT_SECONDS: seconds(12),
   FAIRLEAD_DRAIN_SECONDS: seconds(20),
   FAIRLEAD_SOCKET_AUTH_SECONDS: seconds(5),
-  FAIRLEAD_MAX_BODY_BYTES: whole(1024, 2 ** 28, 4 * 2 ** 20),
+  FAIRLEAD_MAX_BODY_BYTES: whole(1024, 2 ** 28, 16 * 2 ** 20),
   FAIRLEAD_MAX_DEPTH: whole(1, 200, 20),
   FAIRLEAD_MAX_ALIASES: whole(0, 10_000, 200),
   FAIRLEAD_MAX_COST: whole(1, 1e12, 1_000_000),
@@ -83,6 +83,7 @@ export const settings = z.object({
   FAIRLEAD_MAX_LOG_CONTAINERS: whole(1, 10_000, 200),
   FAIRLEAD_MAX_YAML_NODES: whole(100, 100_000_000, 1_000_000),
   FAIRLEAD_EGRESS_ALLOW: ranges.default([]),
+  FAIRLEAD_RESTRICT_PREEMPTION: z.stringbool('expected true or false').default(false),
   FAIRLEAD_MAX_RUNS: whole(1, 1000, 50),
   FAIRLEAD_MAX_NAMESPACE_RUNS: whole(1, 1000, 20),
   FAIRLEAD_RUN_DAYS: whole(1, 36_500, 30),
@@ -102,6 +103,7 @@ export const settings = z.object({
   FAIRLEAD_BUILDER: kubeName.default('default'),
   AWS_ENDPOINT_URL: url,
   FAIRLEAD_GOOGLE_TOKEN_URL: url,
+  FAIRLEAD_ARTIFACT_REGISTRY_API_URL: url,
   FAIRLEAD_DIGITALOCEAN_API_URL: url,
   FAIRLEAD_DIGITALOCEAN_REFRESH_URL: url,
 });
@@ -152,6 +154,7 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
     clusters: {
       timeoutMs: data.FAIRLEAD_CLUSTER_TIMEOUT_SECONDS,
       idleMs: data.FAIRLEAD_IDLE_SECONDS,
+      restrictsPreemption: data.FAIRLEAD_RESTRICT_PREEMPTION,
       watchSeconds,
       watchGraceMs,
     },
@@ -183,6 +186,7 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
     clouds: {
       aws: data.AWS_ENDPOINT_URL,
       googleToken: data.FAIRLEAD_GOOGLE_TOKEN_URL,
+      artifactRegistry: data.FAIRLEAD_ARTIFACT_REGISTRY_API_URL,
       digitalOceanApi: data.FAIRLEAD_DIGITALOCEAN_API_URL,
       digitalOceanOauth: data.FAIRLEAD_DIGITALOCEAN_REFRESH_URL,
     },

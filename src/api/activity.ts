@@ -1,4 +1,5 @@
 import { type Activity, cursorOf } from '../features/activity/activity-reader.ts';
+import { dataFor } from '../features/runs/visibility.ts';
 import { Failure } from '../lib/errors.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
@@ -40,7 +41,11 @@ ActivityRef.implement({
       nullable: true,
     }),
     namespace: t.exposeString('namespace', { description: 'The namespace that it was aimed at.', nullable: true }),
-    data: t.expose('data', { description: 'What it was aimed at: names, never values.', type: 'JSON' }),
+    data: t.field({
+      description: 'What it was aimed at: names, never values.',
+      type: 'JSON',
+      resolve: ({ data }, _, { caller }) => dataFor(caller, data),
+    }),
   }),
 });
 

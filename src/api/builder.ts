@@ -16,6 +16,7 @@ import type { Runners } from '../features/infra/runners.ts';
 import type { LogTopics } from '../features/logs/log-topics.ts';
 import type { Policies } from '../features/pull-secrets/policies.ts';
 import type { PullSecrets } from '../features/pull-secrets/pull-secrets.ts';
+import type { Logins } from '../features/registries/logins.ts';
 import type { Registries } from '../features/registries/registries.ts';
 import type { RegistryBrowser } from '../features/registries/registry-browser.ts';
 import type { RegistryService } from '../features/registries/registry-service.ts';
@@ -38,6 +39,7 @@ export interface Features {
   logTopics: LogTopics;
   credentials: Credentials;
   registries: Registries;
+  logins: Logins;
   registryService: RegistryService;
   registryBrowser: RegistryBrowser;
   secrets: CredentialSecrets;

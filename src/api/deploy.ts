@@ -1,11 +1,14 @@
 import type { DeployChange, DeployDetails } from '../features/deploys/deploy.ts';
 import { MAX_APPS, TIMEOUT_SECONDS } from '../features/deploys/deploys.ts';
+import { visibleIn } from '../features/deploys/namespaces.ts';
 import type { Run } from '../features/runs/run.ts';
+import { mayRead } from '../features/runs/visibility.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { mutation, payloadOf } from './mutation.ts';
 import { ClusterRef, NodeRef, RunRef } from './refs.ts';
 
+const DRY_RUN = 'Gives each change with its diff, and writes nothing.';
 const FOLLOW = 'Follow it with `runProgress`, or wait for it with `run`.';
 
 const DeployAction = builder.enumType('DeployAction', {
@@ -14,7 +17,7 @@ const DeployAction = builder.enumType('DeployAction', {
     CREATED: { description: 'It was not there.' },
     CONFIGURED: { description: 'It was changed in place.' },
     RECREATED: { description: 'A Job replaced its predecessor.' },
-    UNCHANGED: { description: 'It was as it should be, or is a volume claim, which is left alone.' },
+    UNCHANGED: { description: 'It was as it should be, or is a volume claim that differs only as the `warnings` say.' },
     DELETED: { description: 'It was pruned.' },
   },
 });
@@ -24,11 +27,12 @@ const DeployChangeRef = builder.objectRef<DeployChange>('DeployChange').implemen
   fields: (t) => ({
     kind: t.exposeString('kind', { description: 'Such as `Deployment`.' }),
     name: t.exposeString('name', { description: "The object's name." }),
+    namespace: t.exposeString('namespace', { description: 'Null for a cluster-wide object.', nullable: true }),
     action: t.expose('action', { description: 'What was done, or in a dry run would be.', type: DeployAction }),
     diff: t.string({
       description:
         "In a dry run, a unified diff of its YAML, with a Secret's values masked. " +
-        'A key for some namespaces gets none for a cluster-wide object.',
+        'A key for some namespaces gets none for a Namespace.',
       nullable: true,
       resolve: ({ diff, isNamespaced }, _, { caller }) => (isNamespaced || caller.namespaces === null ? diff : null),
     }),
@@ -45,7 +49,10 @@ const DeployRunRef = builder.objectRef<Run<DeployDetails>>('DeployRun').implemen
       nullable: true,
       resolve: ({ clusterId: id }, _, { clusters, caller }) => (id ? clusters.find(caller, id) : null),
     }),
-    namespace: t.exposeString('namespace', { description: 'Where its objects go.', nullable: true }),
+    namespace: t.exposeString('namespace', {
+      description: 'Where its objects go, unless they name another.',
+      nullable: true,
+    }),
     dryRun: t.boolean({ description: 'Whether it writes nothing.', resolve: ({ details }) => details.dryRun }),
     rollbackTo: t.id({
       description: 'For a rollback, the id of the run that it goes back to.',
@@ -53,13 +60,24 @@ const DeployRunRef = builder.objectRef<Run<DeployDetails>>('DeployRun').implemen
       resolve: ({ details }) => details.rollbackTo,
     }),
     changes: t.field({
-      description: 'Its objects so far, in order.',
+      description: 'Its objects so far, in order. A key for some namespaces sees only those in them.',
       type: [DeployChangeRef],
-      resolve: (run, _, { runs, budget }) =>
-        budget.read(
+      async resolve(run, _, { runs, budget, caller }) {
+        const changes = await budget.read(
           () => runs.changesOf(run),
-          (changes) => JSON.stringify(changes).length,
-        ),
+          (all) => JSON.stringify(all).length,
+        );
+        return changes
+          .filter((change) => mayRead(caller, { namespace: visibleIn(change) }))
+          .map((each) =>
+            each.isNamespaced ? { ...each, namespace: each.namespace ?? run.namespace ?? undefined } : each,
+          );
+      },
+    }),
+    warnings: t.stringList({
+      description: "The API server's warnings, and each thing in the manifests that was not done as written.",
+      resolve: ({ details: { warnings = [] } }, _, { caller }) =>
+        warnings.filter((warning) => mayRead(caller, warning)).map(({ message }) => message),
     }),
   }),
 });
@@ -109,7 +127,7 @@ mutation('deployStart', {
       required: true,
     }),
     restart: t.boolean({ description: 'Replaces the pods even if nothing has changed.' }),
-    dryRun: t.boolean({ description: 'Gives each change with its diff, and writes nothing.' }),
+    dryRun: t.boolean({ description: DRY_RUN }),
     prune: t.boolean({
       description: 'At the end, deletes what earlier runs of this deploy applied and this one lacks.',
     }),
@@ -129,6 +147,8 @@ mutation('deployRollback', {
   activity: 'deploy.rollbackRequested',
   input: (t) => ({
     to: t.id({ description: 'A deploy that has SUCCEEDED, and was no dry run.', required: true }),
+    dryRun: t.boolean({ description: DRY_RUN }),
+    prune: t.boolean({ description: 'Deletes what that run lacked. By default as that run did.' }),
     idempotencyKey: t.string({ description: ABOUT.idempotencyKey }),
   }),
   subject: () => ({}),

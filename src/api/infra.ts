@@ -49,6 +49,10 @@ InfraRef.implement({
       type: 'JSON',
       nullable: true,
     }),
+    untrackedResources: t.exposeStringList('untracked', {
+      description:
+        'What failed runs began to create and the state lacks. It may exist and be billed, even after a destroy.',
+    }),
     createdAt: t.expose('createdAt', { description: 'When it was first asked for.', type: 'DateTime' }),
     credential: t.field({
       description: 'What its runs sign in with.',

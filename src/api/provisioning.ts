@@ -3,7 +3,7 @@ import type { Provisioning } from '../features/infra/provisioner.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { ABOUT_INFRA, InfraRunRef } from './infra.ts';
-import { capitalised, type InputFields, mutation } from './mutation.ts';
+import { capitalised, type InputFields, mutation, payloadWith } from './mutation.ts';
 import { InfraRef } from './refs.ts';
 
 /** A kind's input type comes from its entry, so a new kind needs nothing here. */
@@ -40,14 +40,19 @@ function options(t: InputFields, byDefault: string) {
   };
 }
 
+function laterOptions(t: InputFields) {
+  return {
+    ...options(t, 'By default the same as before.'),
+    unsetRunOn: t.boolean({ description: 'Runs OpenTofu where the operator chose again, from now on.' }),
+    forgetUntracked: t.boolean({ description: 'Says that its `untrackedResources` have been dealt with.' }),
+  };
+}
+
 function payload(of: string) {
-  return builder.objectRef<Provisioning>(`${capitalised(of)}Payload`).implement({
-    description: `The result of \`${of}\`.`,
-    fields: (t) => ({
-      infra: t.expose('infra', { description: 'What the run works on.', type: InfraRef }),
-      run: t.expose('run', { description: 'Follow it with `runProgress`.', type: InfraRunRef }),
-    }),
-  });
+  return payloadWith<Provisioning>(of, (t) => ({
+    infra: t.expose('infra', { description: 'What the run works on.', type: InfraRef }),
+    run: t.expose('run', { description: 'Follow it with `runProgress`.', type: InfraRunRef }),
+  }));
 }
 
 mutation('infraProvision', {
@@ -72,7 +77,7 @@ mutation('infraUpdate', {
   input: (t) => ({
     infra: t.id({ description: ABOUT_INFRA, required: true }),
     spec: t.field({ description: 'What it omits stays as it was last applied.', type: SpecInput }),
-    ...options(t, 'By default the same as before.'),
+    ...laterOptions(t),
   }),
   subject: ({ infra }) => ({ data: { infra } }),
   payload: payload('infraUpdate'),
@@ -84,7 +89,7 @@ mutation('infraDestroy', {
   activity: 'infra.destroyRequested',
   input: (t) => ({
     infra: t.id({ description: ABOUT_INFRA, required: true }),
-    ...options(t, 'By default the same as before.'),
+    ...laterOptions(t),
   }),
   subject: ({ infra }) => ({ data: { infra } }),
   payload: payload('infraDestroy'),

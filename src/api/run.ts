@@ -1,6 +1,7 @@
 import { sizeOf } from '../features/logs/batch.ts';
 import type { Run, RunLine } from '../features/runs/run.ts';
 import { DEFAULT_LAST_LINES, MAX_LAST_LINES, MAX_WAIT_SECONDS, type RunProgress } from '../features/runs/runs.ts';
+import { errorFor, mayRead } from '../features/runs/visibility.ts';
 import { given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { page, pageArgs } from './connection.ts';
@@ -40,8 +41,17 @@ RunRef.implement({
   fields: (t) => ({
     name: t.exposeString('name', { description: 'That of the infra, the deploy, or the app that is built.' }),
     status: t.expose('status', { description: 'Where it stands.', type: RunStatus }),
-    error: t.exposeString('error', { description: 'Why it FAILED.', nullable: true }),
-    problems: t.expose('problems', { description: 'Its diagnosis, with hints.', type: [ProblemRef], nullable: true }),
+    error: t.string({
+      description: 'Why it FAILED.',
+      nullable: true,
+      resolve: (run, _, { caller }) => errorFor(caller, run),
+    }),
+    problems: t.field({
+      description: 'Its diagnosis, with hints.',
+      type: [ProblemRef],
+      nullable: true,
+      resolve: ({ problems }, _, { caller }) => problems.filter((problem) => mayRead(caller, problem)),
+    }),
     log: t.field({
       description: 'The end of its log.',
       type: [RunLineRef],
@@ -49,7 +59,8 @@ RunRef.implement({
       args: {
         last: t.arg.int({ description: `${DEFAULT_LAST_LINES} lines by default, and at most ${MAX_LAST_LINES}.` }),
       },
-      resolve: (run, { last }, { runs, budget }) => budget.read(() => runs.lastLines(run, last ?? undefined), sizeOf),
+      resolve: (run, { last }, { runs, budget, caller }) =>
+        budget.read(() => runs.lastLines(caller, run, last ?? undefined), sizeOf),
     }),
     actor: t.field({ description: 'Who started it.', type: ActorRef, resolve: (run) => run }),
     createdAt: t.expose('createdAt', { description: 'When it was asked for.', type: 'DateTime' }),
@@ -86,6 +97,10 @@ const RunFilter = builder.inputType('RunFilter', {
     name: t.string({ description: 'This name.' }),
     namespace: t.string({ description: 'A deploy or build in this namespace.' }),
     status: t.field({ description: 'Any of these.', type: [RunStatus] }),
+    cluster: t.id({
+      description: 'A deploy or build in the cluster with this id or name. A removed one has only its id.',
+    }),
+    dryRun: t.boolean({ description: 'True for only dry runs, and false for all others.' }),
   }),
 });
 
@@ -95,8 +110,12 @@ builder.objectField(ProjectRef, 'runs', (t) =>
     type: RunConnection,
     nullable: true,
     args: { filter: t.arg({ description: 'Which runs.', type: RunFilter }), ...pageArgs(t.arg) },
-    resolve: (project, args, { runs, caller }) =>
-      page(args, runs.list(caller, project.id, given(args.filter ?? {})), 'runs'),
+    async resolve(project, args, { runs, clusters, caller }) {
+      const { cluster, ...filter } = given(args.filter ?? {});
+      // A bare name means this project's cluster, whoever asks.
+      const found = cluster ? await clusters.find({ ...caller, projectId: project.id }, cluster) : undefined;
+      return page(args, runs.list(caller, project.id, { ...filter, clusterId: found?.id ?? cluster }), 'runs');
+    },
   }),
 );
 

@@ -17,6 +17,8 @@ export interface CloudEndpoints {
   aws?: string;
   /** In place of https://oauth2.googleapis.com/token. */
   googleToken?: string;
+  /** In place of https://artifactregistry.googleapis.com. */
+  artifactRegistry?: string;
   /** In place of https://api.digitalocean.com. */
   digitalOceanApi?: string;
   /** In place of https://cloud.digitalocean.com/v1/oauth/refresh. */
@@ -34,7 +36,7 @@ export class Cloud {
 
   constructor(endpoints: CloudEndpoints, timeoutMs: number) {
     this.#aws = { endpoint: endpoints.aws, timeoutMs };
-    this.#google = new Google(endpoints.googleToken, timeoutMs);
+    this.#google = new Google(endpoints.googleToken, endpoints.artifactRegistry, timeoutMs);
     this.#digitalOcean = new DigitalOcean(endpoints.digitalOceanApi, endpoints.digitalOceanOauth, timeoutMs);
   }
 
@@ -58,16 +60,27 @@ export class Cloud {
     return this.#digitalOcean.registryLogin(secret, access, prefix.split('/')[0]);
   }
 
-  /** Full repository names from the provider's API, or undefined where the registry's own `/v2/_catalog` serves. */
-  async repositories(secret: CloudSecret, host: string, prefix = ''): Promise<string[] | undefined> {
+  /** Full repository names, from the provider's API. */
+  async repositories(secret: CloudSecret, host: string, prefix = ''): Promise<string[]> {
     if (secret.provider === 'AWS') return this.#ecr(secret, host).repositories();
     requireOwnRegistry(secret, host);
-    return secret.provider === 'GOOGLE' ? undefined : this.#digitalOcean.repositories(secret, prefix.split('/')[0]);
+    if (secret.provider === 'GOOGLE') return this.#google.repositories(secret, host, prefix);
+    return this.#digitalOcean.repositories(secret, prefix.split('/')[0]);
   }
 
   /** Makes the repository where a push would not, which is on ECR. Repeatable. */
-  async ensureRepository(secret: CloudSecret, host: string, repository: string): Promise<void> {
-    if (secret.provider === 'AWS') await this.#ecr(secret, host).ensureRepository(repository);
+  async ensureRepository(
+    secret: CloudSecret,
+    host: string,
+    repository: string,
+    tags: Record<string, string> = {},
+  ): Promise<void> {
+    if (secret.provider === 'AWS') await this.#ecr(secret, host).ensureRepository(repository, tags);
+  }
+
+  /** Deletes the repositories under `prefix` that have these tags. Only on ECR do they outlive the one of that name. */
+  async deleteRepositories(secret: CloudSecret, host: string, prefix: string, tags: Record<string, string>) {
+    return secret.provider === 'AWS' ? this.#ecr(secret, host).deleteTagged(prefix, tags) : { deleted: [], kept: [] };
   }
 
   /** The secret that replaces this one, which stops working. It is tried once, since a refresh token works once. */
@@ -116,4 +129,9 @@ function foreignRegistry({ provider }: CloudSecret, host: string): Failure {
     `${host} is not a registry of ${PROVIDER_NAMES[provider]}, so the credential is not used for it: ` +
       'check the address, or connect it with a username and password',
   );
+}
+
+/** The tags of all that is made in a cloud for one infra. */
+export function infraTags({ id, projectId }: { id: string; projectId: string }): Record<string, string> {
+  return { 'managed-by': 'fairlead', 'fairlead-infra': id, 'fairlead-project': projectId };
 }

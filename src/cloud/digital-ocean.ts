@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
-import { readJson } from '../lib/json.ts';
 import { decodeLogin } from '../lib/login.ts';
 import { CredentialRejected, ProviderRequest } from './failures.ts';
 import { DOCR_HOST, DOKS_ID } from './recognise.ts';
@@ -162,17 +161,8 @@ function registryPath(name: string): string {
   );
 }
 
-async function send(
-  call: ProviderRequest,
-  url: string,
-  init: RequestInit,
-): Promise<{ status: number; json: unknown; words: string }> {
-  try {
-    const response = await fetch(url, { ...init, redirect: 'manual', signal: call.signal });
-    const json = readJson(z.unknown(), await response.text());
-    const said = errorSchema.safeParse(json).data;
-    return { status: response.status, json, words: said?.message ?? said?.error_description ?? said?.error ?? '' };
-  } catch (error) {
-    throw call.unreachable(error);
-  }
+async function send(call: ProviderRequest, url: string, init: RequestInit) {
+  const { status, json } = await call.send(url, init);
+  const said = errorSchema.safeParse(json).data;
+  return { status, json, words: said?.message ?? said?.error_description ?? said?.error ?? '' };
 }

@@ -1,4 +1,4 @@
-import type { ECRClient } from '@aws-sdk/client-ecr';
+import type { ECRClient, Repository } from '@aws-sdk/client-ecr';
 import { Failure, unless } from '../lib/errors.ts';
 import { decodeLogin } from '../lib/login.ts';
 import { type AwsKeys, type AwsTarget, sendToAws, unlessAws } from './aws-client.ts';
@@ -14,8 +14,9 @@ const PULL = [
   'BatchCheckLayerAvailability',
   'BatchGetImage',
   'GetDownloadUrlForLayer',
-  // For a pull-through cache.
+  // For a pull-through cache, which makes a repository at its first pull.
   'BatchImportUpstreamImage',
+  'CreateRepository',
   // For a repository's tags.
   'ListImages',
 ];
@@ -46,19 +47,11 @@ export class Ecr {
   }
 
   async repositories(): Promise<string[]> {
-    const keys = await keysOf(this.secret, this.#stsTarget());
-    const found: string[] = [];
-    let nextToken: string | undefined;
-    for (let pages = 0; pages < MAX_PAGES; pages++) {
-      const page = await this.#describe(keys, { maxResults: 1000, nextToken });
-      found.push(...(page.repositories ?? []).flatMap(({ repositoryName }) => repositoryName ?? []));
-      nextToken = page.nextToken;
-      if (!nextToken) return found;
-    }
-    throw new Failure('LIMIT_EXCEEDED', `AWS lists more than ${MAX_PAGES} pages of repositories`);
+    const all = await this.#all(await keysOf(this.secret, this.#stsTarget()));
+    return all.flatMap(({ repositoryName }) => repositoryName ?? []);
   }
 
-  async ensureRepository(repositoryName: string): Promise<void> {
+  async ensureRepository(repositoryName: string, tags: Record<string, string>): Promise<void> {
     if (!isRepositoryName(repositoryName)) {
       throw new Failure(
         'INVALID_INPUT',
@@ -69,10 +62,50 @@ export class Ecr {
     // It looks first, so that where the repository exists either of the two permissions is enough.
     const look = unlessAws(this.#describe(keys, { repositoryNames: [repositoryName] }), 'RepositoryNotFoundException');
     if (await unless(look, 'FORBIDDEN')) return;
+    const tagged = Object.entries(tags).map(([Key, Value]) => ({ Key, Value }));
     const { CreateRepositoryCommand } = await import('@aws-sdk/client-ecr');
-    const command = new CreateRepositoryCommand({ registryId: this.registryId, repositoryName });
-    const create = this.#send(keys, 'ecr:CreateRepository', (client, options) => client.send(command, options));
+    const command = new CreateRepositoryCommand({
+      registryId: this.registryId,
+      repositoryName,
+      imageScanningConfiguration: { scanOnPush: true },
+      tags: tagged.length > 0 ? tagged : undefined,
+    });
+    const permission = `ecr:CreateRepository${tagged.length > 0 ? ' and ecr:TagResource' : ''}`;
+    const create = this.#send(keys, permission, (client, options) => client.send(command, options));
     await unlessAws(create, 'RepositoryAlreadyExistsException');
+  }
+
+  /** Deletes each repository under `prefix` that has these tags, with its images. */
+  async deleteTagged(prefix: string, tags: Record<string, string>): Promise<Record<'deleted' | 'kept', string[]>> {
+    const keys = await keysOf(this.secret, this.#stsTarget());
+    const { DeleteRepositoryCommand, ListTagsForResourceCommand } = await import('@aws-sdk/client-ecr');
+    const [deleted, kept]: [string[], string[]] = [[], []];
+    for (const { repositoryName = '', repositoryArn } of await this.#all(keys)) {
+      if (!repositoryName.startsWith(`${prefix}/`)) continue;
+      const listing = new ListTagsForResourceCommand({ resourceArn: repositoryArn });
+      const found = await this.#send(keys, 'ecr:ListTagsForResource', (client, options) =>
+        client.send(listing, options),
+      );
+      const isTagged = Object.entries(tags).every(([key, value]) =>
+        found.tags?.some((tag) => tag.Key === key && tag.Value === value),
+      );
+      const removal = new DeleteRepositoryCommand({ registryId: this.registryId, repositoryName, force: true });
+      if (isTagged) await this.#send(keys, 'ecr:DeleteRepository', (client, options) => client.send(removal, options));
+      (isTagged ? deleted : kept).push(repositoryName);
+    }
+    return { deleted, kept };
+  }
+
+  async #all(keys: AwsKeys): Promise<Repository[]> {
+    const found: Repository[] = [];
+    let nextToken: string | undefined;
+    for (let pages = 0; pages < MAX_PAGES; pages++) {
+      const page = await this.#describe(keys, { maxResults: 1000, nextToken });
+      found.push(...(page.repositories ?? []));
+      nextToken = page.nextToken;
+      if (!nextToken) return found;
+    }
+    throw new Failure('LIMIT_EXCEEDED', `AWS lists more than ${MAX_PAGES} pages of repositories`);
   }
 
   async #describe(keys: AwsKeys, input: { repositoryNames?: string[]; maxResults?: number; nextToken?: string }) {

@@ -1,4 +1,6 @@
+import { z } from 'zod';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
+import { readJson } from '../lib/json.ts';
 
 /** The provider says that the credential itself is bad or has expired, so a refresh may help. */
 export class CredentialRejected extends Failure {
@@ -19,6 +21,16 @@ export class ProviderRequest {
   ) {
     this.signal = AbortSignal.timeout(timeoutMs);
     this.#secrets = secrets.filter((secret): secret is string => Boolean(secret));
+  }
+
+  /** Sends the request, and follows no redirect. `json` is undefined if the answer is not JSON. */
+  async send(url: string | URL, init: RequestInit): Promise<{ status: number; json: unknown }> {
+    try {
+      const response = await fetch(url, { ...init, redirect: 'manual', signal: this.signal });
+      return { status: response.status, json: readJson(z.unknown(), await response.text()) };
+    } catch (error) {
+      throw this.unreachable(error);
+    }
   }
 
   /** The provider's words, fit to show. Whatever looks like a token goes too, since an echo may be cut or encoded. */

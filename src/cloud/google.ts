@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Failure } from '../lib/errors.ts';
+import { ArtifactRegistry } from './artifact-registry.ts';
 import { CredentialRejected, ProviderRequest } from './failures.ts';
 import { type GoogleSecret, PROVIDER_NAMES } from './secret.ts';
 import { type ClusterToken, expiryAfter, type RegistryAccess, type RegistryLogin, type TofuAccess } from './tokens.ts';
@@ -10,6 +11,8 @@ const SCOPES = {
   // Artifact Registry has no scopes of its own, and honours those of Cloud Storage.
   pull: ['devstorage.read_only'],
   push: ['devstorage.read_write'],
+  // Its management API does not take Cloud Storage's scopes. This token never leaves the gateway.
+  list: ['cloud-platform.read-only'],
 };
 
 const grantSchema = z.object({ access_token: z.string().min(1), expires_in: z.number().positive().catch(3600) });
@@ -18,12 +21,15 @@ const errorSchema = z.object({ error: z.string(), error_description: z.string().
 /** Trades a service account's key for access tokens. */
 export class Google {
   readonly #tokenUrl: string;
+  readonly #registryApi: string;
 
   constructor(
     tokenUrl: string | undefined,
+    registryApi: string | undefined,
     private readonly timeoutMs: number,
   ) {
     this.#tokenUrl = tokenUrl ?? 'https://oauth2.googleapis.com/token';
+    this.#registryApi = registryApi ?? 'https://artifactregistry.googleapis.com';
   }
 
   clusterToken(secret: GoogleSecret): Promise<ClusterToken> {
@@ -33,6 +39,13 @@ export class Google {
   async registryLogin(secret: GoogleSecret, access: RegistryAccess): Promise<RegistryLogin> {
     const { token, expiresAt } = await this.#accessToken(secret, SCOPES[access]);
     return { username: 'oauth2accesstoken', password: token, expiresAt };
+  }
+
+  /** Without a `prefix`, those of the service account's own project. */
+  async repositories(secret: GoogleSecret, host: string, prefix: string): Promise<string[]> {
+    const { token } = await this.#accessToken(secret, SCOPES.list);
+    const api = new ArtifactRegistry(this.#registryApi, token, this.timeoutMs);
+    return api.images(host.toLowerCase(), prefix || secret.projectId.replace(':', '/'));
   }
 
   forTofu(secret: GoogleSecret): TofuAccess {

@@ -9,10 +9,16 @@ export type AddressClass = 'public' | 'private' | 'forbidden';
 const METADATA = new Set(['fd00:ec2::254', 'fd00:ec2::23', 'fd20:ce::254', '168.63.129.16', '100.100.100.200']);
 const FORBIDDEN_RANGES = new Set(['linkLocal', 'multicast', 'broadcast']);
 
+/** All other IPv6 addresses are reserved or local. */
+const GLOBAL_IPV6 = ipaddr.IPv6.parseCIDR('2000::/3');
+/** The deprecated form `::a.b.c.d`. */
+const IPV4_COMPATIBLE = ipaddr.IPv6.parseCIDR('::/96');
+
 export function classify(text: string): AddressClass {
   const address = unwrap(text);
   if (METADATA.has(address.toString()) || FORBIDDEN_RANGES.has(address.range())) return 'forbidden';
-  return address.range() === 'unicast' ? 'public' : 'private';
+  const isGlobal = address instanceof ipaddr.IPv4 || address.match(GLOBAL_IPV6);
+  return isGlobal && address.range() === 'unicast' ? 'public' : 'private';
 }
 
 export function isRange(text: string): boolean {
@@ -29,6 +35,7 @@ export function inRange(text: string, range: string): boolean {
 function unwrap(text: string): Address {
   const address = ipaddr.parse(text.replace(/%.*/, ''));
   if (address instanceof ipaddr.IPv4) return address;
-  const start = { ipv4Mapped: 12, rfc6145: 12, rfc6052: 12, '6to4': 2 }[String(address.range())];
+  const isCompatible = address.match(IPV4_COMPATIBLE) && !['loopback', 'unspecified'].includes(address.range());
+  const start = isCompatible ? 12 : { ipv4Mapped: 12, rfc6145: 12, rfc6052: 12, '6to4': 2 }[String(address.range())];
   return start === undefined ? address : ipaddr.fromByteArray(address.toByteArray().slice(start, start + 4));
 }

@@ -43,9 +43,10 @@ export class Budget {
 
 export function tooCostly(maxCost: number): Failure {
   const remedy = 'lists multiply, so give each a smaller `first`, or ask for less';
-  return new Failure('LIMIT_EXCEEDED', `the operation costs more than ${maxCost}: ${remedy}`);
+  return new Failure('LIMIT_EXCEEDED', `the operation costs more than ${maxCost} (FAIRLEAD_MAX_COST): ${remedy}`);
 }
 
 export function tooLong(maxBytes: number): Failure {
-  return new Failure('LIMIT_EXCEEDED', `the result has more than ${maxBytes} bytes: ask for less at a time`);
+  const limit = `the result has more than ${maxBytes} bytes (FAIRLEAD_MAX_RESULT_BYTES)`;
+  return new Failure('LIMIT_EXCEEDED', `${limit}: ask for less at a time`);
 }

@@ -4,4 +4,6 @@ export interface Problem {
   code: string;
   message: string;
   hint?: string;
+  /** In a run, set if it is about another namespace than the run's. */
+  namespace?: string;
 }

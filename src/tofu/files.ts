@@ -2,13 +2,21 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { packaged } from '../lib/package-root.ts';
 
 /** A module and its variables. They go as JSON, in which `${` is text, so no value is ever read as HCL. */
-export function moduleFiles(module: string, variables: Record<string, unknown>): Record<string, string> {
-  const folder = packaged(`modules/${module}`);
-  const names = readdirSync(folder).filter((name) => name.endsWith('.tf'));
+export function moduleFiles(
+  module: string,
+  variables: Record<string, unknown>,
+  variant?: string,
+): Record<string, string> {
+  const folders = [module, ...(variant ? [`${module}/${variant}`] : [])].map((each) => packaged(`modules/${each}`));
+  const files = folders.flatMap((folder) =>
+    readdirSync(folder)
+      .filter((name) => name.endsWith('.tf'))
+      .map((name) => [name, readFileSync(`${folder}/${name}`, 'utf8')]),
+  );
   const snakeCase = (name: string) => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   const values = Object.entries(variables).map(([name, value]) => [snakeCase(name), value]);
   return {
-    ...Object.fromEntries(names.map((name) => [name, readFileSync(`${folder}/${name}`, 'utf8')])),
+    ...Object.fromEntries(files),
     'terraform.tfvars.json': JSON.stringify(Object.fromEntries(values)),
   };
 }

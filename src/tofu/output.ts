@@ -7,6 +7,8 @@ export interface Progress {
   summary?: { add: number; change: number; remove: number };
   /** The resources that it has begun to create. */
   begun: string[];
+  /** Those of them whose creation has failed. */
+  failed?: string[];
   errors: string[];
 }
 
@@ -44,6 +46,8 @@ export function readOutput(progress: Progress, step: string, line: string): stri
   }
   if (type === 'change_summary') progress.summary = changes;
   if (type === 'apply_start' && hook?.action === 'create') progress.begun.push(hook.resource.addr);
+  if (type === 'apply_errored' && hook?.action === 'create')
+    progress.failed = [...(progress.failed ?? []), hook.resource.addr];
   const isRepeat =
     (type === 'version' && step !== 'init') || (step === 'apply' && /: Plan to |^Plan: /.test(message['@message']));
   if (NOISE.has(type) || isRepeat) return undefined;

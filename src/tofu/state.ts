@@ -10,7 +10,9 @@ const stateSchema = z.object({
         mode: z.string(),
         type: z.string(),
         name: z.string(),
-        instances: z.array(z.object({ index_key: z.union([z.string(), z.number()]).optional() })),
+        instances: z.array(
+          z.object({ index_key: z.union([z.string(), z.number()]).optional(), status: z.string().optional() }),
+        ),
       }),
     )
     .default([]),
@@ -29,10 +31,12 @@ export function outputsOf(state: State | undefined, { sensitive }: { sensitive: 
 }
 
 /** As the log names them. The modules call no others, so an address has no module in it. */
-export function addressesIn(state: State | undefined): string[] {
+export function addressesIn(state: State | undefined, only?: 'tainted'): string[] {
   return (state?.resources ?? [])
     .filter(({ mode }) => mode === 'managed')
     .flatMap(({ type, name, instances }) =>
-      instances.map(({ index_key: key }) => `${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`),
+      instances
+        .filter(({ status }) => !only || status === only)
+        .map(({ index_key: key }) => `${type}.${name}${key === undefined ? '' : `[${JSON.stringify(key)}]`}`),
     );
 }

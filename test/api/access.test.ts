@@ -87,6 +87,21 @@ describe('a key', () => {
     });
   });
 
+  test.each(['admin', 'System', 'ａｄｍｉｎ', 'ad\u200bmin'])(
+    'cannot pass for another actor by the name %j',
+    async (name) => {
+      expect(await gateway.admin.failure('apiKeyCreate', { name, role: 'VIEWER' })).toMatch(
+        /^INVALID_INPUT: name: `admin`/,
+      );
+    },
+  );
+
+  test('that has such a name from the first release is marked as a key', async () => {
+    const key = await gateway.key({ role: 'VIEWER' });
+    await inDatabase(gateway.dataDir, `update api_keys set name = 'admin' where id = '${key.keyId}'`);
+    expect(await key.data('{ viewer { name } }')).toEqual({ viewer: { name: 'admin (a key)' } });
+  });
+
   test('is stored as a hash, which is no token', async () => {
     const { token, keyId } = await gateway.key({ role: 'VIEWER' });
     const [row] = await inDatabase(gateway.dataDir, `select * from api_keys where id = '${keyId}'`);

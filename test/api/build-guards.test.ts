@@ -46,6 +46,35 @@ test('a git Secret that kpack would pass over is refused, with what it lacks', a
   expect(await flawOf('elsewhere')).toContain('needs the annotation kpack.io/git=127.0.0.1:1');
 });
 
+test("a login of the service account's own that kpack would prefer is refused by name", async () => {
+  const at = await lab.newNamespace();
+  const basic = (annotations: object) => ({ type: 'kubernetes.io/basic-auth', stringData: LOGIN, annotations });
+  const legacy = (host: string) => ({
+    type: 'kubernetes.io/dockercfg',
+    stringData: { '.dockercfg': JSON.stringify({ [host]: LOGIN }) },
+  });
+  const git = basic({ 'kpack.io/git': 'https://127.0.0.1:1' });
+  const listed = {
+    ...{ 'a-git': git, 'z-git': git, 'b-other-git': basic({ 'kpack.io/git': '127.0.0.1:2' }) },
+    ...{
+      basic: basic({ 'kpack.io/docker': `http://${lab.host()}/v2/` }),
+      legacy: legacy(lab.host()),
+      'other-legacy': legacy('127.0.0.1:2'),
+    },
+  };
+  await Promise.all(Object.entries({ ...listed, ours: git }).map(([name, secret]) => at.secret(name, secret)));
+  await kube.post(`${at.base}/serviceaccounts`, {
+    metadata: { name: ACCOUNT },
+    secrets: Object.keys(listed).map((name) => ({ name })),
+  });
+  const { message = '' } = await at.refusal(gateway.admin, { source: { git: { ...GIT, secret: 'ours' } } });
+  expect(
+    [...message.matchAll(/would use Secret "(\S+)" .*? in place of (.*?):/g)].map(
+      ([, name, ours]) => `${name}: ${ours}`,
+    ),
+  ).toEqual(['a-git: git Secret "ours"', "basic: the registry's login", "legacy: the registry's login"]);
+});
+
 test('bad input is refused by its argument, and no secret in it is repeated', async () => {
   const at = await lab.newNamespace();
   const git = (more: object) => ({ source: { git: { ...GIT, ...more } } });

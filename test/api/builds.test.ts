@@ -283,3 +283,11 @@ test('builds that share a service account run side by side, and each pod gets on
   await Promise.all(ids.map(settled));
   expect(await at.left()).toEqual(NOTHING);
 });
+
+test('a source that kpack cannot resolve fails the build, though kpack reports no failure', async () => {
+  const at = await lab.newNamespace();
+  const build = await at.start(gateway.admin);
+  await build.report('Unknown', 'ResolverNotReady', 'SourceResolver web-source is not ready');
+  expect((await settledBuild(gateway.admin, build.id)).problems).toMatchObject([{ code: 'SOURCE_NOT_RESOLVED' }]);
+  expect(await at.left()).toEqual(NOTHING);
+});

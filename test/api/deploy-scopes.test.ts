@@ -1,9 +1,11 @@
 import { describe, expect, test } from 'vitest';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { configMap, Deployer, objectOf, plain, yamlOf } from '../harness/deploys.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { runMutation } from '../harness/runs.ts';
 
-const { gateway, kube } = useGateway();
+const { gateway, kube, cluster } = useGateway();
+const { gateway: restricting } = useGateway({ FAIRLEAD_RESTRICT_PREEMPTION: 'true' });
 const NEXT = plain(configMap('next'));
 
 describe('a key for some namespaces', () => {
@@ -67,10 +69,40 @@ describe('a key for some namespaces', () => {
     expect(await partner.refusal([NEXT], { prune: true })).toMatch(/^FORBIDDEN: .*a Role/);
     expect(await partner.client.code(runMutation('deployRollback'), { input: { to: id } })).toBe('FORBIDDEN');
     const dry = await admin.succeed([plain({ ...role, kind: 'ClusterRole' })], { dryRun: true });
-    expect([dry.changes[0]?.diff, (await partner.ended(dry.id)).changes[0]?.diff]).toEqual([
+    expect([dry.changes[0]?.diff, (await partner.ended(dry.id)).changes]).toEqual([
       expect.stringContaining('+kind: ClusterRole'),
-      null,
+      [],
     ]);
+  });
+
+  test('uses no system priority class, and with the setting none that preempts, unless it is open to keys', async () => {
+    const { admin, partner } = await confined();
+    const classes = '/apis/scheduling.k8s.io/v1/priorityclasses';
+    const [urgent, polite] = [uniqueName('urgent'), uniqueName('polite')];
+    await kube.post(classes, { metadata: { name: urgent }, value: 1000 });
+    await kube.post(classes, { metadata: { name: polite }, value: 1000, preemptionPolicy: 'Never' });
+    const strict = admin.as(await restricting.key({ role: 'DEVELOPER', namespaces: [admin.namespace] }));
+    const answers = (at: Deployer) =>
+      Promise.all(
+        ['system-node-critical', urgent, polite].map(
+          async (priorityClassName) =>
+            (await at.refusal([idle({ priorityClassName })], { dryRun: true })).split(':')[0],
+        ),
+      );
+    const accepted = 'it was accepted';
+    expect(await answers(partner)).toEqual(['FORBIDDEN', accepted, accepted]);
+    expect(await answers(strict)).toEqual(['FORBIDDEN', 'FORBIDDEN', accepted]);
+    await kube.patch(`${classes}/${urgent}`, { metadata: { labels: { 'fairlead.dev/open-to-keys': 'true' } } });
+    expect(await answers(strict)).toEqual(['FORBIDDEN', accepted, accepted]);
+  });
+
+  test("is told what the cluster's credentials lack to check it", async () => {
+    const { admin, partner } = await confined();
+    const token = await kube.tokenFor(admin.namespace, [{ verbs: ['*'], resources: ['configmaps'] }]);
+    await gateway.register('plain-role', kubeconfigFor({ ...cluster, token, namespace: admin.namespace }));
+    expect(await partner.refusal([NEXT], { cluster: 'plain-role' })).toMatch(
+      /^FORBIDDEN: the gateway's credentials for the cluster lack `get` on namespaces/,
+    );
   });
 
   test('gets no pull secret of a registry outside its scope', async () => {

@@ -49,6 +49,7 @@ test('credentials are in a Secret that the Job owns, never in its spec, and both
   });
   expect(secret?.metadata?.ownerReferences).toMatchObject([{ uid: job?.metadata?.uid }]);
   expect(JSON.stringify(job)).not.toMatch(new RegExp(`${secretAccessKey}|flk_`));
+  expect(job?.spec?.template.spec?.containers[0]?.resources?.requests).toMatchObject({ 'ephemeral-storage': '4Gi' });
   expect(job?.spec?.template.spec?.volumes).toContainEqual({
     name: 'cache',
     persistentVolumeClaim: { claimName: 'providers' },
@@ -82,6 +83,17 @@ test("an update's credential cannot be deleted while its run lasts, and a cancel
   await startRun(admin, 'runCancel', { run });
   expect(await admin.failure('credentialDelete', { credential })).toBe('OK');
   expect(await admin.data('{ infra(id: "images") { runOn { name } } }')).toEqual({ infra: { runOn: null } });
+});
+
+test('`unsetRunOn` brings later runs back to where the operator chose', async () => {
+  const { admin } = await start({ FAIRLEAD_RUNNER_CLUSTER: '' });
+  const { name, run } = await provisionTest(admin, {}, { runOn: 'lab' });
+  await startRun(admin, 'runCancel', { run });
+  const runOn = () => admin.data(`{ infra(id: "${name}") { runOn { name } } }`);
+  expect(await runOn()).toEqual({ infra: { runOn: { name: 'lab' } } });
+  expect(await admin.failure('infraUpdate', { infra: name, runOn: 'lab', unsetRunOn: true })).toMatch(/^INVALID_INPUT/);
+  const local = await settled(admin, await startRun(admin, 'infraUpdate', { infra: name, unsetRunOn: true }));
+  expect([local.status, await runOn()]).toEqual(['SUCCEEDED', { infra: { runOn: null } }]);
 });
 
 test("another project's cluster never stands in for the operator's default one", async () => {

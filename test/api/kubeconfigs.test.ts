@@ -220,6 +220,15 @@ describe('a kubeconfig that kubectl cannot use', () => {
     ['line 18 of kubeconfig: users.0.user.token: expected string', () => yaml({ user: { token: 12345678 } })],
     ['line 19 of kubeconfig: users.1: its name is given twice', () => yamlOf(twice())],
     ['there is no context "gone"; choose one of "lab"', () => yamlOf({ ...withEntries(), 'current-context': 'gone' })],
+    [
+      'context "lab" has no `context:` key',
+      () => yamlOf({ ...withEntries(), contexts: [{ name: 'lab', cluster: 'lab' }] }),
+    ],
+    [
+      'cluster "lab" has no `cluster:` key',
+      () => yamlOf({ ...withEntries(), clusters: [{ name: 'lab', server: 'a' }] }),
+    ],
+    ['user "lab" has no `user:` key', () => yamlOf({ ...withEntries(), users: [{ name: 'lab', token: 'a' }] })],
     ['names cluster "gone", which is missing', () => yaml({ context: { cluster: 'gone' } })],
     ['not a base64-encoded PEM certificate', () => yaml({ cluster: { 'certificate-authority-data': plane.ca } })],
     ['insecure-skip-tls-verify, not both', () => yaml({ cluster: { 'insecure-skip-tls-verify': true } })],

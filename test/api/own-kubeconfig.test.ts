@@ -155,10 +155,13 @@ describe('an exec plugin', () => {
     const script = `printf '%s\\n' "$1" "$PROFILE" "$FROM_GATEWAY" "$KUBERNETES_EXEC_INFO" > "$0.out"; ${answer}`;
     const more = { args: ['get token'], env: [{ name: 'PROFILE', value: 'shop' }], provideClusterInfo: true };
     const { user, output } = plugin(script, more);
-    expect(await served(await addContext({ user }))).toEqual(['default']);
+    const extensions = [{ name: 'client.authentication.k8s.io/exec', extension: { audience: 'shop' } }];
+    expect(await served(await addContext({ user, cluster: { ...clusterEntry(cluster), extensions } }))).toEqual([
+      'default',
+    ]);
     const [argument, profile, inherited, info = ''] = output().split('\n');
     expect([argument, profile, inherited]).toEqual(['get token', 'shop', 'inherited']);
-    const spec = { interactive: false, cluster: clusterEntry(cluster) };
+    const spec = { interactive: false, cluster: { ...clusterEntry(cluster), config: { audience: 'shop' } } };
     expect(JSON.parse(info)).toEqual({ apiVersion, kind: 'ExecCredential', spec });
   });
 
@@ -182,6 +185,19 @@ describe('an exec plugin', () => {
   test('is not run for a user who has a token', async () => {
     const user = { ...plugin('exit 1').user, token: cluster.token };
     expect(await served(await addContext({ user }))).toEqual(['default']);
+  });
+
+  test('is not run again until its token expires or is rejected', async () => {
+    const expiring = (time: string) => `echo '{"status": {"token": "a", "expirationTimestamp": "${time}"}}'`;
+    const runsFor = async (time: string, ...rejections: boolean[]) => {
+      const { user, output } = plugin(`echo -n . >> "$0.out"; ${expiring(time)}`);
+      const endpoint = new OwnKubeconfig({ KUBECONFIG: files.join(delimiter) }).endpoint(await addContext({ user }));
+      for (const wasRejected of rejections) await endpoint.credentials(wasRejected);
+      return output().length;
+    };
+    expect(await runsFor('2999-01-01T00:00:00Z', false, false, false)).toBe(1);
+    expect(await runsFor('2999-01-01T00:00:00Z', false, true, false)).toBe(2);
+    expect(await runsFor('2001-01-01T00:00:00Z', false, false, false)).toBe(3);
   });
 
   test('that is running is not started a second time', async () => {

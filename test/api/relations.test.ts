@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { useGateway } from '../harness/fixture.ts';
@@ -154,6 +154,35 @@ test('a Service has the pods of its own namespace that match all of its selector
     { pods: { nodes: [] } },
     { pods: { nodes: [{ name: 'both' }] } },
   ]);
+});
+
+test('a node has the events that name it with no uid, or with its name for one', async () => {
+  const name = uniqueName('node');
+  await kube.post('/api/v1/nodes', { metadata: { name }, spec: { unschedulable: true } });
+  onTestFinished(() => kube.deleteIfPossible(`/api/v1/nodes/${name}`));
+  const report = (reason: string, about: object) =>
+    kube.post('/api/v1/namespaces/default/events', {
+      metadata: { generateName: 'node-' },
+      reason,
+      involvedObject: { kind: 'Node', name, ...about },
+    });
+  await Promise.all([
+    report('SystemOOM', {}),
+    report('Rebooted', { uid: name }),
+    report('OfAnother', { kind: 'PersistentVolume' }),
+    report('OfAnEarlier', { uid: 'gone' }),
+  ]);
+  const found = await read<{ events: { nodes: { reason: string }[] } }>(
+    gateway.admin,
+    { kind: 'Node', name },
+    'events { nodes { reason } }',
+  );
+  expect(
+    found?.events.nodes
+      .map(({ reason }) => reason)
+      .filter((each) => each !== 'RegisteredNode')
+      .sort(),
+  ).toEqual(['Rebooted', 'SystemOOM']);
 });
 
 test("an object's events come newest first, page by page", async () => {

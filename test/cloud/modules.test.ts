@@ -71,3 +71,21 @@ describe.each(Object.values(INFRA_KINDS).map(({ module }) => module))('the modul
     expect(tofu(copy, 'test')).toMatch(/Success! [1-9]\d* passed, 0 failed\./);
   });
 });
+
+test("GKE's override for Arm is the module's own node_config, without the taint", () => {
+  const read = (file: string) =>
+    /\n {2}node_config \{.*/s.exec(readFileSync(packaged(`modules/gke/${file}`), 'utf8'))?.[0];
+  const taint = /\n( +#.*\n)* +taint_config \{\n +architecture_taint_behavior = "NONE"\n +\}\n/;
+  expect(read('arm/arm_override.tf')).toMatch(taint);
+  expect(read('arm/arm_override.tf')?.replace(taint, '')).toBe(read('nodes.tf'));
+  const variants = [
+    'c4a-standard-4',
+    't2a-standard-1',
+    'n4a-highmem-2',
+    'a4x-highgpu-4g',
+    'e2-medium',
+    'a2-highgpu-1g',
+    'n2d-standard-2',
+  ].map((machineType) => INFRA_KINDS.GKE.variant?.({ machineType }));
+  expect(variants).toEqual([...Array(4).fill('arm'), ...Array(3).fill(undefined)]);
+});

@@ -23,7 +23,13 @@ beforeAll(async () => {
   kube = new Kube(cluster);
   const { url } = moto;
   gateway = await new TestGateway({
-    ...cloudSettings({ aws: url, googleToken: url, digitalOceanApi: url, digitalOceanOauth: url }),
+    ...cloudSettings({
+      aws: url,
+      googleToken: url,
+      artifactRegistry: url,
+      digitalOceanApi: url,
+      digitalOceanOauth: url,
+    }),
     FAIRLEAD_PROVIDER_MIRROR: await providerMirror(['aws'], console.error),
   }).start();
   await gateway.register('lab', kubeconfigFor(cluster));

@@ -7,6 +7,7 @@ export function cloudSettings(endpoints: Required<CloudEndpoints>): Record<strin
   return {
     AWS_ENDPOINT_URL: endpoints.aws,
     FAIRLEAD_GOOGLE_TOKEN_URL: endpoints.googleToken,
+    FAIRLEAD_ARTIFACT_REGISTRY_API_URL: endpoints.artifactRegistry,
     FAIRLEAD_DIGITALOCEAN_API_URL: endpoints.digitalOceanApi,
     FAIRLEAD_DIGITALOCEAN_REFRESH_URL: endpoints.digitalOceanOauth,
   };

@@ -7,7 +7,8 @@ import type { Client } from './client.ts';
 import { type RunView, runMutation, settled, startRun } from './runs.ts';
 
 export interface DeployView extends RunView {
-  changes: { kind: string; name: string; action: string; diff: string | null }[];
+  changes: { kind: string; name: string; namespace: string | null; action: string; diff: string | null }[];
+  warnings: string[];
 }
 
 const GROUPS: Record<string, string> = {
@@ -28,6 +29,10 @@ export function objectOf(type: string, name: string, fields: object = {}) {
 }
 
 export const configMap = (name: string, data: object = {}) => objectOf('v1 ConfigMap', name, { data });
+
+export function inNamespace<T extends { metadata: object }>(namespace: string, object: T): T {
+  return { ...object, metadata: { ...object.metadata, namespace } };
+}
 
 /** An app with no type. */
 export const plain = (...objects: object[]): AppInput => ({ name: 'plain', main: yamlOf(...objects) });
@@ -64,8 +69,8 @@ export class Deployer {
     return run;
   }
 
-  async rollBack(to: string): Promise<DeployView> {
-    return this.ended(await startRun(this.client, 'deployRollback', { to }));
+  async rollBack(to: string, more: object = {}): Promise<DeployView> {
+    return this.ended(await startRun(this.client, 'deployRollback', { to, ...more }));
   }
 
   /** The mutation's error as `CODE: message`. */
@@ -75,7 +80,7 @@ export class Deployer {
   }
 
   ended(id: string): Promise<DeployView> {
-    return settled(this.client, id, '... on DeployRun { changes { kind name action diff } }');
+    return settled(this.client, id, '... on DeployRun { warnings changes { kind name namespace action diff } }');
   }
 
   async cancel(run: string): Promise<void> {

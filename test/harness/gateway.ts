@@ -107,6 +107,14 @@ export class TestGateway {
     return clusters?.connections[index]?.reflectors;
   }
 
+  /** Does what a build does to be able to push to a repository, for a registry that no kpack could reach. */
+  async pushLogin(name: string, repository: string): Promise<void> {
+    const { registries, logins } = this.#running?.features ?? {};
+    const registry = await registries?.find(OPERATOR, name);
+    if (!registry) throw new Error(`there is no registry "${name}"`);
+    await logins?.push(registry, repository);
+  }
+
   metric(name: string): Promise<number> {
     return readMetric(this.admin, name);
   }

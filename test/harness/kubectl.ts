@@ -14,3 +14,12 @@ export async function kubectl(access: Access, ...args: string[]): Promise<{ fail
     execFile('kubectl', args, { env }, (error, out, err) => resolve({ failed: error !== null, output: out + err }));
   }).finally(() => workspace.remove());
 }
+
+/** `kubectl apply` of these manifests. */
+export async function kubectlApply(access: Access, manifests: string, ...args: string[]) {
+  const workspace = new Workspace('manifests');
+  writeFileSync(workspace.path('all.yaml'), manifests);
+  return kubectl(access, 'apply', '--validate=false', '-f', workspace.path('all.yaml'), ...args).finally(() =>
+    workspace.remove(),
+  );
+}

@@ -90,7 +90,11 @@ export function runnerSuite(driver: RunnerDriver): void {
     await expect.poll(() => driver.remains(gateway, run)).toEqual([]);
 
     const retry = await startRun(admin, 'infraUpdate', { infra: name, spec: { test: { seconds: 0 } } });
-    expect(await settled(admin, retry)).toMatchObject({ status: 'SUCCEEDED', infra: { status: 'READY' } });
+    const problems = [{ code: 'UNTRACKED_RESOURCES', message: expect.stringContaining('terraform_data.wait') }];
+    expect(await settled(admin, retry)).toMatchObject({ status: 'SUCCEEDED', problems, infra: { status: 'READY' } });
+    const later = await startRun(admin, 'infraUpdate', { infra: name, forgetUntracked: true });
+    await startRun(admin, 'runCancel', { run: later });
+    expect((await settled(admin, later)).problems).toEqual([]);
   });
 
   test.for([

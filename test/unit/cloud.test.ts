@@ -28,6 +28,23 @@ async function failureOf(work: Promise<unknown>): Promise<Failure> {
 }
 
 describe('Google Cloud', () => {
+  test("images are listed through Artifact Registry's API, from every page", async () => {
+    const secret = readSecret(clouds.googleInput());
+    const add = (at: string, name: string, packages: string[], format = 'DOCKER') =>
+      clouds.artifacts.set(`projects/${at}/repositories/${name}`, { format, packages });
+    const here = 'shop-123456/locations/europe-west1';
+    add(here, 'apps', ['api', 'team/web', 'worker']);
+    add(here, 'jars', ['library'], 'MAVEN');
+    add(here, 'empty', []);
+    add('example.com:shop/locations/europe', 'eu.gcr.io', ['old']);
+    const images = ['api', 'team/web', 'worker'].map((name) => `shop-123456/apps/${name}`);
+    for (const prefix of ['', 'shop-123456', 'shop-123456/apps/team'])
+      expect(await cloud.repositories(secret, 'europe-west1-docker.pkg.dev', prefix)).toEqual(images);
+    expect(await cloud.repositories(secret, 'eu.gcr.io', 'example.com/shop')).toEqual(['example.com/shop/old']);
+
+    clouds.fail('artifacts', { status: 403, body: { error: { message: 'Permission denied' } } });
+    expect((await failureOf(cloud.repositories(secret, 'gcr.io'))).message).toContain('roles/artifactregistry.reader');
+  });
   test("a cluster's token has the plugin's scopes and lasts as long as Google says", async () => {
     clouds.lifetimes.google = 1800;
     const { token, expiresAt } = await cloud.clusterToken(readSecret(clouds.googleInput()), { provider: 'GOOGLE' });

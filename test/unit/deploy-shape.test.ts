@@ -20,7 +20,7 @@ const POD = 'spec.template.spec';
 
 async function shape(inputs: AppInput[], droplet?: Droplet) {
   const read = inputs.map((input, index) => readApp(`apps.${index}`, input, droplet, new NodeBudget(10_000)));
-  const items = itemsOf(shapeDeploy({ namespace: 'demo', name: 'shop' }, await Promise.all(read), REGISTRIES));
+  const items = itemsOf(shapeDeploy({ namespace: 'demo', name: 'shop' }, await Promise.all(read), REGISTRIES).stages);
   const names = items.map(({ manifest }) => `${manifest.kind}/${manifest.metadata.name}`);
   return { names, at: (name: string, path: string) => valueAt(items[names.indexOf(name)]?.manifest, path.split('.')) };
 }
@@ -161,10 +161,7 @@ test.for<[Partial<AppInput>, string]>([
     { main: yamlOf(deployment({ template: { spec: { containers: 'web' } } })) },
     'line 1: spec.template.spec.containers: expected array',
   ],
-  [
-    { pre: yamlOf({ ...configMap('a'), metadata: { name: 'a', namespace: 'other' } }) },
-    'names namespace "other", but the deploy is to "demo"',
-  ],
+  [{ pre: yamlOf({ ...configMap('a'), metadata: { name: 'a', namespace: 'Not/One' } }) }, 'names no valid namespace'],
   [
     { post: yamlOf(deployment({})) },
     'post, document 1, line 1: Deployment "web" is also in app "web", where it differs',

@@ -50,6 +50,31 @@ describe('values are read as kubectl reads them', () => {
     await expectAgreement(words.map((each) => `- ${each}`).join('\n'));
   });
 
+  test('comments with no space before them, and quotes and brackets that go on without indentation', async () => {
+    await expectAgreement(
+      [
+        '  a: "1"# one',
+        '  b: [1]# two',
+        '  c: "one',
+        '  two"',
+        "  d: 'one",
+        "two'",
+        '  e: [one,',
+        '  two',
+        'three, {a:',
+        '  b}',
+        ']',
+        '  f:',
+        '  - "x',
+        '  y"',
+        '  - z',
+        '  g: |',
+        '    "open',
+        '  h: end',
+      ].join('\n'),
+    );
+  });
+
   test('anchors, merges, repeated keys, and keys that are not text', async () => {
     await expectAgreement(`
   base: &base {a: 1, b: 2}
@@ -119,6 +144,11 @@ test.for([
     `${JSON.stringify(json('a'), null, 2)}\n${JSON.stringify(json('b'))}\n`,
     ['a 1:1', 'b 2:8'],
   ],
+  [
+    'files that were joined',
+    `\ufeff${named('a')}---\n\ufeff${named('b')}\ufeff---\n${named('c')}`,
+    ['a 1:1', 'b 2:5', 'c 3:9'],
+  ],
   ['a JSON array', JSON.stringify([json('a'), json('b')]), ['a 1:1', 'b 1:1']],
 ] as const)('%s gives its objects and their places', async ([, text, names]) => {
   expect(await namesIn(text)).toEqual(names);
@@ -142,12 +172,23 @@ test.for([
   expect(await faultIn(text)).toContain(message);
 });
 
+test.for([
+  'stringData: {password:SEKRET}',
+  'stringData: {password: a,SEKRET}',
+  'data: {password=SEKRET: 1}',
+  'stringData:\n  password:SEKRET',
+  'password=SEKRET:',
+])('a slip that makes a key of a value is refused unquoted: %s', async (text) => {
+  const fault = await faultIn(`${named('a').replace('ConfigMap', 'Secret')}${text}\n`);
+  expect([fault.split(' ')[0], fault.includes('SEKRET')]).toEqual(['INVALID_INPUT', false]);
+});
+
 test('aliases count as what they expand to, long text by its length', async () => {
   const aliased = (value: string) => `${named('a')}a: &a ${value}\nb: [${Array(100).fill('*a')}]\n`;
   expect(await faultIn(aliased('short'), 1000)).toBe('it was read');
   for (const value of [`[${Array(10).fill(1)}]`, 'x'.repeat(200)]) {
     expect(await faultIn(aliased(value), 1000)).toBe(
-      'LIMIT_EXCEEDED main, document 1, line 5: with their aliases expanded, the manifests have over 1000 nodes',
+      'LIMIT_EXCEEDED main, document 1, line 5: with their aliases expanded, the manifests have over 1000 nodes (FAIRLEAD_MAX_YAML_NODES)',
     );
   }
   expect(await faultIn(`[${'1,'.repeat(1_000_000)}]`)).toMatch(

@@ -15,6 +15,10 @@ mock_provider "aws" {
     defaults = { supported_architectures = ["i386", "x86_64"] }
   }
 
+  mock_data "aws_eks_addon_version" {
+    defaults = { version = "v1.34.0-eksbuild.2" }
+  }
+
   mock_resource "aws_iam_role" {
     defaults = { arn = "arn:aws-us-gov:iam::123456789012:role/mock" }
   }
@@ -86,6 +90,11 @@ run "makes_a_cluster_with_private_nodes" {
   assert {
     condition     = aws_eks_node_group.this.scaling_config[0].desired_size == 3 && aws_eks_node_group.this.ami_type == "AL2023_x86_64_STANDARD"
     error_message = "The nodes are not as specified."
+  }
+
+  assert {
+    condition     = aws_eks_addon.this["kube-proxy"].addon_version == "v1.34.0-eksbuild.2" && data.aws_eks_addon_version.default["kube-proxy"].kubernetes_version == aws_eks_cluster.this.version
+    error_message = "The add-ons would not follow the cluster's version."
   }
 
   assert {

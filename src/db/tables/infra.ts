@@ -27,6 +27,8 @@ export const infras = pgTable(
     whole: boolean().notNull().default(false),
     /** The outputs that are not sensitive. Null until an apply has succeeded. */
     outputs: jsonb().$type<Record<string, unknown>>(),
+    /** What runs may have left in the cloud that the state lacks. It stays until somebody says that it is dealt with. */
+    untracked: text().array().notNull().default([]),
     clusterId: clusterId(),
     registryId: text().references(() => registries.id, { onDelete: 'set null' }),
     createdAt: createdAt(),

@@ -70,6 +70,8 @@ export const runLines = pgTable(
     time: instant().notNull(),
     step: text().notNull(),
     text: text().notNull(),
+    /** Null for a line about the run's own namespace, and empty for one about a cluster-wide object. */
+    namespace: text(),
   },
   (table) => [primaryKey({ columns: [table.runId, table.number] })],
 );

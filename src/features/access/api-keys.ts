@@ -6,7 +6,7 @@ import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { checkName, checkNamespace, isPrintable } from '../../lib/names.ts';
 import type { AuditedMutation } from './audited-mutation.ts';
-import { type Caller, type Role, requireRole, type Scope, seesProject, widerList } from './caller.ts';
+import { type Caller, isReservedName, type Role, requireRole, type Scope, seesProject, widerList } from './caller.ts';
 import type { Sessions } from './sessions.ts';
 import { hashToken, newToken } from './tokens.ts';
 
@@ -47,6 +47,8 @@ export class ApiKeys {
 
   async create(audit: AuditedMutation, input: NewKey): Promise<{ apiKey: ApiKey; token: string }> {
     requireRole(audit.caller, 'ADMIN');
+    if (isReservedName(input.name))
+      throw invalid('name', '`admin` and `system` stand for the admin token and the gateway');
     const token = newToken();
     const namespaces = scopeList('namespaces', input.namespaces)?.map((name) => checkNamespace('namespaces', name));
     const apiKey: ApiKey = {

@@ -38,6 +38,12 @@ export const OPERATOR: Caller = {
 /** The gateway itself, at work in the background. */
 export const SYSTEM: Caller = { ...OPERATOR, id: 'system', name: 'system' };
 
+/** Whether a key's name reads like that of the admin token or of the gateway, in any case or width. */
+export function isReservedName(name: string): boolean {
+  const plain = name.normalize('NFKC').replace(/[\s\p{Default_Ignorable_Code_Point}]/gu, '');
+  return [OPERATOR.name, SYSTEM.name].includes(plain.toLowerCase());
+}
+
 /** A caller with the same permissions and no identity, for a result that others will be sent too. */
 export function anonymous({ projectId, role, clusters, namespaces, registries }: Permissions): Caller {
   return { id: '', name: '', expiresAt: null, projectId, role, clusters, namespaces, registries };

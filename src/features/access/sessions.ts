@@ -3,7 +3,7 @@ import type { Sql } from '../../db/sql.ts';
 import { apiKeys } from '../../db/tables/access.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Log } from '../../lib/log.ts';
-import { type Caller, OPERATOR } from './caller.ts';
+import { type Caller, isReservedName, OPERATOR } from './caller.ts';
 import { hashToken, looksLikeKey } from './tokens.ts';
 
 /** An authenticated caller. The session ends when its key is revoked or expires. */
@@ -100,7 +100,9 @@ export class Sessions {
     if (!key) return undefined;
     // A refresh that began meanwhile did not look at this key, which may be the one that was revoked.
     if (refreshes !== this.#refreshes) return this.#load(hash);
-    const { id, name, expiresAt, projectId, role, clusters, namespaces, registries } = key;
+    const { id, expiresAt, projectId, role, clusters, namespaces, registries } = key;
+    // Such names are refused, but the first release took them.
+    const name = isReservedName(key.name) ? `${key.name} (a key)` : key.name;
     const caller = { id, name, expiresAt, projectId, role, clusters, namespaces, registries };
     const session = this.#byHash.get(hash) ?? new Session(caller);
     this.#byHash.set(hash, session);

@@ -88,8 +88,8 @@ export class BuildRuns implements RunKind<BuildInput, State, BuildDetails> {
   async #submit(context: BuildContext, target: BuildTarget): Promise<State> {
     const { run, input, signal, save } = context;
     const spec = input.order;
-    const serviceBindings = await preflight(target.client, spec);
     const registry = await this.#registry(context);
+    const serviceBindings = await preflight(target.client, spec, registry);
     const repository = repositoryOf(registry, spec);
     const login = await this.deps.logins.push(registry, repository);
     const ensured = await this.deps.pullSecrets.ensure(backgroundContext(input.caller), target.client, spec.namespace, [

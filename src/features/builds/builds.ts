@@ -43,7 +43,7 @@ export class Builds {
       const spec = readBuildSpec(input, this.defaultBuilder);
       checkTimeout(timeoutSeconds, TIMEOUT_SECONDS);
       const registry = await registries.require(audit.caller, projectId, input.registry);
-      await preflight(client, spec);
+      await preflight(client, spec, registry);
       return {
         kind: 'build',
         target: `build ${clusterId}/${namespace}/${app}`,

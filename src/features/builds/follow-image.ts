@@ -4,13 +4,13 @@ import type { LogTopics } from '../logs/log-topics.ts';
 import { findResource } from '../resources/find.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { type OutputState, withOutput } from '../runs/pod-output.ts';
-import { type Run, type RunContext, RunFailure } from '../runs/run.ts';
+import { type Run, type RunContext, RunFailure, withLines } from '../runs/run.ts';
 import { GracePeriod } from '../workloads/grace-period.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import { problemsOfPod } from '../workloads/problems.ts';
 import type { Pod } from '../workloads/workloads.ts';
 import type { BuildTarget } from './build-target.ts';
-import { echoesInput, IMAGE, type Image, imageName, type PushedImage, resultOf } from './kpack.ts';
+import { echoesInput, IMAGE, type Image, imageName, type PushedImage, resultOf, unresolvedSource } from './kpack.ts';
 
 type FollowContext = RunContext<unknown, OutputState, object>;
 
@@ -56,10 +56,12 @@ async function look(
   const pod = await target.podOf(id);
   if (pod && pod.metadata.name !== followed) return { pod: pod.metadata.name };
   const result = resultOf(image);
-  if (result || !pod || hasFinished(pod)) return result;
-  const problems = await problemsOf(target, pod);
+  if (result) return result;
+  const isRunning = pod && !hasFinished(pod);
+  const problems = isRunning ? await problemsOf(target, pod) : unresolvedSource(image);
   if (!gracePeriod.hasExpired(problems)) return undefined;
-  throw new RunFailure(`the build's pod is stuck: ${problems.map(({ message }) => message).join('; ')}`, problems);
+  const causes = problems.map(({ message }) => message).join('; ');
+  throw new RunFailure(isRunning ? `the build's pod is stuck: ${causes}` : causes, problems);
 }
 
 function problemsOf({ client: { caller, cluster } }: BuildTarget, object: Pod): Promise<Problem[]> {
@@ -67,11 +69,5 @@ function problemsOf({ client: { caller, cluster } }: BuildTarget, object: Pod): 
 }
 
 function withoutEcho(context: FollowContext): FollowContext {
-  return {
-    ...context,
-    get state() {
-      return context.state;
-    },
-    save: ({ state, lines }) => context.save({ state, lines: lines?.filter((line) => !echoesInput(line)) }),
-  };
+  return withLines(context, (lines) => lines.filter((line) => !echoesInput(line)));
 }

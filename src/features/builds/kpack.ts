@@ -84,6 +84,13 @@ export function resultOf({ metadata, status }: Image): PushedImage | Problem | u
   return digest ? { image, digest, stack: latestStack || undefined } : failureOf('Ready', 'but no image by digest');
 }
 
+/** kpack reports no failure for a source that it cannot resolve, as with an unusable SSH key: it tries for ever. */
+export function unresolvedSource({ status }: Image): Problem[] {
+  const isWaiting = status?.conditions?.some(({ type, reason }) => type === 'Ready' && reason === 'ResolverNotReady');
+  const hint = "Check the git URL, and the Secret's key or password. The log of kpack's controller has the cause.";
+  return isWaiting ? [{ code: 'SOURCE_NOT_RESOLVED', message: 'kpack cannot resolve the source', hint }] : [];
+}
+
 function failureOf(reason: string, said = ''): Problem {
   // kpack ends with a kubectl command for a pod that is about to be deleted.
   const words = quote(said.replace(/: For more info use .*/s, '').replaceAll('Error: ', ''));

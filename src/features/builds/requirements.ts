@@ -15,6 +15,8 @@ export interface PreflightResult {
   hasNamespace: boolean;
   account: Account | undefined;
   secrets: Secret[];
+  /** The account's Secrets whose login kpack would push with, in place of the registry's own. */
+  conflictingLogins: string[];
 }
 
 /** A Secret with this label is bound to every build of the app that its value names. */
@@ -32,6 +34,12 @@ export function* unmetRequirements(spec: BuildSpec, found: PreflightResult): Gen
   const { namespace, source, builder, serviceAccount } = spec;
   const { account, secrets } = found;
   const issue = (path: string, message: string) => ({ path: path.split('.'), message });
+  const listed = listedBy(account, secrets);
+  const clash = (name: string, ours: string) =>
+    issue(
+      'serviceAccount',
+      `kpack would use Secret "${name}" of service account "${serviceAccount}" in place of ${ours}: take it off the account, or name another account`,
+    );
   function* need(path: string, what: string, name: string, flawOf?: (secret: Secret) => string | undefined) {
     const secret = secrets.find(({ metadata }) => metadata.name === name);
     const flaw = secret ? flawOf?.(secret) : `is not in namespace "${namespace}"`;
@@ -44,8 +52,13 @@ export function* unmetRequirements(spec: BuildSpec, found: PreflightResult): Gen
   if ('reference' in source) {
     for (const name of source.pullSecrets) yield* need('source.image.pullSecrets', 'pull secret', name, pullFlaw);
   } else if (source.secret) {
-    yield* need('source.git.secret', 'git Secret', source.secret, (secret) => gitFlaw(source, secret));
+    const wanted = source.secret;
+    yield* need('source.git.secret', 'git Secret', wanted, (secret) => gitFlaw(source, secret));
+    // kpack takes the first by name of those that fit the host.
+    const conflicting = listed.filter((secret) => secret.metadata.name < wanted && !gitFlaw(source, secret));
+    for (const { metadata } of conflicting) yield clash(metadata.name, `git Secret "${wanted}"`);
   }
+  for (const name of found.conflictingLogins) yield clash(name, "the registry's login");
   for (const name of serviceBindingsOf(spec, secrets))
     yield* need('serviceBindings', 'binding Secret', name, serviceBindingFlaw);
   for (const name of new Set(
@@ -53,6 +66,12 @@ export function* unmetRequirements(spec: BuildSpec, found: PreflightResult): Gen
   )) {
     yield* need('serviceAccount', `service account "${serviceAccount}" lists a Secret that kpack must read, and`, name);
   }
+}
+
+/** The Secrets that the account lists of its own. */
+export function listedBy(account: Account | undefined, secrets: Secret[]): Secret[] {
+  const names = account ? ownSecrets(account, 'secrets') : [];
+  return secrets.filter(({ metadata }) => names.includes(metadata.name));
 }
 
 function pullFlaw({ type = '' }: Secret): string | undefined {

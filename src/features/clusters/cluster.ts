@@ -21,6 +21,8 @@ export class Cluster {
   constructor(
     public record: ClusterRecord,
     private readonly connection: ClusterConnection,
+    /** Whether keys for some namespaces may use a priority class that preempts only if it is labelled open. */
+    readonly restrictsPreemption: boolean,
   ) {}
 
   get id(): string {

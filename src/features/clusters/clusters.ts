@@ -21,7 +21,7 @@ export class Clusters {
   constructor(
     private readonly sql: Sql,
     private readonly endpoints: EndpointResolver,
-    private readonly settings: ConnectionSettings,
+    private readonly settings: ConnectionSettings & { restrictsPreemption: boolean },
   ) {}
 
   get connections(): ClusterConnection[] {
@@ -106,7 +106,8 @@ export class Clusters {
       entry.cluster.record = record;
     } else {
       const connection = new ClusterConnection(endpoint(), this.settings);
-      this.#entries.set(record.id, { cluster: new Cluster(record, connection), connection });
+      const cluster = new Cluster(record, connection, this.settings.restrictsPreemption);
+      this.#entries.set(record.id, { cluster, connection });
     }
   }
 

@@ -1,8 +1,9 @@
 import type { V1Secret, V1Service } from '@kubernetes/client-node';
+import type { Collection } from '../../kube/client/collection.ts';
 import { KINDS, type Kind, qualifiedName } from '../../kube/kinds.ts';
-import type { Wire } from '../../kube/objects.ts';
-import { Failure, unless } from '../../lib/errors.ts';
-import type { Permissions } from '../access/caller.ts';
+import { type KubeObject, valueAt, type Wire } from '../../kube/objects.ts';
+import { Failure, failedWith, unless } from '../../lib/errors.ts';
+import { type Permissions, SYSTEM, seesNamespace } from '../access/caller.ts';
 import type { ClusterClient } from './cluster.ts';
 
 // What a key for some namespaces may put into them. The gateway acts with the cluster's own credentials, so without
@@ -47,7 +48,9 @@ export function requireAllowedObject(caller: Permissions, kind: Kind, { metadata
 
 export async function requirePodSecurity(client: ClusterClient, namespace: string): Promise<void> {
   if (client.caller.namespaces === null) return;
-  const found = await unless(client.collection(KINDS.Namespace, undefined).get(namespace), 'NOT_FOUND');
+  if (!seesNamespace(client.caller, namespace))
+    throw new Failure('FORBIDDEN', `namespace "${namespace}" is outside the key's scope`);
+  const found = await readForRule(client.collection(KINDS.Namespace, undefined), namespace);
   if (['baseline', 'restricted'].includes(found?.metadata.labels?.[POD_SECURITY_LABEL] ?? '')) return;
   throw refusal(
     `run pods in "${namespace}", which does not enforce Pod Security`,
@@ -63,13 +66,38 @@ export async function requireOpenAccount(
   defaultName = 'default',
 ) {
   if (client.caller.namespaces === null || name === defaultName) return;
-  const account = await unless(
-    client.collection(await client.kind('serviceaccounts'), namespace).get(name),
-    'NOT_FOUND',
-  );
+  const account = await readForRule(client.collection(await client.kind('serviceaccounts'), namespace), name);
   if (account?.metadata.labels?.[OPEN_LABEL] === 'true') return;
   throw refusal(
     `use service account "${name}"`,
     `the cluster's admin can run \`kubectl label --namespace ${namespace} serviceaccount ${name} ${OPEN_LABEL}=true\``,
   );
+}
+
+/** Refuses a priority class whose pods could evict other tenants' pods, unless it is labelled open to keys. */
+export async function requireOpenPriorityClass({ caller, cluster }: ClusterClient, name: string): Promise<void> {
+  const isSystem = name.startsWith('system-');
+  if (caller.namespaces === null || !(isSystem || cluster.restrictsPreemption)) return;
+  const system = cluster.for(SYSTEM);
+  const found = await readForRule(
+    system.collection(await system.kind('priorityclasses.scheduling.k8s.io'), undefined),
+    name,
+  );
+  const isHarmless = !isSystem && valueAt(found, ['preemptionPolicy']) === 'Never';
+  if (isHarmless || found?.metadata.labels?.[OPEN_LABEL] === 'true') return;
+  throw refusal(
+    `use priority class "${name}"`,
+    `the cluster's admin can run \`kubectl label priorityclass ${name} ${OPEN_LABEL}=true\``,
+  );
+}
+
+/** Reads an object that a rule depends on. Without it the rule cannot be checked, so the key is refused. */
+async function readForRule(collection: Collection, name: string): Promise<KubeObject | undefined> {
+  try {
+    return await unless(collection.get(name), 'NOT_FOUND');
+  } catch (error) {
+    if (!failedWith(error, 'FORBIDDEN')) throw error;
+    const lacking = `the gateway's credentials for the cluster lack \`get\` on ${qualifiedName(collection.kind)}`;
+    throw new Failure('FORBIDDEN', `${lacking}, which it needs to check a key for some namespaces: grant them that`);
+  }
 }

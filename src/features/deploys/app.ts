@@ -6,7 +6,7 @@ import { parseImage } from '../../oci/address.ts';
 import { type Droplet, launchOf } from '../builds/droplet.ts';
 import type { AppType } from './deploy.ts';
 
-const PARTS = ['pre', 'main', 'post'] as const;
+export const PARTS = ['pre', 'main', 'post'] as const;
 export type Part = (typeof PARTS)[number];
 
 export interface AppInput extends Partial<Record<Part, string>> {

@@ -1,9 +1,10 @@
+import { applyObject } from '../../kube/apply/apply-object.ts';
 import { ApiError } from '../../kube/client/api-error.ts';
 import { retryClusterOutages } from '../../kube/client/outages.ts';
 import type { Writer } from '../../kube/client/writer.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
-import { type Manifest, mergedAt } from '../../kube/manifests/manifest.ts';
-import { ownerOf as controllerOf, type KubeObject, objectKey } from '../../kube/objects.ts';
+import type { Manifest } from '../../kube/manifests/manifest.ts';
+import { ownerOf as controllerOf, type KubeObject, objectKey, valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import { backoff, retry } from '../../lib/retry.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
@@ -11,10 +12,12 @@ import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import type { Pod } from '../workloads/workloads.ts';
 import type { Write } from './change.ts';
-import { DEPLOY_LABEL, type DeployTarget, type Item, isClaim, isJob } from './deploy.ts';
+import { growClaim } from './claim.ts';
+import { DEPLOY_LABEL, type DeployName, type DeployTarget, type Item, isClaim, isJob } from './deploy.ts';
 import { desired, isOwnedBy, ownerOf } from './desired.ts';
 import { type Found, findItem } from './find.ts';
 import { isImmutable, isSchemaMismatch, withItemErrors } from './item-errors.ts';
+import { namespaceOf, referenceTo } from './namespaces.ts';
 
 /** An item that the caller may write, with the body to send. */
 export interface Prepared extends Found {
@@ -25,10 +28,8 @@ export interface Prepared extends Found {
 }
 
 /** Not the manager of the gateway's other writes, so that an apply removes only what an apply has set. */
-export const APPLY = { fieldManager: 'fairlead-deploy', force: true };
-export const CREATE = { fieldManager: APPLY.fieldManager, fieldValidation: 'Strict' };
-/** No object has this resourceVersion, and the server ignores it for one that it creates. */
-const ABSENT = '1';
+export const FIELD_MANAGER = 'fairlead-deploy';
+export const CREATE = { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict' };
 const ATTEMPTS = 7;
 
 export function writerOf({ client, namespace }: Pick<DeployTarget, 'client' | 'namespace'>, kind: Kind): Writer {
@@ -36,17 +37,40 @@ export function writerOf({ client, namespace }: Pick<DeployTarget, 'client' | 'n
 }
 
 export async function prepare(target: DeployTarget, item: Item): Promise<Prepared> {
-  const found = await findItem(target.client, target.namespace, item, target.items);
+  const { manifest } = item;
+  const { client } = target;
+  const found = await findItem(client, target, item, target.items);
   const { kind, live } = found;
-  const owner = live && ownerOf(live);
-  if (owner && !isOwnedBy(target, live) && !isClaim(live)) {
-    throw new Failure('CONFLICT', `it belongs to deploy "${owner}". To hand it over, remove its label ${DEPLOY_LABEL}`);
-  }
+  if (live && !isClaim(live)) requireNotOthers(target, live);
   if (live?.metadata.deletionTimestamp && item.runs?.type !== 'JOB') {
     throw new Failure('CONFLICT', 'it is being deleted: deploy again once it has gone');
   }
-  const unchanged = { kind, name: item.manifest.metadata.name, before: live, after: live };
-  return { ...found, writer: writerOf(target, kind), body: desired(item, kind.namespaced, live, target), unchanged };
+  const writer = writerOf({ client, namespace: namespaceOf(target, manifest) }, kind);
+  const body = desired(item, kind.namespaced, live, target);
+  const [stated, kept] = [manifest, body].map((each) => valueAt(each, ['spec', 'replicas']) ?? undefined);
+  if (stated !== undefined && stated !== kept)
+    writer.warnings.add(`it has an autoscaler, so its replicas are not set to ${stated}`);
+  const { name, namespace } = referenceTo(target, manifest);
+  return { ...found, writer, body, unchanged: { kind, name, namespace, before: live, after: live } };
+}
+
+function requireNotOthers(deploy: DeployName, live: KubeObject): void {
+  const owner = ownerOf(live);
+  if (!owner || isOwnedBy(deploy, live)) return;
+  // The readers of the object's namespace see this, and need not be readers of its owner's.
+  const { namespace } = live.metadata;
+  const who = !namespace || owner.startsWith(`${namespace}/`) ? `deploy "${owner}"` : 'a deploy of another namespace';
+  throw new Failure('CONFLICT', `it belongs to ${who}. To hand it over, remove its label ${DEPLOY_LABEL}`);
+}
+
+/** Sends a prepared item, or with `dryRun` tries it. */
+export async function send(target: DeployTarget, item: Item, prepared: Prepared, dryRun?: 'All'): Promise<Write> {
+  const { live, writer, body, unchanged } = prepared;
+  const options = { fieldManager: FIELD_MANAGER, dryRun };
+  const after = await (live && isClaim(live)
+    ? growClaim(writer, live, item.manifest, { ...options, isOthers: !!ownerOf(live) && !isOwnedBy(target, live) })
+    : applyObject(writer, live, body, options));
+  return { ...unchanged, after, sent: body, warnings: [...writer.warnings] };
 }
 
 /** Applies an item only over the object that was looked at, so that neither its owner nor its replicas can have changed. */
@@ -55,14 +79,13 @@ export function apply(target: DeployTarget, item: Item, signal: AbortSignal): Pr
   const attempt = async (): Promise<Write> => {
     mayRetry = false;
     signal.throwIfAborted();
-    const { live, writer, body, unchanged, definition } = await prepare(target, item);
-    if (live && isClaim(live)) return unchanged;
-    const sent = mergedAt(body, ['metadata'], { resourceVersion: live?.metadata.resourceVersion ?? ABSENT });
+    const prepared = await prepare(target, item);
+    const { live, definition } = prepared;
     try {
-      return { ...unchanged, after: await writer.patch(unchanged.name, 'apply', sent, APPLY), sent, isReplacement };
+      return { ...(await send(target, item, prepared)), isReplacement };
     } catch (error) {
       const isOutdatedJob = live !== undefined && isJob(live) && isImmutable(error);
-      if (isOutdatedJob) await removeJob(target, unchanged.name, live, signal);
+      if (isOutdatedJob) await removeJob(target, item.manifest, live, signal);
       isReplacement ||= isOutdatedJob;
       mayRetry = isOutdatedJob || isTransient(error, definition !== undefined);
       throw error;
@@ -86,12 +109,14 @@ function isTransient(error: unknown, isOfOwnKind: boolean): boolean {
 /** Resolves once no Job has the name, and no pod of one that had it is still running. */
 export async function removeJob(
   target: DeployTarget,
-  name: string,
+  manifest: Manifest,
   job: KubeObject | undefined,
   signal: AbortSignal,
 ): Promise<void> {
-  const { client, namespace } = target;
-  if (job) await unless(writerOf(target, KINDS.Job).delete(name, { uid: job.metadata.uid }), 'NOT_FOUND');
+  const { client } = target;
+  const [namespace, { name }] = [namespaceOf(target, manifest), manifest.metadata];
+  if (job)
+    await unless(writerOf({ client, namespace }, KINDS.Job).delete(name, { uid: job.metadata.uid }), 'NOT_FOUND');
   const isLeft = (pod: Pod) =>
     controllerOf(pod)?.kind === 'Job' && controllerOf(pod)?.name === name && !hasFinished(pod);
   await waitOnMirrors(client, { kinds: [KINDS.Job, KINDS.Pod], namespace }, signal, async () => {

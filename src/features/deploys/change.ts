@@ -11,12 +11,16 @@ import type { DeployChange } from './deploy.ts';
 export interface Write {
   kind: Kind;
   name: string;
+  /** Only if it is another than the deploy's. */
+  namespace?: string;
   /** With a Secret's values. */
   before?: Manifest;
   after?: Manifest;
   /** What was sent, which tells a Secret's new values: the answer has them masked. */
   sent?: Manifest;
   isReplacement?: boolean;
+  /** The API server's, and the differences that were left. */
+  warnings?: string[];
 }
 
 const MAX_DIFF_LENGTH = 100_000;
@@ -28,7 +32,15 @@ export function changeOf(write: Write, withDiff = false): DeployChange {
   const [before, after] = [write.before && shown(write.before), write.after && shown(write.after, write)];
   const action = actionOf(before, after, write.isReplacement);
   const diff = withDiff && action !== 'UNCHANGED' ? diffOf(`${kind}/${write.name}`, before, after) : undefined;
-  return { group, kind, name: write.name, action, isNamespaced, diff };
+  return {
+    group,
+    kind,
+    name: write.name,
+    namespace: isNamespaced ? write.namespace : undefined,
+    action,
+    isNamespaced,
+    diff,
+  };
 }
 
 function actionOf(before?: object, after?: object, isReplacement = false): DeployChange['action'] {

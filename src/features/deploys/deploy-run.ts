@@ -3,32 +3,41 @@ import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { unless } from '../../lib/errors.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { LogTopics } from '../logs/log-topics.ts';
 import type { PullSecrets } from '../pull-secrets/pull-secrets.ts';
+import { pullSecretName } from '../pull-secrets/secret.ts';
 import type { Registries } from '../registries/registries.ts';
-import { linesOf, type RunKind } from '../runs/run.ts';
+import { linesOf, type Run, type RunKind } from '../runs/run.ts';
+import { aboutNamespace } from '../runs/visibility.ts';
 import { apply, writerOf } from './apply.ts';
 import { changeOf, type Write } from './change.ts';
 import {
-  type DeployChange,
   type DeployContext,
   type DeployDetails,
   type DeployInput,
+  type DeployName,
   type DeployState,
   type DeployTarget,
-  isApplied,
+  type DeployWarning,
+  type Item,
   isDefinition,
   itemsOf,
   targetOf,
+  titleOf,
+  workloadsAmong,
 } from './deploy.ts';
 import { dryRunAll } from './dry-run.ts';
-import { inventoryOf, type Leftover, lastInventory, leftovers } from './inventory.ts';
-import { withItemErrors } from './item-errors.ts';
+import { reasonToSkip } from './hooks.ts';
+import { inventoryOf, isInstalled, lastInventory } from './inventory.ts';
 import { JobStep } from './job.ts';
-import { namespaceAmong, preflight } from './preflight.ts';
-import { describeChange, record } from './progress.ts';
+import { itemsIn, itemVisibleIn, keyOf, namespaceAmong, namespacesOf, referenceTo, unlessOwn } from './namespaces.ts';
+import { preflight } from './preflight.ts';
+import { linesOfChange, record, warningsOf, withWarnings } from './progress.ts';
+import { previewPrune, prune } from './prune.ts';
 import { awaitDefinition, awaitRollouts } from './rollout.ts';
+import { sourcesIn } from './shape.ts';
 
 interface Dependencies {
   sql: Sql;
@@ -38,8 +47,14 @@ interface Dependencies {
   logTopics: LogTopics;
 }
 
-/** Work that is safe to repeat, under the name that its lines have in the log. */
-type Step = [name: string, work: () => Promise<Write> | Promise<void>];
+/** Work that is safe to repeat. */
+interface Step {
+  /** The name that its lines have in the log. */
+  name: string;
+  /** The namespace that it is about, if not the deploy's own. */
+  about?: string;
+  work(context: DeployContext): Promise<Write> | Promise<void>;
+}
 
 /** Validates all of a deploy, and then takes its steps in order, counting each so that another worker can carry on. */
 export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetails> {
@@ -49,46 +64,58 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
   ) {}
 
   async perform(context: DeployContext) {
-    const { run, input, signal } = context;
+    const { run, input } = context;
     const client = await this.deps.clusters.clientFor(input.caller, run.clusterId ?? '');
-    const namespace = run.namespace ?? '';
+    const deploy = { namespace: run.namespace ?? '', name: run.name };
     const target: DeployTarget = {
-      ...{ client, namespace, name: run.name, items: itemsOf(input.stages) },
-      facts:
-        context.state?.facts ??
-        (await retryClusterOutages(signal, () => preflight(client, { namespace, name: run.name }, input))),
+      ...{ ...deploy, client, items: itemsOf(input.stages) },
+      facts: context.state?.facts ?? (await this.#preflight(context, client, deploy)),
       restartedAt: input.restart ? run.createdAt.toISOString() : undefined,
     };
     if (!context.state) await this.#validate(context, target);
-    for (const [index, [name, work]] of (run.details.dryRun ? [] : this.#steps(context, target)).entries()) {
+
+    for (const [index, { name, about, work }] of (run.details.dryRun ? [] : this.#steps(context, target)).entries()) {
       if (index < (context.state?.done ?? 0)) continue;
-      const write = await work();
-      await record(context, { done: index + 1 }, name, write ? changeOf(write) : undefined);
+      const write = await aboutNamespace(context, about, async (marking) => (await work(marking)) ?? undefined);
+      const change = write && changeOf(write);
+      await record(context, { done: index + 1 }, name, {
+        change,
+        warnings: change && warningsOf(change, write?.warnings),
+      });
     }
     return 'SUCCEEDED' as const;
   }
 
+  otherNamespaces({ details }: Run<DeployDetails>): string[] {
+    return details.otherNamespaces ?? [];
+  }
+
+  async #preflight({ input, signal }: DeployContext, client: ClusterClient, deploy: DeployName) {
+    const installed = await isInstalled(this.deps.sql, targetOf(client.cluster.id, deploy));
+    return retryClusterOutages(signal, () => preflight(client, deploy, input, installed));
+  }
+
   /** Checks every object with a server-side dry run, and saves the inventory. A dry run does nothing else. */
-  async #validate({ run, input, signal, save }: DeployContext, target: DeployTarget): Promise<void> {
+  async #validate(context: DeployContext, target: DeployTarget): Promise<void> {
+    const { run, input, signal, save } = context;
     const { dryRun } = run.details;
     const earlier = await lastInventory(this.deps.sql, targetOf(target.client.cluster.id, target));
-    const items = target.items.filter((item) => isApplied(run.details, item));
-    const changes = await dryRunAll(target, items, dryRun, signal);
-    const pruned = input.prune
-      ? await retryClusterOutages(signal, () => leftovers(target.client, target, earlier, target.items))
-      : [];
+    const items = target.items.filter((item) => !reasonToSkip(run.details, item, target.facts));
+    const applied = await dryRunAll(target, items, dryRun, signal);
+    const pruned = input.prune ? await previewPrune(context, target, earlier) : { changes: [], warnings: [] };
     const isImplied = !target.facts.hasNamespace && !namespaceAmong(items, target.namespace);
-    const made = isImplied ? [await createNamespace(target, signal, { dryRun: 'All' })] : [];
-    const all: DeployChange[] = [
-      ...made.map((write) => changeOf(write, dryRun)),
-      ...changes,
-      ...pruned.map((each) => changeOf(deletionOf(each), dryRun)),
-    ];
-    const told = dryRun ? all.map((change) => `${describeChange(change)} (dry run)`) : [];
+    const made = isImplied ? [changeOf(await createNamespace(target, signal, { dryRun: 'All' }), dryRun)] : [];
+    const changes = [...made, ...applied.changes, ...pruned.changes];
+    const found = [...itemWarnings(context, target, items), ...applied.warnings, ...pruned.warnings];
+    const { warnings, lines } = withWarnings(run.details, 'validate', found);
     await save({
       state: { facts: target.facts, done: 0 },
-      details: dryRun ? { changes: all } : { inventory: inventoryOf(target.items, earlier) },
-      lines: linesOf('validate', `Validated ${items.length} ${items.length === 1 ? 'object' : 'objects'}`, ...told),
+      details: { warnings, ...(dryRun ? { changes } : { inventory: inventoryOf(target, target.items, earlier) }) },
+      lines: [
+        ...linesOf('validate', `Validated ${items.length} ${items.length === 1 ? 'object' : 'objects'}`),
+        ...(dryRun ? changes.flatMap((change) => linesOfChange('validate', change, ' (dry run)')) : []),
+        ...lines,
+      ],
     });
   }
 
@@ -96,33 +123,48 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
    * The run's steps. They depend only on the input and the preflight, so every worker counts the same steps. A run can
    * outlive an upgrade, so a new kind of step must depend on something that older runs' state lacks.
    */
-  #steps(context: DeployContext, target: DeployTarget): Step[] {
-    const { input, signal } = context;
-    const own = namespaceAmong(target.items, target.namespace);
-    const steps: Step[] = [];
-    if (own) steps.push(['namespace', () => apply(target, own, signal)]);
-    else if (!target.facts.hasNamespace) steps.push(['namespace', () => createNamespace(target, signal)]);
-    if (input.registryIds.length > 0) steps.push(['pull secrets', () => this.#ensurePullSecrets(context, target)]);
-    for (const stage of input.stages) {
-      const { app } = stage;
-      for (const item of stage.items.filter((each) => each !== own && isApplied(context.run.details, each))) {
-        const runJob = () => new JobStep(context, target, app, item).run(this.deps.logTopics, this.gracePeriodMs);
-        steps.push([app, item.runs?.type === 'JOB' ? runJob : () => apply(target, item, signal)]);
-        if (isDefinition(item.manifest)) steps.push([app, () => awaitDefinition(context, target, item)]);
-      }
-      steps.push([app, () => awaitRollouts(context, target, stage, this.gracePeriodMs)]);
+  #steps({ input, run, signal }: DeployContext, target: DeployTarget): Step[] {
+    const { client, facts } = target;
+    const stepFor = (name: string, item: Item, work: Step['work']) => ({
+      name,
+      about: itemVisibleIn(target, item),
+      work,
+    });
+    const first = namespacesOf(target, target.items).flatMap((name) => namespaceAmong(target.items, name) ?? []);
+    const steps: Step[] = first.map((item) => stepFor('namespace', item, () => apply(target, item, signal)));
+    if (!facts.hasNamespace && !namespaceAmong(first, target.namespace))
+      steps.push({ name: 'namespace', work: () => createNamespace(target, signal) });
+
+    for (const namespace of input.registryIds.length > 0 ? namespacesOf(target, workloadsAmong(target.items)) : []) {
+      const work = (context: DeployContext) => this.#ensurePullSecrets(context, target, namespace);
+      steps.push({ name: 'pull secrets', about: unlessOwn(target, namespace), work });
     }
-    if (input.prune) steps.push(['prune', () => prune(context, target)]);
+    for (const { app, items } of input.stages) {
+      for (const item of items.filter((each) => !first.includes(each) && !reasonToSkip(run.details, each, facts))) {
+        const runJob = (context: DeployContext) =>
+          new JobStep(context, target, app, item).run(this.deps.logTopics, this.gracePeriodMs);
+        steps.push(stepFor(app, item, item.runs?.type === 'JOB' ? runJob : () => apply(target, item, signal)));
+        if (isDefinition(item.manifest))
+          steps.push(stepFor(app, item, (context) => awaitDefinition(context, target, item)));
+      }
+      for (const namespace of namespacesOf(target, workloadsAmong(items))) {
+        const stage = { app, items: itemsIn(target, namespace, items) };
+        const work = (context: DeployContext) =>
+          awaitRollouts(context, { client, namespace }, stage, this.gracePeriodMs);
+        steps.push({ name: app, about: unlessOwn(target, namespace), work });
+      }
+    }
+    if (input.prune) steps.push({ name: 'prune', work: (context) => prune(context, target) });
     return steps;
   }
 
   /** A rollback may name a registry that has gone since, or that its starter may not use. */
-  async #ensurePullSecrets(
-    { input, run, signal, save }: DeployContext,
-    { client, namespace }: DeployTarget,
-  ): Promise<void> {
-    const usable = await this.deps.registries.all(client.caller, run.projectId);
-    const registries = usable.filter(({ id }) => input.registryIds.includes(id));
+  async #ensurePullSecrets({ input, run, signal, save }: DeployContext, target: DeployTarget, namespace: string) {
+    const { client } = target;
+    const usable = (await this.deps.registries.all(client.caller, run.projectId))
+      .filter(({ id }) => input.registryIds.includes(id))
+      .map((registry) => ({ ...registry, secretName: pullSecretName(registry) }));
+    const registries = sourcesIn(itemsIn(target, namespace, target.items), usable);
     const ensure = () => this.deps.pullSecrets.ensure(backgroundContext(client.caller), client, namespace, registries);
     const texts = (await retryClusterOutages(signal, ensure)).map(({ name }) => `Secret "${name}" is up to date`);
     await save({ lines: linesOf('pull secrets', ...texts) });
@@ -137,18 +179,12 @@ async function createNamespace(target: DeployTarget, signal: AbortSignal, query?
   return { kind, name, after: manifest };
 }
 
-function deletionOf({ kind, live }: Leftover): Write {
-  return { kind, name: live.metadata.name, before: live };
-}
-
-async function prune(context: DeployContext, target: DeployTarget): Promise<void> {
-  const { signal, run } = context;
-  const find = () => leftovers(target.client, target, run.details.inventory ?? [], target.items);
-  for (const leftover of await retryClusterOutages(signal, find)) {
-    const { name, uid } = leftover.live.metadata;
-    const remove = () => unless(writerOf(target, leftover.kind).delete(name, { uid }), 'NOT_FOUND', 'CONFLICT');
-    await withItemErrors({ manifest: leftover.live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
-    await record(context, {}, 'prune', changeOf(deletionOf(leftover)));
-  }
-  await context.save({ details: { inventory: inventoryOf(target.items) } });
+/** Says which items are skipped, and which of the `applied` ones are not taken as written. */
+function itemWarnings({ run, input }: DeployContext, target: DeployTarget, applied: Item[]): DeployWarning[] {
+  const keys = new Set(applied.map(({ manifest }) => keyOf(referenceTo(target, manifest))));
+  return [...(input.skipped ?? []), ...target.items].flatMap((item) => {
+    const isApplied = keys.has(keyOf(referenceTo(target, item.manifest)));
+    const text = isApplied ? item.warning : `skipped, since ${reasonToSkip(run.details, item, target.facts)}`;
+    return text ? { message: `${titleOf(item.manifest)}: ${text}`, namespace: itemVisibleIn(target, item) } : [];
+  });
 }

@@ -14,19 +14,21 @@ import type { NewRun, RunQueue } from '../runs/queue.ts';
 import { checkTimeout, type Run, sealContext } from '../runs/run.ts';
 import type { Runs } from '../runs/runs.ts';
 import { subjectOf } from '../runs/scheduler.ts';
+import { mayRead } from '../runs/visibility.ts';
 import { type App, type AppInput, checkLabel, readApp } from './app.ts';
 import {
   type DeployDetails,
   type DeployInput,
   type DeployName,
   type DeployState,
-  isApplied,
   itemsOf,
   targetOf,
 } from './deploy.ts';
 import { findItem } from './find.ts';
+import { reasonToSkip } from './hooks.ts';
 import { lastInventory, leftovers } from './inventory.ts';
 import { withItemErrors } from './item-errors.ts';
+import { namespacesOf, visibleIn } from './namespaces.ts';
 import { shapeDeploy, sourcesIn } from './shape.ts';
 
 interface Dependencies {
@@ -45,6 +47,13 @@ export interface StartInput extends DeployName {
   dryRun?: boolean;
   prune?: boolean;
   timeoutSeconds?: number;
+  idempotencyKey?: string;
+}
+
+interface RollbackInput {
+  to: string;
+  dryRun?: boolean;
+  prune?: boolean;
   idempotencyKey?: string;
 }
 
@@ -79,11 +88,11 @@ export class Deploys {
       const sources = (await this.deps.registries.all(audit.caller, projectId))
         .filter(({ login, credentialId }) => login ?? credentialId)
         .map((registry) => ({ ...registry, secretName: pullSecretName(registry) }));
-      const stages = shapeDeploy(input, apps, sources);
-      const registryIds = sourcesIn(stages, sources).map(({ id }) => id);
-      return this.#confined(client, input, {
+      const { stages, skipped } = shapeDeploy(input, apps, sources);
+      const registryIds = sourcesIn(itemsOf(stages), sources).map(({ id }) => id);
+      return this.#checked(client, input, {
         ...{ kind: 'deploy', target: targetOf(clusterId, input, dryRun), name, clusterId, namespace, timeoutSeconds },
-        input: { caller: audit.caller, stages, registryIds, restart, prune },
+        input: { caller: audit.caller, stages, skipped, registryIds, restart, prune },
         details: { dryRun, changes: [] },
         uses: [...new Set(input.apps.flatMap(({ build }) => build ?? []))],
       });
@@ -91,12 +100,13 @@ export class Deploys {
   }
 
   /** The earlier run's manifests are taken as they were shaped then, so nothing that they were made from need remain. */
-  async rollback(audit: AuditedMutation, input: { to: string; idempotencyKey?: string }): Promise<Run<DeployDetails>> {
+  async rollback(audit: AuditedMutation, input: RollbackInput): Promise<Run<DeployDetails>> {
     const { runs, queue, sealer } = this.deps;
     const run = await runs.require(audit.caller, input.to);
-    audit.note({ ...subjectOf(run), data: { deploy: run.name, to: run.id } });
+    const { dryRun = false } = input;
+    audit.note({ ...subjectOf(run), data: { deploy: run.name, to: run.id, dryRun: input.dryRun } });
     if (!isDeploy(run)) throw invalid('to', `run ${run.id} is not a deploy: its kind is ${run.kind}`);
-    const { kind, target, name, clusterId, namespace, timeoutSeconds, uses, projectId } = run;
+    const { kind, name, clusterId, namespace, timeoutSeconds, uses, projectId } = run;
     const client = await this.#clientFor(audit, clusterId, namespace);
     return queue.submit(audit, { projectId, mutation: 'deployRollback', input }, async () => {
       if (run.details.dryRun) throw invalid('to', `run ${run.id} was a dry run, and deployed nothing`);
@@ -107,12 +117,18 @@ export class Deploys {
           `run ${run.id} is ${run.status}, and only one that has SUCCEEDED can be gone back to`,
         );
       }
+      // A later refusal would name the object.
+      const applied = (await runs.changesOf(run)).filter(({ action }) => action !== 'DELETED');
+      if (!applied.every((change) => mayRead(audit.caller, { namespace: visibleIn(change) })))
+        throw new Failure('FORBIDDEN', `run ${run.id} deployed objects outside the key's namespaces`);
+
       const earlier = sealer.openJson<DeployInput>(sealContext('input', run.id), stored.input);
       const { envVersions } = sealer.openJson<DeployState>(sealContext('state', run.id), stored.state).facts;
-      return this.#confined(client, run, {
-        ...{ kind, target, name, clusterId, namespace, timeoutSeconds, uses },
-        input: { ...earlier, caller: audit.caller, restart: false, envVersions },
-        details: { dryRun: false, rollbackTo: run.id, changes: [] },
+      const { prune = earlier.prune } = input;
+      return this.#checked(client, run, {
+        ...{ kind, target: targetOf(clusterId, run, dryRun), name, clusterId, namespace, timeoutSeconds, uses },
+        input: { ...earlier, caller: audit.caller, restart: false, prune, envVersions },
+        details: { dryRun, rollbackTo: run.id, changes: [] },
       });
     });
   }
@@ -143,18 +159,20 @@ export class Deploys {
     return apps;
   }
 
-  /** Refuses at once what a key for some namespaces may not do. The run checks again, since it may start much later. */
-  async #confined(client: ClusterClient, address: DeployName, draft: DeployDraft): Promise<DeployDraft> {
-    if (client.caller.namespaces === null) return draft;
-    const { namespace } = address;
-    const items = itemsOf(draft.input.stages);
-    await requirePodSecurity(client, namespace);
-    for (const item of items.filter((each) => isApplied(draft.details, each))) {
-      await withItemErrors(item, () => findItem(client, namespace, item, items));
+  /** The draft with its namespaces, once the caller is known to be allowed all of it. */
+  async #checked(client: ClusterClient, deploy: DeployName, draft: DeployDraft): Promise<DeployDraft> {
+    const { input, details } = draft;
+    const items = itemsOf(input.stages);
+    const inventory = input.prune ? await lastInventory(this.deps.sql, targetOf(client.cluster.id, deploy)) : [];
+    // The run checks again, since it may start much later.
+    if (client.caller.namespaces !== null) {
+      for (const namespace of namespacesOf(deploy, items)) await requirePodSecurity(client, namespace);
+      for (const item of items.filter((each) => !reasonToSkip(details, each)))
+        await withItemErrors(item, () => findItem(client, deploy, item, items));
+      await leftovers(client, deploy, inventory, items);
     }
-    if (draft.input.prune)
-      await leftovers(client, address, await lastInventory(this.deps.sql, targetOf(client.cluster.id, address)), items);
-    return draft;
+    const others = [...namespacesOf(deploy, items).slice(1), ...inventory.flatMap(({ namespace }) => namespace ?? [])];
+    return { ...draft, details: { ...details, otherNamespaces: [...new Set(others)] } };
   }
 }
 

@@ -1,7 +1,8 @@
-import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/manifest.ts';
+import { type Manifest, mergedAt, typeOf, withAt, withoutAt } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { RESTARTABLE, RESTARTED_AT } from '../workloads/actions.ts';
 import { DEPLOY_LABEL, type DeployName, type DeployTarget, type Item, NAMESPACE_LABEL } from './deploy.ts';
+import { keyIn, namespaceOf } from './namespaces.ts';
 import { listIn } from './workload.ts';
 
 const ENV_VERSIONS = 'fairlead.dev/env-groups';
@@ -20,13 +21,18 @@ export function desired(
 ): Manifest {
   const { facts } = target;
   const type = typeOf(manifest);
-  const owner = { [DEPLOY_LABEL]: target.name, ...(!isNamespaced && { [NAMESPACE_LABEL]: target.namespace }) };
-  let body = mergedAt(manifest, ['metadata', 'labels'], owner);
+  const namespace = namespaceOf(target, manifest);
+  const isElsewhere = !isNamespaced || namespace !== target.namespace;
+  const owner = { [DEPLOY_LABEL]: target.name, ...(isElsewhere && { [NAMESPACE_LABEL]: target.namespace }) };
+  let body = mergedAt(withoutAt(manifest, ['metadata', 'labels'], [NAMESPACE_LABEL]), ['metadata', 'labels'], owner);
+  if (!isNamespaced) body = withoutAt(body, ['metadata'], ['namespace']);
 
   // Leaving the field out would reset it to 1, so the count that is there is applied again.
   const replicas = valueAt(live, ['spec', 'replicas']);
   const isUnstated = REPLICATED.includes(type) && (valueAt(manifest, ['spec', 'replicas']) ?? undefined) === undefined;
-  const isAutoscaled = facts.autoscaled.includes(`${manifest.kind}/${manifest.metadata.name}`);
+  const isAutoscaled = facts.autoscaled.includes(
+    keyIn(target, namespace, `${manifest.kind}/${manifest.metadata.name}`),
+  );
   if (replicas !== undefined && (isUnstated || isAutoscaled)) body = withAt(body, ['spec', 'replicas'], replicas);
 
   // Dropping the mark of an earlier restart would restart the pods again.
@@ -34,7 +40,8 @@ export function desired(
   if (restartedAt && RESTARTABLE.includes(type))
     body = mergedAt(body, POD_ANNOTATIONS, { [RESTARTED_AT]: restartedAt });
 
-  const versions = runs?.envGroups.map((group) => `${group}=${facts.envVersions[group]}`).join(' ');
+  const versionOf = (group: string) => `${group}=${facts.envVersions[keyIn(target, namespace, group)]}`;
+  const versions = runs?.envGroups.map(versionOf).join(' ');
   if (versions) body = mergedAt(body, POD_ANNOTATIONS, { [ENV_VERSIONS]: versions });
   return runs?.isGenerated && facts.isRestricted ? hardened(body) : body;
 }
@@ -42,7 +49,7 @@ export function desired(
 /** The deploy that an object belongs to, as `namespace/name`. */
 export function ownerOf({ metadata: { namespace, labels } }: Manifest): string | undefined {
   const name = labels?.[DEPLOY_LABEL];
-  return name && `${namespace ?? labels[NAMESPACE_LABEL]}/${name}`;
+  return name && `${labels[NAMESPACE_LABEL] ?? namespace}/${name}`;
 }
 
 export function isOwnedBy({ namespace, name }: DeployName, object: Manifest): boolean {

@@ -1,58 +1,84 @@
+import { mergedLocally } from '../../kube/apply/apply-object.ts';
 import { ApiError } from '../../kube/client/api-error.ts';
 import { retryClusterOutages } from '../../kube/client/outages.ts';
-import { type Manifest, mergedAt, withoutAt } from '../../kube/manifests/manifest.ts';
+import { mergedAt, podSpecPath, withoutAt } from '../../kube/manifests/manifest.ts';
+import { valueAt } from '../../kube/objects.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
+import { POD_SECURITY_LABEL } from '../clusters/scoped-key-rules.ts';
 import { RunFailure } from '../runs/run.ts';
-import { APPLY, CREATE, type Prepared, prepare, writerOf } from './apply.ts';
+import { CREATE, FIELD_MANAGER, type Prepared, prepare, send, writerOf } from './apply.ts';
 import { changeOf, type Write } from './change.ts';
-import { type DeployChange, type DeployTarget, type Item, isClaim, isJob, RUN_ANNOTATION } from './deploy.ts';
+import {
+  type DeployChange,
+  type DeployTarget,
+  type DeployWarning,
+  type Item,
+  isJob,
+  RUN_ANNOTATION,
+} from './deploy.ts';
 import { isImmutable, withItemErrors } from './item-errors.ts';
+import { itemVisibleIn, namespaceAmong, namespaceOf } from './namespaces.ts';
+import { warningsOf } from './progress.ts';
 
 const DRY = { dryRun: 'All' };
 const MAX_PROBLEMS = 20;
 
 /** Tries every item by server-side dry run, and gives what would change. It fails with all that is wrong. */
-export async function dryRunAll(
-  target: DeployTarget,
-  items: Item[],
-  withDiffs: boolean,
-  signal: AbortSignal,
-): Promise<DeployChange[]> {
+export async function dryRunAll(target: DeployTarget, items: Item[], isDryRun: boolean, signal: AbortSignal) {
   const changes = new Map<Item, DeployChange>();
+  const warnings: DeployWarning[] = [];
   const problems: Problem[] = [];
   for (const item of items) {
     if (problems.length === MAX_PROBLEMS) break;
     try {
-      const write = await withItemErrors(item, () => retryClusterOutages(signal, () => preview(target, item, changes)));
-      changes.set(item, changeOf(write, withDiffs));
+      const write = await withItemErrors(item, () =>
+        retryClusterOutages(signal, () => preview(target, item, changes, isDryRun)),
+      );
+      const change = changeOf(write, isDryRun);
+      changes.set(item, change);
+      warnings.push(...warningsOf(change, write.warnings));
     } catch (error) {
-      if (!failedWith(error, 'INVALID_INPUT', 'CONFLICT', 'FORBIDDEN', 'NOT_FOUND', 'LIMIT_EXCEEDED')) throw error;
-      problems.push({ code: error.code, message: error.message });
+      if (!(error instanceof Failure) || error instanceof RunFailure) throw error;
+      problems.push({ code: error.code, message: error.message, namespace: itemVisibleIn(target, item) });
+      // Each later item would wait out the same outage.
+      if (error.code === 'UNAVAILABLE') break;
     }
   }
   const [first, ...others] = problems;
   if (first)
     throw new RunFailure(others.length > 0 ? `${first.message} (and ${others.length} more)` : first.message, problems);
-  return [...changes.values()];
+  return { changes: [...changes.values()], warnings };
 }
 
-async function preview(target: DeployTarget, item: Item, earlier: Map<Item, DeployChange>): Promise<Write> {
+async function preview(
+  target: DeployTarget,
+  item: Item,
+  earlier: Map<Item, DeployChange>,
+  isDryRun: boolean,
+): Promise<Write> {
   const prepared = await prepare(target, item);
-  const { live, writer, body, unchanged, definition, kind } = prepared;
-  const untried = { ...unchanged, after: live ? overlaid(live, body) : body, sent: body };
-  if (live && isClaim(live)) return unchanged;
+  const { live, body, unchanged, definition, kind } = prepared;
+  const untried = () => ({ ...unchanged, after: live ? mergedLocally(live, body, FIELD_MANAGER) : body, sent: body });
   // The server cannot judge an object by a schema that it does not have yet.
-  if (definition && earlier.get(definition)?.action !== 'UNCHANGED') return untried;
+  if (definition && earlier.get(definition)?.action !== 'UNCHANGED') return untried();
   try {
-    if (item.runs?.type === 'JOB') return await previewJob(prepared);
-    return { ...untried, after: await writer.patch(unchanged.name, 'apply', body, { ...APPLY, ...DRY }) };
+    return await (item.runs?.type === 'JOB' ? previewJob(prepared) : send(target, item, prepared, 'All'));
   } catch (error) {
     if (live && isJob(live) && isImmutable(error)) return previewJob(prepared);
-    if (kind.namespaced && !target.facts.hasNamespace && failedWith(error, 'NOT_FOUND'))
-      await validateInDefaultNamespace(target, prepared);
-    else if (!awaitsOneOf([...earlier.values()], error)) throw error;
-    return untried;
+    const namespace = namespaceOf(target, body);
+    const isToBeMade =
+      namespace === target.namespace ? !target.facts.hasNamespace : namespaceAmong(target.items, namespace);
+    if (kind.namespaced && isToBeMade && failedWith(error, 'NOT_FOUND')) {
+      const level =
+        namespaceAmong(target.items, namespace)?.manifest.metadata.labels?.[POD_SECURITY_LABEL] ?? 'privileged';
+      const warnings = await validateInDefaultNamespace(target, prepared);
+      if (isDryRun && level !== 'privileged' && podSpecPath(body))
+        warnings.push(`its pods cannot be checked against Pod Security "${level}" until the namespace exists`);
+      return { ...untried(), warnings };
+    }
+    if (!awaitsOneOf([...earlier.values()], error)) throw error;
+    return untried();
   }
 }
 
@@ -60,28 +86,27 @@ async function preview(target: DeployTarget, item: Item, earlier: Map<Item, Depl
 async function previewJob({ live, writer, body, unchanged }: Prepared): Promise<Write> {
   const { name } = unchanged;
   const trial = live
-    ? mergedAt(withoutAt(body, ['metadata'], ['name']), ['metadata'], { generateName: `${name}-` })
+    ? mergedAt(withoutAt(body, ['metadata'], ['name']), ['metadata'], { generateName: `${name.slice(0, 57)}-` })
     : body;
   const tried = await writer.create(trial, { ...CREATE, ...DRY }).catch((error) => {
     if (live && error instanceof ApiError && error.message.includes('exceeded quota')) return body;
     throw error;
   });
-  const after = mergedAt(withoutAt(tried, ['metadata'], ['generateName']), ['metadata'], { name });
+  const after = mergedAt(tried, ['metadata'], { name, generateName: valueAt(body, ['metadata', 'generateName']) });
   const before = live && withoutAt(live, ['metadata', 'annotations'], [RUN_ANNOTATION]);
-  return { ...unchanged, before, after, isReplacement: live !== undefined };
+  return { ...unchanged, before, after, isReplacement: live !== undefined, warnings: [...writer.warnings] };
 }
 
 /**
  * In a namespace that is not there, the server checks an object's fields and stops short of their values. Those are
  * checked in one that is there, whose own rules and objects have no say: a taken name is noticed only after validation.
+ * Returns the server's warnings.
  */
-async function validateInDefaultNamespace({ client }: DeployTarget, { kind, body }: Prepared): Promise<void> {
-  const writer = writerOf({ client, namespace: 'default' }, kind);
-  await unless(
-    writer.create(withoutAt(body, ['metadata'], ['namespace']), { ...CREATE, ...DRY }),
-    'CONFLICT',
-    'FORBIDDEN',
-  );
+async function validateInDefaultNamespace(target: DeployTarget, { kind, body }: Prepared): Promise<string[]> {
+  const writer = writerOf({ client: target.client, namespace: 'default' }, kind);
+  const trial = writer.create(withoutAt(body, ['metadata'], ['namespace']), { ...CREATE, ...DRY });
+  await unless(trial, 'CONFLICT', 'FORBIDDEN');
+  return [...writer.warnings].filter((warning) => !warning.includes('PodSecurity'));
 }
 
 /** Whether the error is about a missing object that the deploy creates earlier, such as a Pod's ServiceAccount. */
@@ -89,19 +114,4 @@ function awaitsOneOf(earlier: DeployChange[], error: unknown): boolean {
   if (!(error instanceof Failure) || !failedWith(error, 'FORBIDDEN', 'NOT_FOUND')) return false;
   const [, quoted, bare] = /"([^"]+)" not found|with name (\S+) was found/.exec(error.message) ?? [];
   return earlier.some(({ name, action }) => action === 'CREATED' && name === (quoted ?? bare));
-}
-
-/** Near enough to what an apply would leave, for an object that cannot be tried. */
-function overlaid(live: Manifest, body: Manifest): Manifest {
-  const { labels, annotations } = body.metadata;
-  const { metadata } = live;
-  return {
-    ...live,
-    ...body,
-    metadata: {
-      ...metadata,
-      labels: { ...metadata.labels, ...labels },
-      annotations: { ...metadata.annotations, ...annotations },
-    },
-  };
 }

@@ -1,11 +1,18 @@
 import { z } from 'zod';
+import { isClusterOutage } from '../../kube/client/outages.ts';
 import { apiVersionOf, type Kind } from '../../kube/kinds.ts';
-import { groupOf, type Manifest, podSpecPath } from '../../kube/manifests/manifest.ts';
+import { groupOf, type Manifest, podSpecPath, typeOf } from '../../kube/manifests/manifest.ts';
 import { type KubeObject, valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import { requireAllowedKind, requireAllowedObject, requireOpenAccount } from '../clusters/scoped-key-rules.ts';
-import { type Item, isDefinition } from './deploy.ts';
+import {
+  requireAllowedKind,
+  requireAllowedObject,
+  requireOpenAccount,
+  requireOpenPriorityClass,
+} from '../clusters/scoped-key-rules.ts';
+import { type DeployName, type Item, isDefinition } from './deploy.ts';
+import { namespaceOf } from './namespaces.ts';
 
 /** An item's kind, and the object that has its name. */
 export interface Found {
@@ -24,19 +31,35 @@ const definitionSchema = z.object({
 });
 
 /** Looks up an item's kind and live object. It fails unless the caller may write one and overwrite the other. */
-export async function findItem(client: ClusterClient, namespace: string, item: Item, items: Item[]): Promise<Found> {
+export async function findItem(client: ClusterClient, deploy: DeployName, item: Item, items: Item[]): Promise<Found> {
   const { manifest } = item;
-  const { kind, definition } = await kindOf(client, manifest, items.slice(0, items.indexOf(item)));
+  const namespace = namespaceOf(deploy, manifest);
+  const { kind, definition } = await kindOf(client, item, items);
   requireAllowedObject(client.caller, kind, manifest);
   const live = await unless(client.collection(kind, namespace).getUntrimmed(manifest.metadata.name), 'NOT_FOUND');
   if (live) requireAllowedObject(client.caller, kind, live);
-  // An apply keeps the account that somebody else has set.
-  for (const account of new Set([manifest, live].flatMap(accountsOf)))
+  // An apply keeps the account and the class that somebody else has set.
+  for (const account of podFields([manifest, live], 'serviceAccountName', 'serviceAccount'))
     await requireOpenAccount(client, namespace, account);
+  for (const name of podFields([manifest, live], 'priorityClassName')) await requireOpenPriorityClass(client, name);
   return { kind, live, definition };
 }
 
-async function kindOf(client: ClusterClient, manifest: Manifest, earlier: Item[]): Promise<Omit<Found, 'live'>> {
+/** The types among `items` that are cluster-wide, or that the cluster does not know. */
+export async function clusterWideTypes(client: ClusterClient, items: Item[]): Promise<string[]> {
+  const types: string[] = [];
+  for (const [type, item] of new Map(items.map((each) => [typeOf(each.manifest), each]))) {
+    const found = await kindOf(client, item, items).catch((error) => {
+      if (!(error instanceof Failure) || isClusterOutage(error)) throw error;
+    });
+    if (!found?.kind.namespaced) types.push(type);
+  }
+  return types;
+}
+
+async function kindOf(client: ClusterClient, item: Item, items: Item[]): Promise<Omit<Found, 'live'>> {
+  const { manifest } = item;
+  const earlier = items.slice(0, items.indexOf(item));
   const [group, version = ''] = [groupOf(manifest), manifest.apiVersion.split('/').at(-1)];
   const named = { group, version, kind: manifest.kind, plural: '', aliases: [], namespaced: true, verbs: [] };
   for (const definition of earlier.filter((each) => isDefinition(each.manifest))) {
@@ -54,8 +77,16 @@ async function kindOf(client: ClusterClient, manifest: Manifest, earlier: Item[]
   throw new Failure('INVALID_INPUT', `the cluster has no such kind in ${manifest.apiVersion}. ${hint}`);
 }
 
-function accountsOf(object: Manifest | undefined): string[] {
-  const path = object && podSpecPath(object);
-  const names = ['serviceAccountName', 'serviceAccount'].map((field) => path && valueAt(object, [...path, field]));
-  return names.filter(Boolean).map(String);
+/** The values that the pods of these objects have in these fields of their spec. */
+function podFields(objects: (Manifest | undefined)[], ...fields: string[]): Set<string> {
+  const specs = objects.map((object) => {
+    const path = object && podSpecPath(object);
+    return path && valueAt(object, path);
+  });
+  return new Set(
+    specs
+      .flatMap((spec) => fields.map((field) => valueAt(spec, [field])))
+      .filter(Boolean)
+      .map(String),
+  );
 }

@@ -27,7 +27,8 @@ import {
   titleOf,
 } from './deploy.ts';
 import { withItemErrors } from './item-errors.ts';
-import { record } from './progress.ts';
+import { namespaceOf } from './namespaces.ts';
+import { record, warningsOf } from './progress.ts';
 
 type Started = NonNullable<DeployState['job']>;
 
@@ -37,6 +38,7 @@ const DELETED = { code: 'NOT_FOUND', message: 'it was deleted before it had fini
 /** Runs or resumes one JOB: starts it, waits for its outcome and output, and sets its TTL. */
 export class JobStep {
   readonly #name: string;
+  readonly #namespace: string;
   readonly #title: string;
 
   constructor(
@@ -46,6 +48,7 @@ export class JobStep {
     private readonly item: Item,
   ) {
     this.#name = item.manifest.metadata.name;
+    this.#namespace = namespaceOf(target, item.manifest);
     this.#title = titleOf(item.manifest);
   }
 
@@ -53,14 +56,19 @@ export class JobStep {
     const { context, target, app } = this;
     const known = context.state?.job;
     const start = () => retryClusterOutages(context.handover, () => this.#start());
-    const job = known?.name === this.#name ? known : await withItemErrors(this.item, start);
+    const isKnown =
+      known?.name === this.#name &&
+      (known.namespace ?? target.namespace) === this.#namespace &&
+      known.isRepeat === this.item.isRepeat;
+    const job = isKnown ? known : await withItemErrors(this.item, start);
     let { outcome } = job;
     if (!outcome) {
-      const source = { namespace: target.namespace, workload: `job/${this.#name}` };
+      const source = { namespace: this.#namespace, workload: `job/${this.#name}` };
       const step = (container = app) => (container === app ? app : `${app}/${container}`);
       const output = { logTopics, client: target.client, source, step };
       outcome = await withOutput(context, output, () => this.#waitForEnd(job, new GracePeriod(gracePeriodMs)));
-      await record(context, { job: { ...job, outcome } }, app, `${this.#title}: ${outcome.status.toLowerCase()}`);
+      const lines = linesOf(app, `${this.#title}: ${outcome.status.toLowerCase()}`);
+      await record(context, { job: { ...job, outcome } }, app, { lines });
     }
     await retryClusterOutages(context.handover, () => this.#grantTtl(job));
     if (outcome.status === 'CANCELLED') throw new Cancelled(outcome.problems);
@@ -72,31 +80,29 @@ export class JobStep {
     const { context, target, app } = this;
     const { signal, run } = context;
     const { live, writer, body, unchanged } = await prepare(target, this.item);
-    let job = live?.metadata.annotations?.[RUN_ANNOTATION] === run.id ? live : undefined;
+    const { isRepeat } = this.item;
+    const mark = isRepeat ? `${run.id}/post` : run.id;
+    let job = live?.metadata.annotations?.[RUN_ANNOTATION] === mark ? live : undefined;
     if (!job) {
       signal.throwIfAborted();
       if (live) await context.save({ lines: linesOf(app, `Waiting for the last ${this.#title} and its pods to go`) });
-      await removeJob(target, this.#name, live, signal);
+      await removeJob(target, this.item.manifest, live, signal);
       // Only a worker that still has the run gets past a save.
       await context.save({});
       signal.throwIfAborted();
-      const marked = mergedAt(body, ['metadata', 'annotations'], { [RUN_ANNOTATION]: run.id });
+      const marked = mergedAt(body, ['metadata', 'annotations'], { [RUN_ANNOTATION]: mark });
       job = await writer.create(withoutAt(marked, ['spec'], [TTL]), CREATE);
     }
-    const started = { name: this.#name, uid: job.metadata.uid };
+    const started = { name: this.#name, namespace: this.#namespace, isRepeat, uid: job.metadata.uid };
     const isReplacement = live !== undefined && live !== job;
-    await record(
-      context,
-      { job: started },
-      app,
-      changeOf({ ...unchanged, before: undefined, after: job, isReplacement }),
-    );
+    const change = changeOf({ ...unchanged, before: undefined, after: job, isReplacement });
+    await record(context, { job: started }, app, { change, warnings: warningsOf(change, [...writer.warnings]) });
     return started;
   }
 
   /** Waits for the Job to end. At a cancel or a failure the Job is stopped, so that it cannot go on unwatched. */
   async #waitForEnd({ uid }: Started, gracePeriod: GracePeriod): Promise<RunOutcome> {
-    const { client, namespace } = this.target;
+    const [{ client }, namespace] = [this.target, this.#namespace];
     const { signal, handover } = this.context;
     let problems: Problem[] = [];
     const look = async (): Promise<RunOutcome | undefined> => {
@@ -120,7 +126,7 @@ export class JobStep {
   }
 
   async #stop(): Promise<Problem[]> {
-    const { client, namespace } = this.target;
+    const [{ client }, namespace] = [this.target, this.#namespace];
     const stopping = () =>
       unless(stopJob(backgroundContext(client.caller), client, { namespace, name: this.#name }), 'NOT_FOUND');
     try {
@@ -136,10 +142,8 @@ export class JobStep {
   async #grantTtl({ uid }: Started): Promise<void> {
     const seconds = valueAt(this.item.manifest, ['spec', TTL]);
     if (seconds === undefined) return;
-    const patching = writerOf(this.target, KINDS.Job).patch(this.#name, 'merge', {
-      metadata: { uid },
-      spec: { [TTL]: seconds },
-    });
+    const writer = writerOf({ client: this.target.client, namespace: this.#namespace }, KINDS.Job);
+    const patching = writer.patch(this.#name, 'merge', { metadata: { uid }, spec: { [TTL]: seconds } });
     // Each of these says that the Job has gone, or that another has its name.
     await unless(patching, 'NOT_FOUND', 'CONFLICT', 'INVALID_INPUT');
   }

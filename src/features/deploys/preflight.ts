@@ -1,40 +1,70 @@
 import { KINDS } from '../../kube/kinds.ts';
-import { type Manifest, typeOf } from '../../kube/manifests/manifest.ts';
+import type { Manifest } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { POD_SECURITY_LABEL, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
 import { type ConfigMap, owned, type Secret } from '../env-groups/group.ts';
-import { type DeployInput, type DeployName, type Item, isAutoscaler, itemsOf, type PreflightResult } from './deploy.ts';
+import { problemsAbout } from '../runs/visibility.ts';
+import {
+  type DeployInput,
+  type DeployName,
+  type Item,
+  isAutoscaler,
+  itemsOf,
+  type PreflightResult,
+  workloadsAmong,
+} from './deploy.ts';
 import { isOwnedBy } from './desired.ts';
+import { clusterWideTypes, findItem } from './find.ts';
+import { isPhasedHook } from './hooks.ts';
+import { keyIn, namespaceAmong, namespaceOf, namespacesOf, unlessOwn } from './namespaces.ts';
 
+/** `isInstalled` is what the deploy's earlier runs say, if there are any. */
 export async function preflight(
   client: ClusterClient,
-  address: DeployName,
+  deploy: DeployName,
   input: DeployInput,
+  isInstalled: boolean | undefined,
 ): Promise<PreflightResult> {
-  const { namespace } = address;
-  await requirePodSecurity(client, namespace);
   const items = itemsOf(input.stages);
-  const found = await findNamespace(client, namespace);
-  const labels = { ...found?.labels, ...namespaceAmong(items, namespace)?.manifest.metadata.labels };
-  const autoscalers = [
-    ...items.map(({ manifest }) => manifest).filter(isAutoscaler),
+  for (const namespace of namespacesOf(deploy, items))
+    await problemsAbout(unlessOwn(deploy, namespace), () => requirePodSecurity(client, namespace));
+  const found = await findNamespace(client, deploy.namespace);
+  const labels = { ...found?.labels, ...namespaceAmong(items, deploy.namespace)?.manifest.metadata.labels };
+
+  const autoscalers = items.map(({ manifest }) => manifest).filter(isAutoscaler);
+  for (const namespace of namespacesOf(deploy, workloadsAmong(items))) {
     // With `prune`, the deploy's own either go or are among its items.
-    ...(await listAutoscalers(client, namespace)).filter((each) => !(input.prune && isOwnedBy(address, each))),
-  ];
-  const targetOf = (autoscaler: Manifest) =>
-    ['kind', 'name'].map((key) => valueAt(autoscaler, ['spec', 'scaleTargetRef', key])).join('/');
+    const live = await listAutoscalers(client, namespace);
+    autoscalers.push(...live.filter((each) => !(input.prune && isOwnedBy(deploy, each))));
+  }
+  const targetOf = (autoscaler: Manifest) => {
+    const [kind, name] = ['kind', 'name'].map((key) => valueAt(autoscaler, ['spec', 'scaleTargetRef', key]));
+    return keyIn(deploy, namespaceOf(deploy, autoscaler), `${kind}/${name}`);
+  };
+
   return {
     hasNamespace: found !== undefined,
     isRestricted: labels[POD_SECURITY_LABEL] === 'restricted',
-    envVersions: input.envVersions ?? (await envVersionsOf(client, namespace, items)),
+    // A rollback keeps the earlier versions, so that it returns to that run's very pod template.
+    envVersions: { ...(await envVersionsOf(client, deploy, items)), ...input.envVersions },
     autoscaled: autoscalers.map(targetOf),
+    clusterWide: await clusterWideTypes(client, [...items, ...(input.skipped ?? [])]),
+    isUpgrade: isInstalled ?? (await isInstalledByHelm(client, deploy, items)),
   };
 }
 
-export function namespaceAmong(items: Item[], name: string): Item | undefined {
-  return items.find(({ manifest }) => typeOf(manifest) === 'Namespace' && manifest.metadata.name === name);
+/** Whether the first deploy of a chart with hooks finds one of its workloads there. */
+async function isInstalledByHelm(client: ClusterClient, deploy: DeployName, items: Item[]): Promise<boolean> {
+  const workloads = items.some(({ onlyOn }) => onlyOn)
+    ? workloadsAmong(items).filter((item) => !isPhasedHook(item))
+    : [];
+  for (const item of workloads) {
+    // The validation reports whatever is wrong with it.
+    if ((await unless(findItem(client, deploy, item, items), 'INVALID_INPUT', 'FORBIDDEN'))?.live) return true;
+  }
+  return false;
 }
 
 /** The namespace's metadata. If the credentials may not read namespaces, it is taken to exist. */
@@ -53,20 +83,27 @@ async function listAutoscalers(client: ClusterClient, namespace: string): Promis
 }
 
 /** The env groups' versions, read directly, since a mirror may not yet show a change through another replica. */
-async function envVersionsOf(
-  client: ClusterClient,
-  namespace: string,
-  items: Item[],
-): Promise<PreflightResult['envVersions']> {
+async function envVersionsOf(client: ClusterClient, deploy: DeployName, items: Item[]) {
   const versions = new Map<string, string>();
-  for (const name of new Set(items.flatMap(({ runs }) => runs?.envGroups ?? []))) {
-    const { ConfigMap, Secret } = owned({
-      ConfigMap: await unless(client.collection<ConfigMap>(KINDS.ConfigMap, namespace).get(name), 'NOT_FOUND'),
-      Secret: await unless(client.collection<Secret>(KINDS.Secret, namespace).get(name), 'NOT_FOUND'),
-    });
-    if (!ConfigMap)
-      throw new Failure('NOT_FOUND', `there is no env group "${name}" in "${namespace}": make it with envGroupSet`);
-    versions.set(name, `${ConfigMap.metadata.resourceVersion}/${Secret?.metadata.resourceVersion ?? ''}`);
+  for (const { manifest, runs } of items) {
+    const namespace = namespaceOf(deploy, manifest);
+    for (const name of runs?.envGroups ?? []) {
+      const key = keyIn(deploy, namespace, name);
+      if (!versions.has(key))
+        versions.set(
+          key,
+          await problemsAbout(unlessOwn(deploy, namespace), () => envVersionOf(client, namespace, name)),
+        );
+    }
   }
   return Object.fromEntries(versions);
+}
+
+async function envVersionOf(client: ClusterClient, namespace: string, name: string): Promise<string> {
+  const { ConfigMap, Secret } = owned({
+    ConfigMap: await unless(client.collection<ConfigMap>(KINDS.ConfigMap, namespace).get(name), 'NOT_FOUND'),
+    Secret: await unless(client.collection<Secret>(KINDS.Secret, namespace).get(name), 'NOT_FOUND'),
+  });
+  if (ConfigMap) return `${ConfigMap.metadata.resourceVersion}/${Secret?.metadata.resourceVersion ?? ''}`;
+  throw new Failure('NOT_FOUND', `there is no env group "${name}" in "${namespace}": make it with envGroupSet`);
 }

@@ -1,21 +1,63 @@
-import { linesOf } from '../runs/run.ts';
-import type { DeployChange, DeployContext, DeployState } from './deploy.ts';
+import { linesOf, type RunLine } from '../runs/run.ts';
+import type { DeployChange, DeployContext, DeployDetails, DeployState, DeployWarning } from './deploy.ts';
+import { visibleIn } from './namespaces.ts';
 
-/** Saves a run's progress together with the change or line that goes with it, so that each is recorded once. */
+const MAX_WARNINGS = 100;
+const MAX_WARNING_LENGTH = 1000;
+const WITHHELD = 'the cluster has a warning about it, which is withheld since it may quote a value';
+
+/** What a step adds to the run's changes, warnings and log. */
+export interface StepOutput {
+  change?: DeployChange;
+  warnings?: DeployWarning[];
+  lines?: RunLine[];
+}
+
+/** Saves a run's progress together with the output of its step, so that each is recorded once. */
 export function record(
-  { state, run, save }: DeployContext,
+  context: DeployContext,
   progress: Partial<DeployState>,
   step: string,
-  event?: DeployChange | string,
+  output: StepOutput,
 ): Promise<void> {
-  const isChange = typeof event === 'object';
+  const { state, run, save } = context;
+  const { change, lines = [] } = output;
+  const { warnings, lines: told } = withWarnings(run.details, step, output.warnings ?? []);
   return save({
     state: state && { ...state, ...progress },
-    details: isChange ? { changes: [...run.details.changes, event] } : {},
-    lines: event ? linesOf(step, isChange ? describeChange(event) : event) : [],
+    details: { warnings, ...(change && { changes: [...run.details.changes, change] }) },
+    lines: [...(change ? linesOfChange(step, change) : []), ...told, ...lines],
   });
 }
 
-export function describeChange({ kind, name, action }: DeployChange): string {
-  return `${kind} "${name}": ${action.toLowerCase()}`;
+export function linesOfChange(step: string, change: DeployChange, note = ''): RunLine[] {
+  return linesAbout(visibleIn(change), step, `${titleOfChange(change)}: ${change.action.toLowerCase()}${note}`);
+}
+
+export function linesAbout(namespace: string | undefined, step: string, ...texts: string[]): RunLine[] {
+  return linesOf(step, ...texts).map((line) => ({ ...line, namespace }));
+}
+
+export function warningsOf(change: DeployChange, texts: string[] = []): DeployWarning[] {
+  const isSecret = change.group === '' && change.kind === 'Secret';
+  return texts.map((text) => ({
+    message: `${titleOfChange(change)}: ${isSecret ? WITHHELD : text.slice(0, MAX_WARNING_LENGTH)}`,
+    namespace: visibleIn(change),
+  }));
+}
+
+/** The run's warnings with these added, and the lines for those that are new. A write repeats its dry run's. */
+export function withWarnings({ warnings: known = [] }: DeployDetails, step: string, more: DeployWarning[]) {
+  const all = [...new Map([...known, ...more].map((each) => [each.message, each])).values()];
+  const overflow = { message: `there are more than ${MAX_WARNINGS} warnings, and the rest are left out` };
+  const warnings = all.length > MAX_WARNINGS ? [...all.slice(0, MAX_WARNINGS), overflow] : all;
+  const added: DeployWarning[] = warnings.slice(known.length);
+  return {
+    warnings,
+    lines: added.flatMap(({ message, namespace }) => linesAbout(namespace, step, `Warning: ${message}`)),
+  };
+}
+
+function titleOfChange({ kind, name, namespace }: DeployChange): string {
+  return `${kind} "${name}"${namespace ? ` in "${namespace}"` : ''}`;
 }

@@ -22,6 +22,8 @@ const ROLLED = new Map(
 );
 const LAST_LINES = 20;
 
+type Scope = Pick<DeployTarget, 'client' | 'namespace'>;
+
 interface RolloutStatus {
   title: string;
   /** What it is waiting for. Undefined once it has rolled out. */
@@ -30,10 +32,10 @@ interface RolloutStatus {
   pods: Resource<Pod>[];
 }
 
-/** Waits for a stage's workloads together, and fails as soon as one has been stuck for `gracePeriodMs`. */
+/** Waits for a stage's workloads in one namespace together, and fails as soon as one has been stuck for `gracePeriodMs`. */
 export async function awaitRollouts(
   context: DeployContext,
-  target: DeployTarget,
+  target: Scope,
   { app, items }: Stage,
   gracePeriodMs: number,
 ): Promise<void> {
@@ -83,7 +85,7 @@ export async function awaitDefinition(
   });
 }
 
-async function look({ client, namespace }: DeployTarget, kind: Kind, { manifest }: Item): Promise<RolloutStatus> {
+async function look({ client, namespace }: Scope, kind: Kind, { manifest }: Item): Promise<RolloutStatus> {
   const title = titleOf(manifest);
   const halted = (problem: Problem) => ({ title, waiting: problem.message, problems: [problem], pods: [] });
   const workload = await findResource<Workload>(client, kind, { namespace, name: manifest.metadata.name });
@@ -120,7 +122,7 @@ async function newPodsOf({ caller }: ClusterClient, workload: Resource<Workload>
 }
 
 /** The last log lines of each workload's unready containers, from one of its pods. */
-async function lastLines({ client }: DeployTarget, app: string, rollouts: RolloutStatus[]): Promise<RunLine[]> {
+async function lastLines({ client }: Scope, app: string, rollouts: RolloutStatus[]): Promise<RunLine[]> {
   const lines: RunLine[] = [];
   const unready = ({ object: { status } }: Resource<Pod>) =>
     [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(({ ready }) => !ready);

@@ -1,59 +1,32 @@
 import { isDeepStrictEqual } from 'node:util';
-import { z } from 'zod';
-import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/manifest.ts';
-import { type ParsedManifest, textMap } from '../../kube/manifests/read-manifests.ts';
+import { typeOf } from '../../kube/manifests/manifest.ts';
 import { describe, faultAt } from '../../kube/manifests/yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { invalid } from '../../lib/errors.ts';
-import type { App, Part } from './app.ts';
-import {
-  APP_LABEL,
-  DEPLOY_LABEL,
-  type DeployName,
-  type Item,
-  isAutoscaler,
-  isDefinition,
-  isJob,
-  itemsOf,
-  keyOf,
-  referenceTo,
-  type Stage,
-  titleOf,
-} from './deploy.ts';
-import {
-  defaultWorkload,
-  listIn,
-  type PullSource,
-  shapeWorkload,
-  sourcesOf,
-  specOf,
-  withPullSecrets,
-} from './workload.ts';
-
-/** An item before it is ordered. A generated one has no text, so only the title of its location means anything. */
-type ItemDraft = ParsedManifest & Pick<Item, 'runs'> & { isGenerated?: boolean };
-type AppDrafts = Record<Part, ItemDraft[]>;
+import { isDnsLabel } from '../../lib/names.ts';
+import { type App, PARTS, type Part } from './app.ts';
+import { type DeployName, type Item, isDefinition, isNamespace, type Stage, titleOf } from './deploy.ts';
+import { hookEventsOf, isSkippedHook, splitHooks } from './hooks.ts';
+import { keyOf, referenceTo } from './namespaces.ts';
+import { type ItemDraft, shapeApp } from './shape-app.ts';
+import { listIn, type PullSource } from './workload.ts';
 
 const MAX_OBJECTS = 1000;
-const SERVING = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 /** Pods read these as they start, so a new pod must not meet the old one. */
 const READ_BY_PODS = ['ServiceAccount', 'Secret', 'ConfigMap', 'PersistentVolumeClaim'];
 
-const serviceSchema = z.looseObject({ selector: textMap, ports: z.array(z.looseObject({})).optional() });
-
-/** All that a deploy applies, in order. */
-export function shapeDeploy(address: DeployName, apps: App[], registries: PullSource[]): Stage[] {
+/** All that a deploy applies, in order, and the Helm hooks that it leaves out. */
+export function shapeDeploy(
+  address: DeployName,
+  apps: App[],
+  registries: PullSource[],
+): { stages: Stage[]; skipped: Item[] } {
   const seen = new Map<string, ItemDraft>();
   const isNew = (draft: ItemDraft) => {
     const { manifest, location } = draft;
     const { namespace } = manifest.metadata;
-    if (namespace && namespace !== address.namespace) {
-      throw faultAt(
-        location,
-        `${titleOf(manifest)} names namespace "${namespace}", but the deploy is to "${address.namespace}"`,
-      );
-    }
-    const key = keyOf(referenceTo(manifest));
+    if (namespace && !isDnsLabel(namespace)) throw faultAt(location, `${titleOf(manifest)} names no valid namespace`);
+    const key = keyOf(referenceTo(address, manifest));
     const twin = seen.get(key);
     // Two apps may each bring what both need.
     if (twin && isDeepStrictEqual(twin.manifest, manifest)) return false;
@@ -61,103 +34,60 @@ export function shapeDeploy(address: DeployName, apps: App[], registries: PullSo
     if (seen.set(key, draft).size > MAX_OBJECTS) throw invalid('apps', `a deploy has at most ${MAX_OBJECTS} objects`);
     return true;
   };
-  const itemsIn = (drafts: ItemDraft[]) =>
+  const itemsFrom = (drafts: ItemDraft[]) =>
     drafts
       .filter(isNew)
       .sort((a, b) => rankOf(a) - rankOf(b))
-      .map((draft): Item => ({ manifest: draft.manifest, origin: originOf(draft), runs: draft.runs }));
-  const stages = apps.flatMap((app) => {
-    const { pre, main, post } = app.type ? shapeApp(address, app, app.type, registries) : app;
-    return [itemsIn(pre), [...itemsIn(main), ...itemsIn(post)]]
+      .map((draft) => itemOf(address, draft));
+
+  const stages = apps.flatMap((written) => {
+    const kept = (part: Part) => written[part].filter((each) => !isSkippedHook(each));
+    const app = { ...written, pre: kept('pre'), main: kept('main'), post: kept('post') };
+    const drafts = app.type ? shapeApp(address, app, app.type, registries) : app;
+    return [itemsFrom(drafts.pre), [...itemsFrom(drafts.main), ...itemsFrom(drafts.post)]]
+      .flatMap(aroundHooks)
       .filter((items) => items.length > 0)
       .map((items) => ({ app: app.name, items }));
   });
   // A template that has failed prints nothing, and with `prune` that would delete everything.
   if (apps.length > 0 && stages.length === 0) throw invalid('apps', 'their manifests hold no object');
-  return stages;
+  const skipped = apps.flatMap((app) => PARTS.flatMap((part) => app[part].filter(isSkippedHook)));
+  return { stages, skipped: skipped.map((draft) => itemOf(address, draft)) };
 }
 
-/** The registries whose pull secrets the stages name. */
-export function sourcesIn<T extends PullSource>(stages: Stage[], registries: T[]): T[] {
-  const secrets = itemsOf(stages).flatMap(({ manifest }) => listIn(manifest, 'imagePullSecrets'));
+/** The registries whose pull secrets the items name. */
+export function sourcesIn<T extends PullSource>(items: Item[], registries: T[]): T[] {
+  const secrets = items.flatMap(({ manifest }) => listIn(manifest, 'imagePullSecrets'));
   const names = new Set(secrets.map((each) => valueAt(each, ['name'])));
   return registries.filter(({ secretName }) => names.has(secretName));
+}
+
+/** The stages of items among which there may be Helm hooks. Even a hook needs its namespace and its CRD. */
+function aroundHooks(items: Item[]): Item[][] {
+  const { pre, others, post } = splitHooks(items);
+  const first = pre.length > 0 ? others.filter((item) => rankOf(item) === 0) : [];
+  return [[...first, ...pre], others.filter((item) => !first.includes(item)), post];
+}
+
+function itemOf({ namespace }: DeployName, draft: ItemDraft): Item {
+  const { manifest, runs, location, hasGeneratedName, exportedFrom = namespace } = draft;
+  if (hasGeneratedName && !runs && hookEventsOf(draft).length === 0) {
+    throw faultAt(
+      location,
+      'a Job with `generateName` is new in each deploy: give it an app of the type JOB, or a name',
+    );
+  }
+  const warning =
+    exportedFrom === namespace ? undefined : `it has a uid, so it goes to "${namespace}" whatever it names`;
+  return { manifest, origin: originOf(draft), runs, warning };
 }
 
 function originOf({ location, isGenerated }: ItemDraft): string {
   return isGenerated ? location.title : describe(location);
 }
 
-function rankOf({ manifest, runs }: ItemDraft): number {
-  if (typeOf(manifest) === 'Namespace' || isDefinition(manifest)) return 0;
+function rankOf({ manifest, runs }: Pick<Item, 'manifest' | 'runs'>): number {
+  if (isNamespace(manifest) || isDefinition(manifest)) return 0;
   if (READ_BY_PODS.includes(typeOf(manifest))) return 1;
   return runs?.type === 'JOB' ? 3 : 2;
-}
-
-function shapeApp(address: DeployName, app: App, type: NonNullable<App['type']>, registries: PullSource[]): AppDrafts {
-  const location = { path: app.path, title: `app "${app.name}"`, document: 1, line: 1 };
-  const generated = (manifest: Manifest): ItemDraft => ({ manifest, location, isGenerated: true });
-  const candidates = app.main.filter(({ manifest }) =>
-    type === 'JOB' ? isJob(manifest) : SERVING.includes(typeOf(manifest)),
-  );
-  if (type === 'JOB' && candidates[1])
-    throw faultAt(candidates[1].location, 'a JOB has one Job: give each its own app');
-  const own = candidates.find(({ manifest }) => manifest.metadata.name === app.name) ?? candidates[0];
-  const chosen = own ?? generated(defaultWorkload(app));
-  const identity = { [DEPLOY_LABEL]: address.name, [APP_LABEL]: app.name };
-  const workload = withPullSecrets(shapeWorkload(app, chosen, identity), app.pullSecrets);
-
-  const main: ItemDraft[] = own ? [...app.main] : [chosen, ...app.main];
-  if (app.port && !app.main.some(isService)) {
-    main.push(generated({ apiVersion: 'v1', kind: 'Service', metadata: { name: app.name } }));
-  }
-  const shape = (draft: ItemDraft, part: Part): Manifest | undefined => {
-    if (draft === chosen) return workload;
-    if (type === 'JOB' || part === 'pre') return draft.manifest;
-    if (isAutoscaler(draft.manifest)) return withScaleTarget(draft.manifest, workload, candidates);
-    return part === 'main' && isService(draft) ? shapeService(app, draft, workload) : draft.manifest;
-  };
-  const finish = (part: Part, drafts: ItemDraft[]) =>
-    drafts.flatMap((draft): ItemDraft[] => {
-      const manifest = shape(draft, part);
-      if (!manifest) return [];
-      const secrets = sourcesOf(manifest, registries).map(({ secretName }) => secretName);
-      const runs = draft === chosen ? { type, envGroups: app.envGroups, isGenerated: !own } : undefined;
-      return [{ ...draft, manifest: withPullSecrets(manifest, secrets), runs }];
-    });
-  return { pre: finish('pre', app.pre), main: finish('main', main), post: finish('post', app.post) };
-}
-
-function isService({ manifest }: ParsedManifest): boolean {
-  return typeOf(manifest) === 'Service';
-}
-
-/** Points a Service at the app's pods and port. Undefined for a Service that would have no port. */
-function shapeService({ port }: App, service: ParsedManifest, workload: Manifest): Manifest | undefined {
-  const { selector = {}, ports = [], ...spec } = specOf(serviceSchema, service);
-  if (spec.type === 'ExternalName') return service.manifest;
-  if (!port && ports.length === 0 && spec.clusterIP !== 'None') return undefined;
-  const podLabel = (key: string) => valueAt(workload, ['spec', 'template', 'metadata', 'labels', key]);
-  const identity = { [DEPLOY_LABEL]: podLabel(DEPLOY_LABEL), [APP_LABEL]: podLabel(APP_LABEL) };
-  const isTheApps = Object.entries(selector).every(([key, value]) => podLabel(key) === value);
-  if (!isTheApps) return service.manifest;
-  const shaped = {
-    ...spec,
-    selector: Object.keys(selector).length > 0 ? selector : identity,
-    ports: port && ports.length <= 1 ? [{ port, targetPort: port, ...ports[0] }] : ports,
-  };
-  const labelled = mergedAt(service.manifest, ['metadata', 'labels'], { [APP_LABEL]: identity[APP_LABEL] });
-  return withAt(labelled, ['spec'], shaped);
-}
-
-/** Points an autoscaler at the app's workload, unless it names another of the app's workloads. */
-function withScaleTarget(
-  autoscaler: Manifest,
-  { apiVersion, kind, metadata: { name } }: Manifest,
-  workloads: ParsedManifest[],
-): Manifest {
-  const path = ['spec', 'scaleTargetRef'];
-  const target = valueAt(autoscaler, [...path, 'name']);
-  const meansAnother = target !== name && workloads.some(({ manifest }) => manifest.metadata.name === target);
-  return meansAnother ? autoscaler : withAt(autoscaler, path, { apiVersion, kind, name });
 }

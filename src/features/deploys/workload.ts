@@ -90,9 +90,10 @@ function shapeContainer(app: App, own: Container): Container {
   const image = app.image ?? own.image;
   if (!image)
     throw invalid(`${app.path}.image`, `app "${app.name}" needs \`image\` or \`build\`, or an image in \`main\``);
-  const given = Object.entries(app.env).map(([name, value]) => ({ name, value }));
+  const given = new Map(Object.entries(app.env).map(([name, value]) => [name, { name, value }]));
   // A variable keeps its place, since a later one may refer to it.
-  const env = [...new Map([...(own.env ?? []), ...given].map((each) => [each.name, each])).values()];
+  const env = (own.env ?? []).map((each) => given.get(each.name) ?? each);
+  env.push(...[...given.values()].filter((each) => !env.includes(each)));
   // A group with no secret has no Secret. A key that is in both objects is secret, so that comes last.
   const groups = app.envGroups.flatMap((name) => [{ configMapRef: { name } }, { secretRef: { name, optional: true } }]);
   const lacksPort = app.port && !own.ports?.some(({ containerPort }) => containerPort === app.port);

@@ -1,4 +1,5 @@
 import { eq } from 'drizzle-orm';
+import { infraTags } from '../../cloud/cloud.ts';
 import type { TofuAccess } from '../../cloud/tokens.ts';
 import type { Sql } from '../../db/sql.ts';
 import { infras } from '../../db/tables/infra.ts';
@@ -9,6 +10,7 @@ import type { RunnerTask } from '../../tofu/protocol.ts';
 import { addressesIn, readState } from '../../tofu/state.ts';
 import type { CredentialSecrets } from '../credentials/credential-secrets.ts';
 import { linesOf, type Run, type RunContext, type RunKind, type RunLine } from '../runs/run.ts';
+import { deleteBuiltRepositories } from './built-repositories.ts';
 import type { InfraRegistration } from './infra-registration.ts';
 import { type Infra, readInfra, type Spec } from './infras.ts';
 import { INFRA_KINDS } from './kinds.ts';
@@ -17,13 +19,15 @@ import type { Launchers } from './launchers.ts';
 import { STOP_SECONDS } from './runner-job.ts';
 import { resourcesLostByApply, resourcesMissedByDestroy, runnerFailure } from './runner-outcome.ts';
 import type { Runner, Runners } from './runners.ts';
+import { addUntracked, remindOfUntracked, untrackedBy } from './untracked.ts';
 import { waitForRunner } from './wait-for-runner.ts';
 
 export interface InfraInput {
   /** The fields that change. The rest are read when the run starts, since a run before it may change them. */
   spec?: Record<string, unknown>;
   credentialId?: string;
-  runOn?: string;
+  /** Null to go back to where the operator chose. */
+  runOn?: string | null;
   requireApproval: boolean;
 }
 
@@ -77,7 +81,8 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     const isEmpty = async () => addressesIn(readState(await runners.stateOf(sql, infraId))).length === 0;
     // Infra whose credential never worked must not need it to be destroyed.
     if (operation === 'DESTROY' && !context.state && !context.input.requireApproval && (await isEmpty())) {
-      return this.#succeed(context, linesOf('plan', 'Nothing is left to destroy'));
+      const text = infra.untracked.length > 0 ? 'The state has nothing to destroy' : 'Nothing is left to destroy';
+      return this.#succeed(context, linesOf('plan', text));
     }
     const state = context.state ?? (await this.#prepare(context, infra));
     const planner = await this.#phase(context, infra, state, { phase: 'plan' });
@@ -98,9 +103,15 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   /** A run that ended before its apply began has changed nothing, so infra that was READY is so again. */
   async ended(tx: Sql, run: Run<InfraDetails>): Promise<void> {
-    await this.deps.runners.forget(tx, run.id);
+    const { runners } = this.deps;
     const infra = await readInfra(tx, run.details.infraId);
+    const applier = await runners.find(run.id, 'apply', tx);
+    await runners.forget(tx, run.id);
     if (infra.status === 'DESTROYED') return;
+    const state = readState(await runners.stateOf(tx, infra.id));
+    await remindOfUntracked(tx, run, infra.untracked, state);
+    const left = applier && untrackedBy(applier, state);
+    if (left) await addUntracked(tx, infra.id, [...left.begun, ...left.unreported]);
     const isGone = run.details.operation === 'DESTROY' && run.status === 'SUCCEEDED';
     const change = isGone
       ? ({ status: 'DESTROYED', credentialId: null, state: null } as const)
@@ -112,8 +123,10 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     return details.plan?.digest;
   }
 
-  async #succeed({ run, save }: InfraContext, lines: RunLine[]) {
+  async #succeed(context: InfraContext, lines: RunLine[]) {
+    const { run, save } = context;
     const [{ registration }, { infraId, operation }] = [this.deps, run.details];
+    await deleteBuiltRepositories(this.deps, context);
     await save({ lines }, (tx) =>
       operation === 'APPLY' ? registration.join(tx, infraId) : registration.leave(tx, infraId),
     );
@@ -125,7 +138,7 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
     const state = {
       spec: input.spec ? INFRA_KINDS[infra.kind].check(infra.name, { ...infra.spec, ...input.spec }) : infra.spec,
       credentialId: input.credentialId ?? infra.credentialId,
-      runOn: await this.deps.launchers.choose(input.runOn ?? infra.runOn),
+      runOn: await this.deps.launchers.choose(input.runOn === undefined ? infra.runOn : input.runOn),
     };
     await save({ state });
     return state;
@@ -211,14 +224,14 @@ export class InfraRuns implements RunKind<InfraInput, State, InfraDetails> {
 
   #task(run: Run<InfraDetails>, infra: Infra, { spec }: State, work: Work, access?: TofuAccess): RunnerTask {
     const name = `${infra.name}-${infra.id.slice(-6)}`;
-    const tags = { 'managed-by': 'fairlead', 'fairlead-infra': infra.id, 'fairlead-project': infra.projectId };
+    const [tags, { module, variant }] = [infraTags(infra), INFRA_KINDS[infra.kind]];
     // A plan carries its own variables, and OpenTofu refuses to apply it with others.
     const variables = work.phase === 'plan' ? { ...spec, ...access?.variables, name, tags } : {};
     return {
       phase: work.phase,
       destroy: run.details.operation === 'DESTROY',
       files: {
-        ...moduleFiles(INFRA_KINDS[infra.kind].module, variables),
+        ...moduleFiles(module, variables, variant?.(spec)),
         ...(work.lockFile && { '.terraform.lock.hcl': work.lockFile }),
       },
       plan: work.plan,

@@ -15,6 +15,8 @@ export interface InfraKind extends Spec {
   provider?: Provider;
   /** Resource types whose replacement or destruction loses the cluster or registry, so the run waits for approval. */
   protectedTypes: string[];
+  /** The folder in the module whose override files this spec needs, if any. */
+  variant?(spec: Record<string, unknown>): string | undefined;
   /** The cluster or registry to register in the project, given the values of the module's outputs. */
   provisioned?(outputs: Outputs): Provisioned;
 }
@@ -69,6 +71,8 @@ export const INFRA_KINDS: Record<InfraKindName, InfraKind> = {
     description: 'A regional Google Kubernetes Engine cluster, with its network.',
     provider: 'GOOGLE',
     protectedTypes: ['google_container_cluster'],
+    // Google's Arm series are T2A, C4A, N4A, A4X and A4X Max.
+    variant: ({ machineType }) => (/^([a-z]\d+a|a4x)-/.test(String(machineType)) ? 'arm' : undefined),
     provisioned: (outputs) => cluster(outputs, { provider: 'GOOGLE' }),
   },
   DOCR: {

@@ -1,3 +1,4 @@
+import { eq } from 'drizzle-orm';
 import { PROVIDER_NAMES } from '../../cloud/secret.ts';
 import { orConflict, type Sql } from '../../db/sql.ts';
 import { infras } from '../../db/tables/infra.ts';
@@ -34,6 +35,8 @@ interface Options {
 interface Settings extends Options {
   credential?: string;
   runOn?: string;
+  unsetRunOn?: boolean;
+  forgetUntracked?: boolean;
 }
 
 /** One key, the kind's, as `InfraSpecInput` has it. */
@@ -99,14 +102,22 @@ export class Provisioner {
       throw invalid('runOn', 'a cluster cannot be changed or destroyed from inside: name another to run on');
     }
     const draft = this.#draft(infra, operation, input);
-    const changes = { spec, credentialId, runOn: input.runOn && runOn ? runOn : undefined };
-    return { ...draft, credentialId, input: { ...draft.input, ...changes } };
+    const changes = { spec, credentialId, runOn: input.runOn || input.unsetRunOn ? runOn : undefined };
+    const forget = (tx: Sql) => tx.update(infras).set({ untracked: [] }).where(eq(infras.id, infra.id));
+    return {
+      ...draft,
+      credentialId,
+      input: { ...draft.input, ...changes },
+      write: input.forgetUntracked ? forget : undefined,
+    };
   }
 
   async #settings(audit: AuditedMutation, infra: Pick<Infra, 'kind' | 'projectId' | 'runOn'>, input: Settings) {
     const { credentials, clusters, launchers } = this.deps;
     const { provider } = INFRA_KINDS[infra.kind];
-    const [runOn = infra.runOn] = await clusters.idsIn(audit.caller, infra.projectId, input.runOn ? [input.runOn] : []);
+    if (input.runOn && input.unsetRunOn) throw invalid('unsetRunOn', 'give either it or `runOn`');
+    const [named] = await clusters.idsIn(audit.caller, infra.projectId, input.runOn ? [input.runOn] : []);
+    const runOn = named ?? (input.unsetRunOn ? null : infra.runOn);
     await launchers.choose(runOn);
     if (input.credential === undefined) return { runOn, credentialId: undefined };
     if (!provider) throw invalid('credential', `${infra.kind} takes none`);

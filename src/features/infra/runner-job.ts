@@ -30,7 +30,8 @@ export function runnerJob(name: string, { image, cacheClaim }: JobSettings, seco
     envFrom: [{ secretRef: { name } }],
     env: Object.entries(cacheClaim ? cacheSettings('/cache') : {}).map(([key, value]) => ({ name: key, value })),
     volumeMounts: volumes.map((volume) => ({ name: volume.name, mountPath: `/${volume.name}` })),
-    resources: { requests: { cpu: '100m', memory: '512Mi' }, limits: { memory: '2Gi' } },
+    // AWS's provider alone is over 1 GiB, which is all that GKE Autopilot gives a pod that asks for no storage.
+    resources: { requests: { cpu: '100m', memory: '512Mi', 'ephemeral-storage': '4Gi' }, limits: { memory: '2Gi' } },
     securityContext: { allowPrivilegeEscalation: false, readOnlyRootFilesystem: true, capabilities: { drop: ['ALL'] } },
     terminationMessagePolicy: 'FallbackToLogsOnError',
   };

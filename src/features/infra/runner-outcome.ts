@@ -3,11 +3,12 @@ import type { Progress } from '../../tofu/output.ts';
 import { addressesIn, type State } from '../../tofu/state.ts';
 import { Cancelled, RunFailure } from '../runs/run.ts';
 import type { Runner } from './runners.ts';
+import { untrackedBy, untrackedProblem } from './untracked.ts';
 
 const RETRY = 'infraUpdate tries again, and infraDestroy removes what has been made.';
 
 /**
- * The resources of the `precious` types that a plan would lose. One that the state has and the plan creates counts
+ * The resources of the protected types that a plan would lose. One that the state has and the plan creates counts
  * too: with another account's credential or another region it only seems to be gone, and would be left running.
  */
 export function resourcesLostByApply(
@@ -22,7 +23,7 @@ export function resourcesLostByApply(
     .map(({ address }) => address);
 }
 
-/** The resources of the `precious` types that a plan to destroy leaves out, as it does with another account's credential. */
+/** The resources of the protected types that a plan to destroy leaves out, as it does with another account's credential. */
 export function resourcesMissedByDestroy(
   { changes }: Progress,
   state: State | undefined,
@@ -36,8 +37,9 @@ export function resourcesMissedByDestroy(
 
 /** The error for a runner that did not succeed. `stopped` is why it was asked to stop, if it was. */
 export function runnerFailure(runner: Runner, loss: Problem[], state: State | undefined, stopped: unknown): Error {
-  const { result, progress, phase } = runner;
-  const untracked = phase === 'apply' && runner.process && !result?.exited ? [untrackedBy(progress, state)] : [];
+  const { result } = runner;
+  const left = untrackedBy(runner, state);
+  const untracked = left ? [untrackedProblem(left)] : [];
   if (stopped instanceof Cancelled) return new Cancelled(untracked);
   const causes = stopped instanceof RunFailure ? stopped.problems : result ? causesIn(runner, result) : loss;
   const [first = { code: 'RUNNER_LOST', message: 'the runner was lost' }, ...rest] = causes;
@@ -58,27 +60,4 @@ function causesIn({ progress, phase }: Runner, { exited, interrupted }: NonNulla
       ? { code: 'PLAN_STALE', message: 'the plan is stale: the state has changed since', hint: 'Start a new run.' }
       : { code: 'TOFU_FAILED', message: `OpenTofu could not ${phase}: ${error}`, hint: `Mend the cause. ${RETRY}` },
   );
-}
-
-/**
- * Names the resources that a lost runner may have made. It may have begun more than it reported, so that is all that it
- * was to create and the state lacks.
- */
-function untrackedBy({ changes, begun }: Progress, state: State | undefined): Problem {
-  const tracked = addressesIn(state);
-  const later = changes
-    .filter(({ action, address }) => action === 'create' && !begun.includes(address) && !tracked.includes(address))
-    .map(({ address }) => address);
-  const replaced = changes.filter(({ action }) => action === 'replace').map(({ address }) => address);
-  const made = begun.filter((address) => !tracked.includes(address) || replaced.includes(address));
-  const parts = [
-    made.length > 0 && `these may exist untracked: ${made.join(', ')}`,
-    later.length > 0 &&
-      `if it went on unheard, these may be untracked${made.length > 0 ? ' too' : ''}: ${later.join(', ')}`,
-  ].filter(Boolean);
-  return {
-    code: 'UNTRACKED_RESOURCES',
-    message: parts.join('; ') || 'it was creating nothing, so nothing is untracked',
-    hint: `Delete any of them that the cloud has: they carry the infra's name, and its id as a tag. Then ${RETRY}`,
-  };
 }

@@ -35,8 +35,8 @@ export class Runners {
     private readonly sealer: Sealer,
   ) {}
 
-  async find(runId: string, phase: Row['phase']): Promise<Runner | undefined> {
-    const [row] = await this.sql
+  async find(runId: string, phase: Row['phase'], db = this.sql): Promise<Runner | undefined> {
+    const [row] = await db
       .select()
       .from(runners)
       .where(eq(runners.id, `${runId}-${phase}`));

@@ -213,7 +213,8 @@ export class Tailer {
   }
 
   #tooMany(): Failure {
-    return new Failure('LIMIT_EXCEEDED', `a log stream follows at most ${this.#settings.maxContainers} containers`);
+    const limit = `${this.#settings.maxContainers} containers (FAIRLEAD_MAX_LOG_CONTAINERS)`;
+    return new Failure('LIMIT_EXCEEDED', `a log stream follows at most ${limit}`);
   }
 }
 

@@ -1,7 +1,9 @@
 import { and, eq, sql } from 'drizzle-orm';
+import { infraTags } from '../../cloud/cloud.ts';
 import { providerOfRegistry } from '../../cloud/recognise.ts';
 import type { CloudSecret } from '../../cloud/secret.ts';
 import type { Sql } from '../../db/sql.ts';
+import { infras } from '../../db/tables/infra.ts';
 import { registries } from '../../db/tables/registries.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Login } from '../../lib/login.ts';
@@ -72,8 +74,12 @@ export class Logins {
     const { credentialId, host, prefix } = registry;
     if (!credentialId) return this.stored(registry);
     const { cloud } = this.secrets;
+    const [infra] = await this.sql
+      .select({ id: infras.id, projectId: infras.projectId })
+      .from(infras)
+      .where(eq(infras.registryId, registry.id));
     return this.secrets.use(credentialId, async (secret) => {
-      await cloud.ensureRepository(secret, host, repository);
+      await cloud.ensureRepository(secret, host, repository, infra && infraTags(infra));
       const { username, password } = await cloud.registryLogin(secret, host, 'push', prefix);
       return { username, password };
     });

@@ -22,10 +22,9 @@ export class RegistryBrowser {
 
   async repositories(registry: Registry): Promise<string[]> {
     const { credentialId, host, prefix } = registry;
-    const { cloud } = this.secrets;
-    const names = credentialId && (await this.secrets.use(credentialId, (it) => cloud.repositories(it, host, prefix)));
-    if (names) return names.filter((repository) => covers(registry, { host, repository })).sort();
-    return (await this.#reader(registry)).repositories();
+    if (!credentialId) return (await this.#reader(registry)).repositories();
+    const names = await this.secrets.use(credentialId, (it) => this.secrets.cloud.repositories(it, host, prefix));
+    return names.filter((repository) => covers(registry, { host, repository })).sort();
   }
 
   async tags(registry: Registry, repository: string): Promise<string[] | undefined> {

@@ -14,7 +14,14 @@ export type Event = Stored<CoreV1Event>;
 const MISSING_KIND_MS = 10_000;
 const END_OF_TIME = 9e14;
 
-const bySubject: Index<Event> = ({ involvedObject }) => (involvedObject.uid ? [involvedObject.uid] : []);
+/** Kubelets write events about their node with no uid, or with its name in the uid's place. */
+const bySubject: Index<Event> = ({ involvedObject: { uid, kind, namespace, name } }) => [
+  uid && uid !== name ? uid : nameOf(kind, namespace, name),
+];
+
+function nameOf(kind = '', namespace = '', name = ''): string {
+  return `${kind}/${namespace}/${name}`;
+}
 
 /**
  * The objects of `kind` that `index` files under `value`: in the resource's namespace, or for a cluster-wide resource
@@ -59,9 +66,8 @@ export async function findOwner(caller: Caller, { cluster, object, wide }: Resou
 
 /** Newest first. */
 export async function listEvents(caller: Caller, resource: Resource): Promise<Listing<Resource<Event>>> {
-  const { uid, name } = resource.object.metadata;
-  // The kubelet puts a node's name where its uid belongs.
-  const subjects = resource.kind === KINDS.Node ? [uid, name] : [uid];
+  const { uid, namespace, name } = resource.object.metadata;
+  const subjects = [uid, nameOf(resource.kind.kind, namespace, name)];
   const events = await Promise.all(subjects.map((each) => related(caller, resource, KINDS.Event, bySubject, each)));
   return listingOf(events.flat(), ({ object }) => `${END_OF_TIME - Date.parse(lastSeen(object))} ${keyOf(object)}`);
 }

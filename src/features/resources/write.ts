@@ -29,7 +29,8 @@ export async function deleteResource(
   const kind = await client.kind(input.kind);
   const writer = client.writer(audit, kind, input.namespace);
   // A node, a CRD or a ClusterRole is not a workload. A namespace is left to those who may create one.
-  if (!kind.namespaced && kind !== KINDS.Namespace) requireRole(audit.caller, 'ADMIN');
+  if (kind === KINDS.Namespace) audit.note({ namespace: input.name });
+  else if (!kind.namespaced) requireRole(audit.caller, 'ADMIN');
   if (!kind.verbs.includes('delete')) throw invalid('kind', `${kind.plural} cannot be deleted`);
   requireAllowedKind(audit.caller, kind);
   const object = await writer.get(input.name);

@@ -1,7 +1,15 @@
-import { and, asc, between, eq, sql } from 'drizzle-orm';
+import { and, between, desc, eq, inArray, isNull, or, sql } from 'drizzle-orm';
 import { notify, type Sql } from '../../db/sql.ts';
 import { runLines, runs } from '../../db/tables/runs.ts';
+import type { Permissions } from '../access/caller.ts';
 import type { RunLine } from './run.ts';
+
+interface LineRange {
+  runId: string;
+  first: number;
+  last: number;
+  count: number;
+}
 
 const MAX_LINES = 100_000;
 export const MAX_LINE_LENGTH = 8000;
@@ -13,10 +21,10 @@ export async function appendLines(tx: Sql, runId: string, lines: RunLine[]): Pro
   if (lines.length === 0) return;
   const [run] = await tx.select({ count: runs.lineCount }).from(runs).where(eq(runs.id, runId)).for('update');
   const count = run?.count ?? MAX_LINES;
-  const rows = lines.slice(0, MAX_LINES - count).map(({ time, step, text }, index) => {
+  const rows = lines.slice(0, MAX_LINES - count).map(({ time, step, text, namespace }, index) => {
     const number = count + index + 1;
     const shown = number === MAX_LINES ? `[the log is cut here, at ${MAX_LINES} lines]` : storable(text);
-    return { runId, number, time, step: storable(step), text: shown };
+    return { runId, number, time, step: storable(step), text: shown, namespace };
   });
   for (let from = 0; from < rows.length; from += ROWS_PER_INSERT) {
     await tx.insert(runLines).values(rows.slice(from, from + ROWS_PER_INSERT));
@@ -27,13 +35,22 @@ export async function appendLines(tx: Sql, runId: string, lines: RunLine[]): Pro
     .where(eq(runs.id, runId));
 }
 
-/** The lines numbered `first` to `last`. */
-export function readLines(db: Sql, runId: string, first: number, last: number): Promise<RunLine[]> {
-  return db
+/** Of the lines numbered `first` to `last` that the caller may read, the final `count`. */
+export async function readLines(
+  db: Sql,
+  { namespaces }: Permissions,
+  { runId, first, last, count }: LineRange,
+): Promise<RunLine[]> {
+  const isVisible = namespaces
+    ? or(isNull(runLines.namespace), inArray(runLines.namespace, [...namespaces]))
+    : undefined;
+  const lines = await db
     .select({ time: runLines.time, step: runLines.step, text: runLines.text })
     .from(runLines)
-    .where(and(eq(runLines.runId, runId), between(runLines.number, first, last)))
-    .orderBy(asc(runLines.number));
+    .where(and(eq(runLines.runId, runId), between(runLines.number, first, last), isVisible))
+    .orderBy(desc(runLines.number))
+    .limit(count);
+  return lines.reverse();
 }
 
 /** PostgreSQL stores no NUL and no half of a surrogate pair, in text or in JSON. */

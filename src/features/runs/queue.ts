@@ -9,7 +9,7 @@ import { compareText } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { requireRole, requireUnscopedAdmin } from '../access/caller.ts';
+import { requireRole, requireUnscopedAdmin, seesNamespace } from '../access/caller.ts';
 import { appendLines } from './lines.ts';
 import { linesOf, type Run, sealContext } from './run.ts';
 import type { Runs } from './runs.ts';
@@ -106,6 +106,9 @@ export class RunQueue {
     audit.note(subjectOf(run));
     if (run.namespace === null) requireUnscopedAdmin(audit.caller);
     else requireRole(audit.caller, 'DEVELOPER');
+    const others = this.scheduler.kinds[run.kind].otherNamespaces?.(run) ?? [];
+    if (!others.every((each) => seesNamespace(audit.caller, each)))
+      throw new Failure('FORBIDDEN', "the run also writes to a namespace outside the key's scope");
     return run;
   }
 
@@ -139,7 +142,7 @@ export class RunQueue {
       .from(runs)
       .where(and(here, ne(runs.target, target)));
     if ((others?.count ?? 0) < this.maxNamespaceRuns) return;
-    const limit = `namespace "${namespace}" already has ${this.maxNamespaceRuns} deploys and builds under way`;
+    const limit = `namespace "${namespace}" already has ${this.maxNamespaceRuns} deploys and builds under way (FAIRLEAD_MAX_NAMESPACE_RUNS)`;
     throw new Failure('LIMIT_EXCEEDED', `${limit}: wait for one to end, or cancel it`);
   }
 

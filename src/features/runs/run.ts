@@ -16,6 +16,8 @@ export interface RunLine {
   time: Date;
   step: string;
   text: string;
+  /** Set if it is about another namespace than the run's. */
+  namespace?: string;
 }
 
 export interface Checkpoint<State, Details> {
@@ -54,6 +56,8 @@ export interface RunKind<Input = unknown, State = unknown, Details = object> {
   ended?(tx: Sql, run: Run<Details>): Promise<void>;
   /** The digest of the run's plan, which `runApprove` may name so that a plan is never approved unseen. */
   planDigest?(run: Run<Details>): string | undefined;
+  /** The namespaces that the run writes to besides its own. To cancel it takes them all. */
+  otherNamespaces?(run: Run<Details>): string[];
 }
 
 export type RunKinds = Record<RunKindName, RunKind>;
@@ -86,6 +90,23 @@ export function checkTimeout(seconds: number, { max }: { max: number }): void {
 export function linesOf(step: string, ...texts: string[]): RunLine[] {
   const time = new Date();
   return texts.flatMap((text) => text.split('\n')).map((text) => ({ time, step, text }));
+}
+
+/** The same context, whose lines go through `change` before they are saved. */
+export function withLines<Input, State, Details>(
+  context: RunContext<Input, State, Details>,
+  change: (lines: RunLine[]) => RunLine[],
+): RunContext<Input, State, Details> {
+  return {
+    ...context,
+    get run() {
+      return context.run;
+    },
+    get state() {
+      return context.state;
+    },
+    save: (checkpoint, write) => context.save({ ...checkpoint, lines: change(checkpoint.lines ?? []) }, write),
+  };
 }
 
 export function sealContext(column: 'input' | 'state' | 'request', id: string): string {

@@ -19,6 +19,8 @@ export interface RunFilter {
   namespace?: string;
   status?: RunStatus[];
   target?: string;
+  clusterId?: string;
+  dryRun?: boolean;
 }
 
 export interface RunProgress {
@@ -64,14 +66,17 @@ export class Runs {
   }
 
   /** Newest first. */
-  list(caller: Permissions, projectId: string, { name, namespace, status, target }: RunFilter): Listing<Run> {
-    if (!isPrintable(`${name}${namespace}`)) throw invalid('filter', 'it holds a control character');
+  list(caller: Permissions, projectId: string, filter: RunFilter): Listing<Run> {
+    const { name, namespace, status, target, clusterId, dryRun } = filter;
+    if (!isPrintable(`${name}${namespace}${clusterId}`)) throw invalid('filter', 'it holds a control character');
     const where = and(
       eq(runs.projectId, projectId),
       visibleTo(caller),
       name === undefined ? undefined : eq(runs.name, name),
       namespace === undefined ? undefined : eq(runs.namespace, namespace),
       target === undefined ? undefined : eq(runs.target, target),
+      clusterId === undefined ? undefined : eq(runs.clusterId, clusterId),
+      dryRun === undefined ? undefined : sql`(${runs.details} @> '{"dryRun": true}') = ${dryRun}`,
       status && inArray(runs.status, status),
     );
     return listingByNumber(this.sql, runs, where, SHOWN);
@@ -119,12 +124,12 @@ export class Runs {
     this.#stopping.abort();
   }
 
-  lastLines({ id, lineCount }: Run, count = DEFAULT_LAST_LINES): Promise<RunLine[]> {
+  lastLines(caller: Permissions, { id, lineCount }: Run, count = DEFAULT_LAST_LINES): Promise<RunLine[]> {
     if (count < 0) throw invalid('last', 'it cannot be negative');
     if (count > MAX_LAST_LINES) {
       throw new Failure('LIMIT_EXCEEDED', `\`last\` is at most ${MAX_LAST_LINES}: runProgress gives all of a log`);
     }
-    return readLines(this.sql, id, lineCount - count + 1, lineCount);
+    return readLines(this.sql, caller, { runId: id, first: 1, last: lineCount, count });
   }
 
   /** Streams a run's progress. A batch is read only when it is asked for, so a slow reader costs nothing. */
@@ -142,7 +147,8 @@ export class Runs {
       const showing = JSON.stringify([run.status, run.details]);
       while (sent < run.lineCount || shown !== showing) {
         const last = Math.min(sent + LINES_PER_BATCH, run.lineCount);
-        const lines = await retryDatabaseOutages(signal, () => readLines(this.sql, id, sent + 1, last));
+        const range = { runId: id, first: sent + 1, last, count: LINES_PER_BATCH };
+        const lines = await retryDatabaseOutages(signal, () => readLines(this.sql, caller, range));
         yield { reset, run, lines, cursor: `${id}:${last}` };
         [sent, reset, shown] = [last, false, showing];
       }

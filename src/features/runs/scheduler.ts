@@ -18,12 +18,12 @@ export interface RunOutcome {
 
 const OUTCOME_TYPES = { SUCCEEDED: 'run.succeeded', FAILED: 'run.failed', CANCELLED: 'run.cancelled' } as const;
 
-export function subjectOf({ id, kind, name, projectId, clusterId, namespace }: Run): ActivitySubject {
+export function subjectOf({ id, kind, name, projectId, clusterId, namespace, details }: Run): ActivitySubject {
   return {
     projectId,
     clusterId: clusterId ?? undefined,
     namespace: namespace ?? undefined,
-    data: { run: id, kind, name },
+    data: { run: id, kind, name, ...('dryRun' in details && { dryRun: details.dryRun }) },
   };
 }
 
@@ -103,7 +103,11 @@ export class RunScheduler {
   /** Writes an activity entry in the name of whoever started the run. */
   #report(tx: Sql, run: Run, type: ActivityType, outcome: 'OK' | 'FAILED'): Promise<void> {
     const subject = subjectOf(run);
-    const data = { ...subject.data, ...(outcome === 'FAILED' && { error: run.problems[0]?.code }) };
+    const { code, namespace } = run.problems[0] ?? {};
+    const data = {
+      ...subject.data,
+      ...(outcome === 'FAILED' && { error: code, message: run.error, failedIn: namespace }),
+    };
     return this.auditLog.report(tx, type, outcome, { ...subject, data }, { id: run.actorId, name: run.actorName });
   }
 }

@@ -153,7 +153,9 @@ export class RunWorker {
   }
 
   async #end(tx: Sql, run: Run, ending: RunOutcome): Promise<void> {
-    if (ending.error) await appendLines(tx, run.id, linesOf('failure', ending.error));
+    const namespace = ending.problems?.[0]?.namespace;
+    const lines = ending.error ? linesOf('failure', ending.error).map((line) => ({ ...line, namespace })) : [];
+    await appendLines(tx, run.id, lines);
     await this.deps.scheduler.end(tx, run, ending);
     this.deps.log.info({ run: run.id, kind: run.kind, status: ending.status }, 'run');
   }

@@ -1,3 +1,4 @@
+import querystring from 'node:querystring';
 import type { V1Secret } from '@kubernetes/client-node';
 import type { KubeObject, Stored } from '../objects.ts';
 
@@ -11,8 +12,9 @@ const COPIES = new Set([
   'banzaicloud.com/last-applied',
 ]);
 
-/** Shorter values, such as `true`, turn up in annotations by chance. */
+/** Shorter values, such as `true`, turn up in annotations by chance, so they count only beside their key. */
 const MIN_SECRET_LENGTH = 12;
+const COMPARED_LENGTH = 40;
 
 /** Drops managedFields, most of an object's weight, and masks a Secret's values and their copies. */
 export function trim<T extends KubeObject>(object: T): T {
@@ -24,12 +26,30 @@ export function trim<T extends KubeObject>(object: T): T {
 }
 
 function maskSecret(secret: Stored<V1Secret>): void {
-  const values = Object.values(secret.data ?? {})
-    .flatMap((encoded) => [encoded, Buffer.from(encoded, 'base64').toString()])
-    .filter((value) => value.length >= MIN_SECRET_LENGTH);
-  const isCopy = (key: string, text: string) => COPIES.has(key) || values.some((value) => text.includes(value));
+  const data = Object.entries(secret.data ?? {});
+  const isCopy = (key: string, text: string) => COPIES.has(key) || holdsValue(text, data);
   if (secret.data) secret.data = mask(secret.data, () => true);
   if (secret.metadata.annotations) secret.metadata.annotations = mask(secret.metadata.annotations, isCopy);
+}
+
+/** Whether an annotation holds one of the values: whole or its beginning, and plain, escaped or in base64. */
+function holdsValue(annotation: string, data: [key: string, encoded: string][]): boolean {
+  const text = unescaped(annotation);
+  return data.some(([key, encoded]) =>
+    [encoded, Buffer.from(encoded, 'base64').toString()].some((whole) => {
+      const value = whole.trim().slice(0, COMPARED_LENGTH);
+      if (value === '' || (value.length < MIN_SECRET_LENGTH && !annotation.includes(key))) return false;
+      return annotation.includes(value) || text.includes(unescaped(value) || value);
+    }),
+  );
+}
+
+/** A text without the escapes of JSON, YAML and URLs, and without the characters that those may add or change. */
+function unescaped(text: string): string {
+  return querystring
+    .unescape(text)
+    .replace(/\\+u([\da-f]{4})/gi, (_, code) => String.fromCharCode(Number.parseInt(code, 16)))
+    .replace(/\\[bfnrt]|[\\\s'+]/g, '');
 }
 
 function mask(map: Record<string, string>, hides: (key: string, value: string) => boolean): Record<string, string> {

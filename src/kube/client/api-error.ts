@@ -49,6 +49,14 @@ export class ClusterTimeout extends Failure {
   }
 }
 
+/** The cluster answers, but the extension API servers of these API versions do not, so their kinds are unknown. */
+export class AggregatedApiDown extends Failure {
+  constructor(apiVersions: string[]) {
+    const remedy = '`kubectl get apiservices` says why';
+    super('UNAVAILABLE', `the kind may belong to ${apiVersions.join(' or ')}, whose API server is down: ${remedy}`);
+  }
+}
+
 function parseStatus(body: string): Status {
   try {
     const status = JSON.parse(body);

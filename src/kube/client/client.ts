@@ -16,6 +16,8 @@ export interface KubeRequest {
   contentType?: string;
   accept?: string;
   signal?: AbortSignal;
+  /** Is given each `Warning` header of a successful response. */
+  onWarning?(text: string): void;
 }
 
 export interface Timeouts {
@@ -36,6 +38,7 @@ export class KubeClient {
   #agent: Promise<Agent> | undefined;
   readonly #credentials = new CachedPromise<ClientCredentials>(CREDENTIALS_KEEP_MS);
   #wasRejected = false;
+  #credentialsEnd: number | undefined;
 
   /** A `Failure` in place of the endpoint says why there is none, and is what every request fails with. */
   constructor(
@@ -77,7 +80,10 @@ export class KubeClient {
       throw this.#explain(error);
     });
     const status = response.statusCode ?? 0;
-    if (status >= 200 && status < 300) return response;
+    if (status >= 200 && status < 300) {
+      for (const text of warningsIn(response)) request.onWarning?.(text);
+      return response;
+    }
     if (status === 401) this.#dropCredentials();
     throw ApiError.from(response, await text(this.chunks(response)));
   }
@@ -189,16 +195,19 @@ export class KubeClient {
   }
 
   #credentialsFor(endpoint: Endpoint): Promise<ClientCredentials> {
-    return this.#credentials.get(() => {
+    if (this.#credentialsEnd !== undefined && Date.now() >= this.#credentialsEnd) this.#credentials.clear();
+    return this.#credentials.get(async () => {
       const loading = endpoint.credentials(this.#wasRejected);
-      this.#wasRejected = false;
-      return new Promise((resolve, reject) => {
+      [this.#wasRejected, this.#credentialsEnd] = [false, undefined];
+      const credentials = await new Promise<ClientCredentials>((resolve, reject) => {
         const timer = setTimeout(
           () => reject(new Error('its credentials did not come in time')),
           this.timeouts.timeoutMs,
         );
         loading.then(resolve, reject).finally(() => clearTimeout(timer));
       });
+      this.#credentialsEnd = credentials.expiresAt;
+      return credentials;
     });
   }
 
@@ -226,4 +235,10 @@ function urlFor({ server }: Endpoint, { path, query = {} }: KubeRequest): URL {
 /** When one connection has gone silent, the pooled ones probably have too, and each would cost a timeout. */
 function closeIdleConnections(agent: Agent): void {
   for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}
+
+/** The texts of headers such as `Warning: 299 - "text"`. Node reads a header's UTF-8 as Latin-1. */
+function warningsIn({ headers }: IncomingMessage): string[] {
+  const all = Buffer.from(headers.warning ?? '', 'latin1').toString();
+  return [...all.matchAll(/299 \S+ "((?:[^"\\]|\\.)*)"/g)].map(([, text = '']) => text.replace(/\\(.)/g, '$1'));
 }

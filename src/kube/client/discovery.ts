@@ -1,11 +1,24 @@
 import { CachedPromise } from '../../lib/cached-promise.ts';
 import { Failure } from '../../lib/errors.ts';
 import { fullName, KINDS, type Kind, matchKind } from '../kinds.ts';
+import { AggregatedApiDown } from './api-error.ts';
 import type { KubeClient } from './client.ts';
 
 interface GroupList {
   kind: string;
-  items?: { metadata: { name?: string }; versions?: { version: string; resources?: DiscoveredResource[] }[] }[];
+  items?: { metadata: { name?: string }; versions?: DiscoveredVersion[] }[];
+}
+
+interface DiscoveredVersion {
+  version: string;
+  /** `Stale` while the aggregated API server that serves it does not answer. */
+  freshness?: string;
+  resources?: DiscoveredResource[];
+}
+
+interface Discovered {
+  kinds: Kind[];
+  down: { group: string; version: string }[];
 }
 
 interface DiscoveredResource {
@@ -25,19 +38,26 @@ const KEEP_MS = 60_000;
 
 /** The kinds that one cluster serves. An unknown name makes it ask the cluster again, so later CRDs are found. */
 export class Discovery {
-  readonly #kinds = new CachedPromise<Kind[]>(KEEP_MS);
+  readonly #kinds = new CachedPromise<Discovered>(KEEP_MS);
 
   constructor(private readonly client: KubeClient) {}
 
-  /** Finds a kind by name. "Not found" may come from a list up to `missMs` old; by default from a fresh one. */
+  /**
+   * Finds a kind by name. "Not found" may come from a list up to `missMs` old; by default from a fresh one. It fails
+   * if the kind may belong to an aggregated API that is down.
+   */
   async find(name: string, missMs = 0): Promise<Kind | undefined> {
     const now = performance.now();
     const read = () => this.#read();
-    return (
-      matchKind(BUILT_IN, name) ??
-      matchKind(await this.#kinds.get(read), name) ??
-      matchKind(await this.#kinds.get(read, now - missMs), name)
-    );
+    const known = matchKind(BUILT_IN, name) ?? matchKind((await this.#kinds.get(read)).kinds, name);
+    if (known) return known;
+    const { kinds, down } = await this.#kinds.get(read, now - missMs);
+    const kind = matchKind(kinds, name);
+    const suffix = name.toLowerCase().split('.').slice(1).join('.');
+    const suspects = down.filter(({ group, version }) => group.startsWith(suffix) || suffix === `${version}.${group}`);
+    if (!kind && suspects.length > 0)
+      throw new AggregatedApiDown(suspects.map((each) => `${each.group}/${each.version}`));
+    return kind;
   }
 
   forget(): void {
@@ -45,29 +65,34 @@ export class Discovery {
   }
 
   /** Groups and versions arrive in order of preference, which is the order in which names are matched. */
-  async #read(): Promise<Kind[]> {
+  async #read(): Promise<Discovered> {
     const lists = await Promise.all(
       ['/api', '/apis'].map((path) => this.client.json<GroupList>({ path, accept: ACCEPT })),
     );
     if (lists.some((list) => list.kind !== 'APIGroupDiscoveryList')) {
       throw new Failure('UNAVAILABLE', 'finding this kind takes aggregated discovery, which came in Kubernetes 1.27');
     }
-    return lists
+    const versions = lists
       .flatMap((list) => list.items ?? [])
-      .flatMap(({ metadata, versions = [] }) =>
-        versions.flatMap(({ version, resources = [] }) =>
-          resources.map((resource) => ({
-            group: metadata.name ?? '',
-            version,
-            kind: resource.responseKind?.kind ?? '',
-            plural: resource.resource,
-            aliases: [resource.singularResource, ...(resource.shortNames ?? [])].filter(Boolean),
-            namespaced: resource.scope === 'Namespaced',
-            verbs: resource.verbs,
-          })),
-        ),
-      )
+      .flatMap(({ metadata, versions = [] }) => versions.map((each) => ({ group: metadata.name ?? '', ...each })));
+    const down = versions.filter(({ freshness }) => freshness === 'Stale');
+    const kinds = versions
+      .filter((each) => !down.includes(each))
+      .flatMap(({ group, version, resources = [] }) => resources.map((resource) => kindOf(group, version, resource)))
       .filter((kind) => kind.kind !== '')
       .map((kind) => BUILT_IN.find((known) => fullName(known) === fullName(kind)) ?? kind);
+    return { kinds, down };
   }
+}
+
+function kindOf(group: string, version: string, resource: DiscoveredResource): Kind {
+  return {
+    group,
+    version,
+    kind: resource.responseKind?.kind ?? '',
+    plural: resource.resource,
+    aliases: [resource.singularResource, ...(resource.shortNames ?? [])].filter(Boolean),
+    namespaced: resource.scope === 'Namespaced',
+    verbs: resource.verbs,
+  };
 }

@@ -9,7 +9,7 @@ export interface Endpoint {
   tls: { ca?: Buffer; servername?: string; rejectUnauthorized: boolean };
   /** The context's namespace: the one to serve when the credentials may not list across namespaces. */
   namespace?: string;
-  /** Asked again every minute and after a 401, since a token file or an exec plugin gives new answers. */
+  /** Asked again every minute, at their expiry and after a 401, since a file or a plugin gives new answers. */
   credentials(wasRejected: boolean): Promise<ClientCredentials>;
 }
 
@@ -17,4 +17,6 @@ export interface ClientCredentials {
   headers: Record<string, string | string[]>;
   cert?: Buffer | string;
   key?: Buffer | string;
+  /** When they stop working, in milliseconds since 1970, if that is known. */
+  expiresAt?: number;
 }

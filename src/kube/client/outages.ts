@@ -1,6 +1,6 @@
 import { failedWith } from '../../lib/errors.ts';
 import { retry } from '../../lib/retry.ts';
-import { ApiError } from './api-error.ts';
+import { AggregatedApiDown, ApiError } from './api-error.ts';
 
 const OUTAGE_MS = 60_000;
 
@@ -16,5 +16,5 @@ export function retryClusterOutages<T>(signal: AbortSignal, work: () => Promise<
 /** A 500 is also how the API server refuses an object that does not fit its schema. */
 export function isClusterOutage(error: unknown): boolean {
   if (error instanceof ApiError) return error.status === 429 || error.status > 500;
-  return failedWith(error, 'UNAVAILABLE');
+  return !(error instanceof AggregatedApiDown) && failedWith(error, 'UNAVAILABLE');
 }

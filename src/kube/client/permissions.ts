@@ -10,7 +10,9 @@ const NEEDS: [purpose: string, verbs: string[], resources: string[]][] = [
   ['logs', ['get'], ['pods/log']],
   ['env groups and pull secrets', ['get', ...READ, ...WRITE], ['configmaps', 'secrets']],
   ['deploys and actions', WRITE, ['services', ...WORKLOADS]],
-  ['podExec', ['create'], ['pods/exec']],
+  ['deploys by keys for some namespaces', ['get'], ['namespaces', 'serviceaccounts']],
+  // A WebSocket begins with a GET, and from Kubernetes 1.35 takes `create` as well.
+  ['podExec', ['get', 'create'], ['pods/exec']],
   ['namespaceCreate', ['create'], ['namespaces']],
 ];
 

@@ -17,6 +17,9 @@ type Query = KubeRequest['query'];
 
 /** A collection that can be changed. A write resolves once the mirrors show it, so the next query sees its effect. */
 export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
+  /** What the API server has warned of in this writer's creates and patches. */
+  readonly warnings = new Set<string>();
+
   constructor(
     client: KubeClient,
     private readonly reflectors: Reflectors,
@@ -59,7 +62,8 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
 
   async #write(request: KubeRequest): Promise<T> {
     const query: Query = { fieldManager: 'fairlead', ...request.query };
-    const written = trim(await this.client.json<T>({ ...request, query }));
+    const onWarning = (text: string) => this.warnings.add(text);
+    const written = trim(await this.client.json<T>({ ...request, query, onWarning }));
     const { resourceVersion } = written.metadata;
     if (!query.dryRun)
       await this.reflectors.catchUp(this.kind, this.namespace, (each) => each.hasSeen(resourceVersion));

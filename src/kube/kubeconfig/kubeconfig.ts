@@ -1,6 +1,6 @@
 import { type Document, isNode, LineCounter, parseDocument } from 'yaml';
 import { z } from 'zod';
-import { invalid } from '../../lib/errors.ts';
+import { type Failure, invalid } from '../../lib/errors.ts';
 
 /** Tools write null or "" for what is not set. */
 const optional = <T extends z.ZodType>(schema: T) =>
@@ -16,6 +16,7 @@ const clusterSchema = z.object({
   'insecure-skip-tls-verify': flag,
   'tls-server-name': text,
   'proxy-url': text,
+  extensions: optional(z.array(z.object({ name: text, extension: z.unknown().optional() }))),
 });
 
 const userSchema = z.object({
@@ -62,7 +63,7 @@ const named = <Entry extends z.ZodType<{ name?: string }>>(entry: Entry) =>
 const fileSchema = z.object({
   'current-context': text,
   clusters: named(z.object({ name: text, cluster: optional(clusterSchema) })),
-  users: named(z.object({ name: text, user: optional(userSchema) })),
+  users: named(z.looseObject({ name: text, user: optional(userSchema) })),
   contexts: named(z.object({ name: text, context: optional(contextSchema) })),
 });
 
@@ -74,6 +75,7 @@ export interface Context {
   name: string;
   namespace?: string;
   clusterName?: string;
+  userName?: string;
   cluster: z.infer<typeof clusterSchema>;
   user: UserEntry;
   /** The user that the context names, if the file does not have it. kubectl then goes on without one. */
@@ -119,24 +121,37 @@ export function selectContext(config: Kubeconfig, wanted?: string): Context {
   const contexts = config.contexts ?? [];
   if (contexts.length === 0) throw invalid('kubeconfig', 'it has no contexts');
   const name = wanted ?? config['current-context'] ?? (contexts.length === 1 ? contexts[0]?.name : undefined);
-  const context = contexts.find((each) => each.name === name)?.context;
-  if (name === undefined || !context) {
+  const found = contexts.find((each) => each.name === name);
+  if (name === undefined || !found) {
     const problem = name === undefined ? 'the kubeconfig has no current-context' : `there is no context "${name}"`;
     throw invalid('context', `${problem}; choose one of ${contexts.map((each) => `"${each.name}"`).join(', ')}`);
   }
-  const cluster = config.clusters?.find((each) => each.name === context.cluster)?.cluster;
-  if (!cluster) {
+  const { context } = found;
+  if (!context) throw notNested('context', name);
+  const clusterEntry = config.clusters?.find((each) => each.name === context.cluster);
+  if (!clusterEntry) {
     const problem = context.cluster ? `cluster "${context.cluster}", which is missing` : 'no cluster';
     throw invalid('kubeconfig', `context "${name}" names ${problem}`);
   }
+  const { cluster } = clusterEntry;
+  if (!cluster) throw notNested('cluster', clusterEntry.name);
   const entry = config.users?.find((each) => each.name === context.user);
+  // A user with nothing but a name is anonymous.
+  const isFlat = entry && !entry.user && Object.keys(entry).some((key) => key in userSchema.shape);
+  if (isFlat) throw notNested('user', entry.name);
   const missingUser = entry ? undefined : context.user;
   return {
     name,
     namespace: context.namespace,
     clusterName: context.cluster,
+    userName: context.user,
     cluster,
     user: entry?.user ?? {},
     missingUser,
   };
+}
+
+/** Some libraries export entries that hold their fields directly, which kubectl does not read. */
+function notNested(key: string, name = ''): Failure {
+  return invalid('kubeconfig', `${key} "${name}" has no \`${key}:\` key: its fields go under one, beside \`name\``);
 }

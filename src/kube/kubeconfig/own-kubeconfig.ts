@@ -8,11 +8,18 @@ import type { ClientCredentials, Endpoint } from '../client/endpoint.ts';
 import { ExecPlugin, noCredentials } from './exec-plugin.ts';
 import { inlineCredentials, inlineEndpoint, userFor } from './inline-endpoint.ts';
 import { type Context, type Kubeconfig, parseKubeconfig, selectContext, type UserEntry } from './kubeconfig.ts';
+import { readNamedFile } from './named-file.ts';
+import { OidcProvider } from './oidc-provider.ts';
+import { saveTokens } from './save-tokens.ts';
+
+type AuthProvider = NonNullable<UserEntry['auth-provider']>;
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 
 /** The operator's own kubeconfig, found as kubectl finds it. It alone may name files and commands. */
 export class OwnKubeconfig {
+  readonly #oidc = new OidcProvider();
+
   constructor(
     private readonly env: NodeJS.ProcessEnv,
     private readonly serviceAccount = SERVICE_ACCOUNT,
@@ -26,8 +33,8 @@ export class OwnKubeconfig {
     const context = this.#context(contextName);
     const endpoint = inlineEndpoint(context);
     const plugin = new ExecPlugin(this.env);
-    const credentials = () =>
-      this.#credentials(context, endpoint.server, plugin).catch((error) => {
+    const credentials = (wasRejected: boolean) =>
+      this.#credentials(context, endpoint.server, (now) => plugin.credentials(now, wasRejected)).catch((error) => {
         // The caller is not at fault, and must not learn the operator's paths and contexts.
         throw failedWith(error, 'INVALID_INPUT')
           ? noCredentials(`context "${contextName}" can no longer be read`)
@@ -37,7 +44,7 @@ export class OwnKubeconfig {
   }
 
   /** Read anew each time, since tools renew credentials by rewriting these files. */
-  async #credentials(original: Context, server: URL, plugin: ExecPlugin): Promise<ClientCredentials> {
+  async #credentials(original: Context, server: URL, runPlugin: (context: Context) => Promise<ClientCredentials>) {
     const context = this.#context(original.name);
     if (context.cluster.server !== original.cluster.server) {
       const remedy = 'restart the gateway, or give clusterUpdate that context';
@@ -48,8 +55,22 @@ export class OwnKubeconfig {
     const provider = user.token ? undefined : user['auth-provider'];
     // As with kubectl, the plugin is not run if the file itself has credentials.
     const needsPlugin = user.exec && !inline.headers.authorization && !inline.cert;
-    const fetched = needsPlugin ? await plugin.run(context) : provider && (await runAuthProvider(provider));
+    const fetched = needsPlugin ? await runPlugin(context) : provider && (await this.#fromProvider(context, provider));
     return { ...inline, ...fetched, headers: { ...inline.headers, ...fetched?.headers } };
+  }
+
+  #fromProvider({ userName }: Context, provider: AuthProvider): Promise<ClientCredentials> {
+    if (provider.name !== 'oidc') return runAuthProvider(provider);
+    return this.#oidc.credentials(provider.config ?? {}, (tokens) => {
+      const path = this.#paths().find((each) => readKubeconfig(each).users?.some(({ name }) => name === userName));
+      return path !== undefined && saveTokens(path, userName, tokens);
+    });
+  }
+
+  #paths(): string[] {
+    const { KUBECONFIG, HOME = homedir() } = this.env;
+    const paths = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(HOME, '.kube', 'config')];
+    return paths.filter((path) => existsSync(path));
   }
 
   /** The context, with the contents of the files that it names. */
@@ -63,9 +84,7 @@ export class OwnKubeconfig {
 
   /** Merges the kubeconfig files. Where they disagree, the first wins. */
   #load(): Kubeconfig {
-    const { KUBECONFIG, HOME = homedir() } = this.env;
-    const paths = KUBECONFIG ? KUBECONFIG.split(delimiter) : [join(HOME, '.kube', 'config')];
-    const files = paths.filter((path) => existsSync(path)).map(readKubeconfig);
+    const files = this.#paths().map(readKubeconfig);
     if (!files.some((file) => file.contexts?.length)) return this.#inCluster();
     return {
       'current-context': files.find((file) => file['current-context'])?.['current-context'],
@@ -123,16 +142,8 @@ function readBase64(path: string | undefined): string | undefined {
   return path && readNamedFile(path).toString('base64');
 }
 
-function readNamedFile(path: string): Buffer {
-  try {
-    return readFileSync(path);
-  } catch (error) {
-    throw invalid('kubeconfig', `a file that it names cannot be read: ${reasonOf(error)}`);
-  }
-}
-
-/** client-node runs the auth providers that came before exec plugins. It costs 0.6 s and 65 MB to load. */
-async function runAuthProvider(authProvider: NonNullable<UserEntry['auth-provider']>): Promise<ClientCredentials> {
+/** client-node runs the other auth providers that came before exec plugins. It costs 0.6 s and 65 MB to load. */
+async function runAuthProvider(authProvider: AuthProvider): Promise<ClientCredentials> {
   const { KubeConfig } = await import('@kubernetes/client-node');
   const config = new KubeConfig();
   config.loadFromClusterAndUser(

@@ -1,11 +1,17 @@
+import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { isFields, type Manifest, typeOf, withAt, withoutAt, withoutNulls } from './manifest.ts';
+import { valueAt } from '../objects.ts';
+import { isFields, type Manifest, mergedAt, typeOf, withAt, withoutAt, withoutNulls } from './manifest.ts';
 import { withoutServerFields } from './server-fields.ts';
-import { faultAt, type NodeBudget, readYaml, type YamlLocation, type YamlSource } from './yaml.ts';
+import { faultAt, hasBareKey, type NodeBudget, readYaml, type YamlLocation, type YamlSource } from './yaml.ts';
 
 export interface ParsedManifest {
   manifest: Manifest;
   location: YamlLocation;
+  /** Set for a Job that has `generateName` in place of a name. It has been given one, the same each time. */
+  hasGeneratedName?: boolean;
+  /** The namespace that an exported object named, and has lost. */
+  exportedFrom?: string;
 }
 
 type Path = PropertyKey[];
@@ -76,8 +82,32 @@ function objectsIn(value: unknown, locate: Locate): ParsedManifest[] {
       objectsIn(isFields(item) ? { ...type, ...item } : item, within('items', index)),
     );
   }
-  const manifest = withoutServerFields(checked(objectSchema, value, locate));
-  return [{ manifest: typeOf(manifest) === 'Secret' ? encoded(manifest, locate) : manifest, location: locate([]) }];
+  if (kind === 'Secret') checkSecretKeys(value, locate);
+  const location = locate([]);
+  const name = kind === 'Job' ? generatedName(value, location) : undefined;
+  const named = name ? mergedAt(value, ['metadata'], { name }) : value;
+  const written = checked(objectSchema, named, locate);
+  const plain = withoutServerFields(written);
+  const manifest = typeOf(plain) === 'Secret' ? encoded(plain, locate) : plain;
+  const exportedFrom = plain.metadata.namespace ? undefined : written.metadata.namespace;
+  return [{ manifest, location, hasGeneratedName: name !== undefined, exportedFrom }];
+}
+
+function generatedName(job: object, { title }: YamlLocation): string | undefined {
+  const [name, prefix] = ['name', 'generateName'].map((key) => valueAt(job, ['metadata', key]));
+  if (name || typeof prefix !== 'string') return undefined;
+  // At most 63 characters, like a name that the API server generates.
+  return prefix.slice(0, 58) + createHash('sha256').update(title).digest('hex').slice(0, 5);
+}
+
+/** A slip such as `{password:text}` makes a value into a key. Messages and diffs show keys, so it is refused unquoted. */
+function checkSecretKeys(secret: object, locate: Locate): void {
+  for (const path of [[], ['data'], ['stringData']]) {
+    const map = valueAt(secret, path);
+    if (!hasBareKey(map) && Object.keys(isFields(map) ? map : {}).every((key) => /^[\w.-]{1,253}$/.test(key))) continue;
+    const rule = 'each key is letters, digits, "-", "_" and ".", and has a colon and a space after it';
+    throw faultAt(locate(path), `${path[0] ?? 'a Secret'}: ${rule}. A value with a comma needs quotes`);
+  }
 }
 
 /** Server-side apply would never remove a key that was written through `stringData`. */

@@ -1,7 +1,8 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Alias, CST, Document, ParsedNode, Scalar, YAMLMap } from 'yaml';
-import { Composer, isAlias, isMap, isScalar, isSeq, Lexer, LineCounter, Parser } from 'yaml';
+import { Composer, isAlias, isMap, isScalar, isSeq, LineCounter, Parser } from 'yaml';
 import { type ErrorCode, Failure } from '../../lib/errors.ts';
+import { kubectlLexer } from './yaml-lexer.ts';
 import { plainValue } from './yaml-scalar.ts';
 
 /** The argument that a YAML text came in: its dotted path, and what a message calls it. */
@@ -36,7 +37,16 @@ const MAX_DEPTH = 200;
 const MAX_TOKENS = 300_000;
 const MAX_DOCUMENTS = 10_000;
 const TOKENS_PER_TURN = 10_000;
+/** Files that have been joined keep their byte order marks, before or after the `---` between them. */
+const LEADING_BOM = /\ufeff(?<=(?:^|(?:^|\n)---(?: .*)?\n)\ufeff)|\ufeff(?<=\n\ufeff)(?=---\s)/g;
 const TAG = 'tag:yaml.org,2002:';
+
+const WITH_BARE_KEY = new WeakSet<object>();
+
+/** Whether `value` was read from a map such as `{a: b,c}` or `{a:b}`, in which some text is a key with no colon. */
+export function hasBareKey(value: unknown): boolean {
+  return typeof value === 'object' && value !== null && WITH_BARE_KEY.has(value);
+}
 
 export function describe({ title, document, line }: YamlLocation): string {
   return `${title}, document ${document}, line ${line}`;
@@ -70,7 +80,7 @@ export async function* readYaml(text: string, source: YamlSource, budget: NodeBu
       yield new Expansion(compose(token, at), at, budget).read();
     }
   }
-  for (const lexeme of new Lexer().lex(normalised(text))) {
+  for (const lexeme of kubectlLexer().lex(normalised(text))) {
     if (++tokens > MAX_TOKENS)
       throw tooMuch(`a document has at most ${MAX_TOKENS} tokens: split a List into documents`);
     if (++turn % TOKENS_PER_TURN === 0) await setImmediate();
@@ -88,7 +98,8 @@ function compose(token: CST.Document, at: (offset: number) => YamlLocation): Doc
     isWarning = false,
   ) => {
     const [offset = 0] = typeof where === 'number' ? [where] : 'offset' in where ? [where.offset] : where;
-    if (!isWarning) fault ??= syntaxFault(at(offset), message);
+    // kubectl takes a comment that follows a quote or a bracket with no space between.
+    if (!isWarning && !message.startsWith('Comments must be separated')) fault ??= syntaxFault(at(offset), message);
   };
   // Charts repeat keys, and kubectl takes the last.
   const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, resolveKnownTags: false });
@@ -106,7 +117,7 @@ function syntaxFault(location: YamlLocation, message: string): Failure {
 
 /** JSON objects that follow each other, as jq prints them, become documents on the same lines. */
 function normalised(text: string): string {
-  const unix = text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+  const unix = text.replace(/\r\n?/g, '\n').replace(LEADING_BOM, '');
   return /^\s*\{/.test(unix) ? unix.replace(/(\}[ \n]*\n)\{/g, '$1--- {') : unix;
 }
 
@@ -136,15 +147,17 @@ class Expansion {
     if (!node) return null;
     this.budget.nodes += 1 + (isScalar(node) ? Math.floor(String(node.value).length / CHARACTERS_PER_NODE) : 0);
     if (this.budget.nodes > this.budget.maxNodes) {
-      const message = `with their aliases expanded, the manifests have over ${this.budget.maxNodes} nodes`;
+      const message = `with their aliases expanded, the manifests have over ${this.budget.maxNodes} nodes (FAIRLEAD_MAX_YAML_NODES)`;
       throw this.#fault(via ?? node, message, 'LIMIT_EXCEEDED');
     }
     if (depth > MAX_DEPTH) throw this.#fault(via ?? node, `it holds itself, or is nested over ${MAX_DEPTH} deep`);
     if (isAlias(node)) return this.#value(this.#target(node), depth, via ?? node);
     if (node.anchor && !via) this.#anchors.set(node.anchor, node);
     if (isScalar(node)) return this.#scalar(node);
-    if (isMap(node)) return Object.fromEntries(this.#entries(node, depth + 1, via));
-    return node.items.map((item) => this.#value(item, depth + 1, via));
+    if (isSeq(node)) return node.items.map((item) => this.#value(item, depth + 1, via));
+    const map = Object.fromEntries(this.#entries(node, depth + 1, via));
+    if (node.flow && node.items.some(({ value }) => !value)) WITH_BARE_KEY.add(map);
+    return map;
   }
 
   #target(alias: Alias.Parsed): ParsedNode {

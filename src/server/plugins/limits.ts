@@ -21,7 +21,7 @@ export function tooLarge(what: string): Failure {
 }
 
 export function bodyTooLarge(maxBytes: number): Failure {
-  return tooLarge(`more than ${maxBytes} bytes`);
+  return tooLarge(`more than ${maxBytes} bytes (FAIRLEAD_MAX_BODY_BYTES)`);
 }
 
 function nestedTooDeeply(): Failure {
@@ -85,8 +85,9 @@ export function checkLimits(document: DocumentNode, { maxDepth, maxAliases }: Do
       else {
         const fieldPath = `${path}.${(selection.alias ?? selection.name).value}`;
         repeats.set(fieldPath, (repeats.get(fieldPath) ?? 0) + 1);
-        if (depth > maxDepth) throw tooLarge(`fields nested more than ${maxDepth} deep`);
-        if (selection.alias && ++aliases > maxAliases) throw tooLarge(`more than ${maxAliases} aliases`);
+        if (depth > maxDepth) throw tooLarge(`fields nested more than ${maxDepth} deep (FAIRLEAD_MAX_DEPTH)`);
+        if (selection.alias && ++aliases > maxAliases)
+          throw tooLarge(`more than ${maxAliases} aliases (FAIRLEAD_MAX_ALIASES)`);
         if ((repeats.get(fieldPath) ?? 0) > MAX_REPEATS)
           throw tooLarge(`one field more than ${MAX_REPEATS} times over`);
         if (selection.selectionSet) walk(selection.selectionSet, fieldPath, depth + 1, repeats);

@@ -14,7 +14,8 @@ export class RateLimited extends Failure {
     perSecond: number,
     readonly retryAfterSeconds: number,
   ) {
-    super('LIMIT_EXCEEDED', `a key may send ${perSecond} operations a second: try again in ${retryAfterSeconds} s`);
+    const limit = `a key may send ${perSecond} operations a second (FAIRLEAD_MAX_RATE)`;
+    super('LIMIT_EXCEEDED', `${limit}: try again in ${retryAfterSeconds} s`);
   }
 }
 
@@ -41,7 +42,8 @@ export class Quotas {
   countSubscription(caller: Caller): () => void {
     const [usage, { maxSubscriptions }] = [this.#usageOf(caller), this.limits];
     if (usage.subscriptions >= maxSubscriptions && !isOperator(caller)) {
-      throw new Failure('LIMIT_EXCEEDED', `a key may have ${maxSubscriptions} subscriptions open: close one first`);
+      const limit = `a key may have ${maxSubscriptions} subscriptions open (FAIRLEAD_MAX_SUBSCRIPTIONS)`;
+      throw new Failure('LIMIT_EXCEEDED', `${limit}: close one first`);
     }
     usage.subscriptions++;
     return () => void usage.subscriptions--;

@@ -1,0 +1,53 @@
+import { retryClusterOutages } from '../../kube/client/outages.ts';
+import { unless } from '../../lib/errors.ts';
+import { CLUSTER_WIDE, problemsAbout } from '../runs/visibility.ts';
+import { writerOf } from './apply.ts';
+import { changeOf } from './change.ts';
+import type { DeployContext, DeployTarget, DeployWarning, ObjectReference } from './deploy.ts';
+import { inventoryOf, type Leftover, leftovers } from './inventory.ts';
+import { withItemErrors } from './item-errors.ts';
+import { namespaceOf, referenceTo, visibleIn } from './namespaces.ts';
+import { record } from './progress.ts';
+
+/** What a prune would delete, given the inventory of the runs before. */
+export async function previewPrune({ signal, run }: DeployContext, target: DeployTarget, inventory: ObjectReference[]) {
+  const { found, unreachable } = await findLeftovers(target, inventory, signal);
+  const changes = found.map((leftover) => deletionOf(target, leftover, run.details.dryRun));
+  return { changes, warnings: unreachable.map(notPruned) };
+}
+
+export async function prune(context: DeployContext, target: DeployTarget): Promise<void> {
+  const { signal, run } = context;
+  const { found, unreachable } = await findLeftovers(target, run.details.inventory ?? [], signal);
+  for (const leftover of found) {
+    const { kind, live } = leftover;
+    const change = deletionOf(target, leftover, false);
+    const writer = writerOf({ client: target.client, namespace: namespaceOf(target, live) }, kind);
+    const remove = () => unless(writer.delete(live.metadata.name, { uid: live.metadata.uid }), 'NOT_FOUND', 'CONFLICT');
+    const removal = () =>
+      withItemErrors({ manifest: live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
+    await problemsAbout(visibleIn(change), removal, signal);
+    await record(context, {}, 'prune', { change });
+  }
+  await record(context, {}, 'prune', { warnings: unreachable.map(notPruned) });
+  await context.save({ details: { inventory: inventoryOf(target, target.items, unreachable) } });
+}
+
+/** A failure may name any object that the starter can see. If one may be elsewhere, it is hidden from scoped keys. */
+function findLeftovers(target: DeployTarget, inventory: ObjectReference[], signal: AbortSignal) {
+  const { client, items } = target;
+  const find = () => retryClusterOutages(signal, () => leftovers(client, target, inventory, items));
+  const isAllHere = client.caller.namespaces !== null && inventory.every(({ namespace }) => namespace === undefined);
+  return problemsAbout(isAllHere ? undefined : CLUSTER_WIDE, find, signal);
+}
+
+function deletionOf(target: DeployTarget, { kind, live }: Leftover, withDiff: boolean) {
+  return changeOf({ ...referenceTo(target, live), kind, before: live }, withDiff);
+}
+
+function notPruned({ kind, name, group }: ObjectReference): DeployWarning {
+  return {
+    message: `${kind} "${name}": the API of ${group} is down, so it is left for the next prune`,
+    namespace: CLUSTER_WIDE,
+  };
+}
