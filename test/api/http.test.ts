@@ -73,7 +73,7 @@ describe('HTTP', () => {
 
   test('refuses a large body with 413, whether or not its length is announced', async () => {
     const large = body(VIEWER.padEnd(20_000));
-    const tooLarge = 'LIMIT_EXCEEDED: the operation has more than 10000 bytes';
+    const tooLarge = 'LIMIT_EXCEEDED: the operation has more than 10000 bytes (FAIRLEAD_MAX_BODY_BYTES)';
     expect(await refusal(post(large))).toBe(`413 ${tooLarge}`);
     expect(await refusal(post(new Blob([large]).stream()))).toBe(`413 ${tooLarge}`);
     expect(await refusal(post(large, { accept: 'text/event-stream' }))).toBe(`200 ${tooLarge}`);
