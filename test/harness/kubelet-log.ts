@@ -1,3 +1,4 @@
+import type { V1Pod } from '@kubernetes/client-node';
 import { vi } from 'vitest';
 import type { Kube } from '../../lab/kube.ts';
 import type { ScriptedContainer } from './scripted-containers.ts';
@@ -10,13 +11,15 @@ const PADDING = ` ${'.'.repeat(8000)}`;
 const padded = (lines: string[]) => lines.map((line) => line + PADDING);
 export const unpadded = (lines: string[]) => lines.map((line) => line.replace(PADDING, ''));
 
-/** What the real kubelet serves, asked without the gateway. */
-export function kubeletLog(
+/** What the real kubelet serves, asked without the gateway. It serves nothing until it has seen the container start. */
+export async function kubeletLog(
   kube: Kube,
   { pod }: ScriptedContainer,
   query: Record<string, number> = {},
 ): Promise<string> {
-  return kube.text(`/api/v1/namespaces/default/pods/${pod}/log`, { query });
+  const path = `/api/v1/namespaces/default/pods/${pod}`;
+  await vi.waitUntil(async () => (await kube.get<V1Pod>(path)).status?.phase !== 'Pending', PATIENTLY);
+  return kube.text(`${path}/log`, { query });
 }
 
 /**
