@@ -134,7 +134,7 @@ test('with a heap of 256 MB, each kind of excess is refused while another client
     [`{ ...F0 } ${doubling} fragment F40 on Query { __typename }`],
     [`{ ${aliased(10_000, '__typename')} }`],
     [`{ ${'viewer { project { clusters { nodes { '.repeat(2000)}`],
-    ['query ($id: ID!) { node(id: $id) { id } }', { id: 'x'.repeat(5_000_000) }],
+    ['query ($id: ID!) { node(id: $id) { id } }', { id: 'x'.repeat(17_000_000) }],
     [deploy, { main: laughs }],
   ];
   for (const [query, variables] of excesses) {
