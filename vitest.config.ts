@@ -36,6 +36,7 @@ export default defineConfig({
       suite('unit', [], { testTimeout: 60_000 }),
       suite('api', [...GATEWAY, 'control-plane'], limits(120, 180, 30, 25)),
       suite('faults', [...GATEWAY, 'control-plane'], limits(120, 180, 30, 25)),
+      suite('load', [...GATEWAY, 'control-plane'], limits(600, 180, 30, 25)),
       suite('cloud', GATEWAY, limits(600, 180, 30, 25)),
       suite('e2e', [...GATEWAY, 'control-plane', 'node'], limits(400, 900, 180, 100)),
       suite('browser', [...GATEWAY, 'control-plane'], limits(400, 900, 180, 100)),

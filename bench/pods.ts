@@ -5,6 +5,7 @@ import type { Kube } from '../lab/kube.ts';
 export interface PodOptions {
   namespace: string;
   name: string;
+  labels?: Record<string, string>;
   ownerReferences?: V1OwnerReference[];
 }
 
@@ -65,10 +66,22 @@ export async function inParallel<T>(items: T[], width: number, work: (item: T, i
 }
 
 export function createPods(kube: Kube, all: PodOptions[]): Promise<void> {
-  return inParallel(all, 16, async ({ namespace, name, ownerReferences }, index) => {
+  return inParallel(all, 16, async ({ namespace, name, labels, ownerReferences }, index) => {
     const pods = `/api/v1/namespaces/${namespace}/pods`;
-    const metadata = { name, ownerReferences, labels: { app: 'web', 'pod-template-hash': '7d9c6b5f4d' } };
+    const metadata = { name, ownerReferences, labels: { app: 'web', 'pod-template-hash': '7d9c6b5f4d', ...labels } };
     const pod = await kube.post<object>(pods, { metadata, spec: { ...POD_SPEC, nodeName: `node-${index % 200}` } });
     await kube.put(`${pods}/${name}/status`, { ...pod, status: runningStatus(index) });
   });
+}
+
+/** 5,000 pods in 50 new namespaces, each with its number in the label `instance`. */
+export async function createNumberedPods(kube: Kube): Promise<PodOptions[]> {
+  const namespaces = await Promise.all(Array.from({ length: 50 }, () => kube.createNamespace('pods')));
+  const pods = Array.from({ length: 5000 }, (_, at) => ({
+    namespace: namespaces[at % 50] ?? '',
+    name: `web-${at}`,
+    labels: { instance: `${at}` },
+  }));
+  await createPods(kube, pods);
+  return pods;
 }

@@ -5,10 +5,13 @@ import { fanOut } from './scenarios/fan-out.ts';
 import { loneChange, silentLink } from './scenarios/latency.ts';
 import { lists } from './scenarios/lists.ts';
 import { logs } from './scenarios/logs.ts';
+import { neighbours } from './scenarios/neighbours.ts';
 import { pullSecrets } from './scenarios/pull-secrets.ts';
+import { slowLink } from './scenarios/slow-link.ts';
 import { smallQueries } from './scenarios/small-queries.ts';
 import { soak } from './scenarios/soak.ts';
 import { start } from './scenarios/start.ts';
+import { webhooks } from './scenarios/webhooks.ts';
 
 type Scenario = (environment: Environment) => AsyncGenerator<Figure | LoweredLoad>;
 
@@ -22,6 +25,9 @@ export const SCENARIOS = new Map<string, Scenario>([
   ['start', start],
   ['lists', lists],
   ['pull-secrets', pullSecrets],
+  ['neighbours', neighbours],
+  ['slow-link', slowLink],
+  ['webhooks', webhooks],
   ['soak', soak],
 ]);
 

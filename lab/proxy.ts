@@ -1,10 +1,14 @@
 import { connect, createServer, type Socket } from 'node:net';
+import { Transform } from 'node:stream';
+import { sleep } from '../src/lib/wait.ts';
 import { listenOnLoopback } from './ports.ts';
 
 export interface FaultProxy {
   port: number;
   /** How many connections have been accepted so far, including those that were then reset. */
   readonly connections: number;
+  /** How many bytes the target has sent. */
+  readonly bytes: number;
   /** Destroys every open connection. */
   cut(): void;
   /** Cuts, and resets new connections. */
@@ -16,14 +20,39 @@ export interface FaultProxy {
   stop(): Promise<void>;
 }
 
+export interface Link {
+  roundTripMs: number;
+  /** In each direction, for all connections together. */
+  bytesPerSecond: number;
+}
+
+/** Makes streams that share one direction of a link. */
+function slowDirection({ roundTripMs, bytesPerSecond }: Link): () => Transform {
+  let freeAt = 0;
+  return () => {
+    let arrived = Promise.resolve();
+    const until = (time: number) => sleep(Math.max(time - performance.now(), 0));
+    return new Transform({
+      transform(chunk: Buffer, _, done) {
+        const sentAt = Math.max(freeAt, performance.now()) + (1000 * chunk.length) / bytesPerSecond;
+        freeAt = sentAt;
+        arrived = arrived.then(() => until(sentAt + roundTripMs / 2)).then(() => void this.push(chunk));
+        void until(sentAt - 10).then(() => done());
+      },
+      flush: (done) => void arrived.then(() => done()),
+    });
+  };
+}
+
 /** A TCP proxy to a loopback port or a Unix socket's path, with which a test breaks the network. */
-export async function startProxy(target: number | string): Promise<FaultProxy> {
+export async function startProxy(target: number | string, link?: Link): Promise<FaultProxy> {
   const address = typeof target === 'string' ? { path: target } : { host: '127.0.0.1', port: target };
   const sockets = new Set<Socket>();
   /** Each socket that still carries data, and where to. */
   const peers = new Map<Socket, Socket>();
   let mode: 'forward' | 'refuse' | 'silence' = 'forward';
-  let connections = 0;
+  let [connections, bytes] = [0, 0];
+  const [up, down] = link ? [slowDirection(link), slowDirection(link)] : [];
 
   function track(socket: Socket): void {
     sockets.add(socket);
@@ -35,9 +64,9 @@ export async function startProxy(target: number | string): Promise<FaultProxy> {
     });
   }
 
-  function forward(from: Socket, to: Socket): void {
+  function forward(from: Socket, to: Socket, through?: Transform): void {
     peers.set(from, to);
-    from.pipe(to);
+    (through ? from.pipe(through) : from).pipe(to);
   }
 
   function cut(): void {
@@ -52,8 +81,11 @@ export async function startProxy(target: number | string): Promise<FaultProxy> {
     else {
       const upstream = connect({ ...address, allowHalfOpen: true, noDelay: true });
       track(upstream);
-      forward(client, upstream);
-      forward(upstream, client);
+      forward(client, upstream, up?.());
+      forward(upstream, client, down?.());
+      upstream.on('data', ({ length }) => {
+        bytes += length;
+      });
     }
   });
 
@@ -61,6 +93,9 @@ export async function startProxy(target: number | string): Promise<FaultProxy> {
     port: await listenOnLoopback(server),
     get connections() {
       return connections;
+    },
+    get bytes() {
+      return bytes;
     },
     cut,
     refuse() {

@@ -2,8 +2,8 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { dirname, join, normalize } from 'node:path';
 import { packaged } from '../src/lib/package-root.ts';
 
-// Imports point one way: entry points → server → api → features → adapters → lib. Biome finds cycles between files.
-const LAYERS = [['.'], ['server'], ['api'], ['features'], ['kube', 'db', 'cloud', 'oci', 'tofu'], ['lib']];
+// Imports point one way: entry points → server → api → features → data → adapters → lib. Biome finds cycles between files.
+const LAYERS = [['.'], ['server'], ['api'], ['features'], ['data'], ['kube', 'db', 'cloud', 'oci', 'tofu'], ['lib']];
 const GRAPHQL = /^(graphql|@graphql|@pothos)/;
 
 const source = packaged('src');
@@ -25,6 +25,8 @@ for (const file of readdirSync(source, { recursive: true, encoding: 'utf8' }).fi
     if (folderOf(target) !== folderOf(file) && layerOf(target) <= layerOf(file)) {
       faults.push(`${file} imports ${target}, which is not in a lower layer`);
     }
+    if (layerOf(file) < 4 && /^kube\/cache\/(?!indexes|capacity|trim)/.test(target))
+      faults.push(`${file} imports ${target}, but clusters are read through data/reader.ts`);
     const [from, to] = [featureOf(file), featureOf(target)];
     if (from && to && from !== to) featureImports.set(from, (featureImports.get(from) ?? new Set<string>()).add(to));
   }

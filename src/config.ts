@@ -1,4 +1,6 @@
+import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { getHeapStatistics } from 'node:v8';
 import envPaths from 'env-paths';
 import { z } from 'zod';
 import { isRange } from './lib/addresses.ts';
@@ -49,6 +51,8 @@ const databaseUrl = z.string().regex(/^postgres(ql)?:\/\/[^/?#]*(\/[^?#@]*)?(\?[
   error: 'expected postgres://USER:PASSWORD@HOST/DATABASE, with any / # or ? in the password percent-encoded',
 });
 
+const MIB = 2 ** 20;
+
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 
 export const settings = z.object({
@@ -68,24 +72,31 @@ export const settings = z.object({
     .default('info'),
   FAIRLEAD_CLUSTER_TIMEOUT_SECONDS: seconds(10),
   FAIRLEAD_DATABASE_TIMEOUT_SECONDS: seconds(10),
+  FAIRLEAD_DATABASE_CONNECTIONS: whole(4, 1000, 10),
   FAIRLEAD_IDLE_SECONDS: seconds(60),
+  FAIRLEAD_KEEP_ALIVE_SECONDS: seconds(65),
   FAIRLEAD_HEARTBEAT_SECONDS: seconds(12),
   FAIRLEAD_DRAIN_SECONDS: seconds(20),
   FAIRLEAD_SOCKET_AUTH_SECONDS: seconds(5),
-  FAIRLEAD_MAX_BODY_BYTES: whole(1024, 2 ** 28, 16 * 2 ** 20),
+  FAIRLEAD_MAX_BODY_BYTES: whole(1024, 2 ** 28, 16 * MIB),
   FAIRLEAD_MAX_DEPTH: whole(1, 200, 20),
   FAIRLEAD_MAX_ALIASES: whole(0, 10_000, 200),
   FAIRLEAD_MAX_COST: whole(1, 1e12, 1_000_000),
-  FAIRLEAD_MAX_RESULT_BYTES: whole(1024, 2 ** 28, 64 * 2 ** 20),
+  FAIRLEAD_MAX_RESULT_BYTES: whole(1024, 2 ** 28, 64 * MIB),
   FAIRLEAD_MAX_RATE: whole(1, 1e9, 500),
   FAIRLEAD_MAX_SUBSCRIPTIONS: whole(1, 1e9, 2000),
+  FAIRLEAD_MAX_SUBSCRIPTION_BYTES: whole(1024, 1e12, 64 * MIB),
+  FAIRLEAD_MAX_BACKLOG_SECONDS: seconds(10),
   FAIRLEAD_MAX_OBJECTS: whole(1, 1e9, 250_000),
+  FAIRLEAD_MAX_MIRROR_BYTES: whole(1024, 1e12, defaultMirrorBytes()),
+  FAIRLEAD_MAX_WATCHES: whole(1, 1e9, defaultWatches()),
   FAIRLEAD_MAX_LOG_CONTAINERS: whole(1, 10_000, 200),
   FAIRLEAD_MAX_YAML_NODES: whole(100, 100_000_000, 1_000_000),
   FAIRLEAD_EGRESS_ALLOW: ranges.default([]),
   FAIRLEAD_RESTRICT_PREEMPTION: z.stringbool('expected true or false').default(false),
   FAIRLEAD_MAX_RUNS: whole(1, 1000, 50),
   FAIRLEAD_MAX_NAMESPACE_RUNS: whole(1, 1000, 20),
+  FAIRLEAD_MAX_KEY_RUNS: whole(1, 1000, 25),
   FAIRLEAD_RUN_DAYS: whole(1, 36_500, 30),
   FAIRLEAD_ACTIVITY_DAYS: whole(1, 36_500, 90),
   FAIRLEAD_APPROVAL_SECONDS: whole(1, 365 * 86_400, 86_400),
@@ -145,7 +156,7 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
     env,
     ...timings,
     databaseUrl: data.DATABASE_URL,
-    databaseTimeoutMs: data.FAIRLEAD_DATABASE_TIMEOUT_SECONDS,
+    database: { timeoutMs: data.FAIRLEAD_DATABASE_TIMEOUT_SECONDS, connections: data.FAIRLEAD_DATABASE_CONNECTIONS },
     dataDir: resolve(data.FAIRLEAD_DATA_DIR ?? defaultDataDir()),
     adminToken: data.FAIRLEAD_ADMIN_TOKEN,
     secretKey: data.FAIRLEAD_SECRET_KEY,
@@ -160,12 +171,17 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
     },
     logs: { maxContainers: data.FAIRLEAD_MAX_LOG_CONTAINERS, quietMs: logQuietMs },
     maxYamlNodes: data.FAIRLEAD_MAX_YAML_NODES,
-    maxObjects: data.FAIRLEAD_MAX_OBJECTS,
+    capacity: {
+      objects: data.FAIRLEAD_MAX_OBJECTS,
+      bytes: data.FAIRLEAD_MAX_MIRROR_BYTES,
+      watches: data.FAIRLEAD_MAX_WATCHES,
+    },
     activityDays: data.FAIRLEAD_ACTIVITY_DAYS,
     egressAllow: data.FAIRLEAD_EGRESS_ALLOW,
     runs: {
       concurrency: data.FAIRLEAD_MAX_RUNS,
       perNamespace: data.FAIRLEAD_MAX_NAMESPACE_RUNS,
+      perTenant: data.FAIRLEAD_MAX_KEY_RUNS,
       keepDays: data.FAIRLEAD_RUN_DAYS,
       approvalMs: data.FAIRLEAD_APPROVAL_SECONDS * 1000,
       gracePeriodMs: data.FAIRLEAD_PATIENCE_SECONDS,
@@ -196,6 +212,7 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
       metricsToken: data.FAIRLEAD_METRICS_TOKEN,
       corsOrigins: data.FAIRLEAD_CORS_ORIGINS,
       heartbeatMs: data.FAIRLEAD_HEARTBEAT_SECONDS,
+      keepAliveMs: data.FAIRLEAD_KEEP_ALIVE_SECONDS,
       drainMs: data.FAIRLEAD_DRAIN_SECONDS,
       socketAuthMs: data.FAIRLEAD_SOCKET_AUTH_SECONDS,
       maxBodyBytes: data.FAIRLEAD_MAX_BODY_BYTES,
@@ -205,6 +222,8 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
       maxResultBytes: data.FAIRLEAD_MAX_RESULT_BYTES,
       ratePerSecond: data.FAIRLEAD_MAX_RATE,
       maxSubscriptions: data.FAIRLEAD_MAX_SUBSCRIPTIONS,
+      maxSubscriptionBytes: data.FAIRLEAD_MAX_SUBSCRIPTION_BYTES,
+      maxBacklogMs: data.FAIRLEAD_MAX_BACKLOG_SECONDS,
     },
   };
 }
@@ -212,4 +231,16 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
 /** Root's home is closed to the unprivileged user that PostgreSQL then runs as. */
 function defaultDataDir(): string {
   return process.getuid?.() === 0 ? '/var/lib/fairlead' : envPaths('fairlead', { suffix: '' }).data;
+}
+
+/** Half of the heap that is left once the gateway has started. The rest is for results and for garbage. */
+function defaultMirrorBytes(): number {
+  return Math.max(Math.floor((getHeapStatistics().heap_size_limit - 128 * MIB) / 2), 16 * MIB);
+}
+
+/** Each watch is a connection, and half of the descriptors are left for clients. Only Linux says how many there are. */
+function defaultWatches(): number {
+  const limits = existsSync('/proc/self/limits') ? readFileSync('/proc/self/limits', 'utf8') : '';
+  const descriptors = Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? 10_240);
+  return Math.min(Math.floor(descriptors / 2), 10_000);
 }

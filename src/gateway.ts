@@ -52,6 +52,7 @@ import { Capacity } from './kube/cache/capacity.ts';
 import { OwnKubeconfig } from './kube/kubeconfig/own-kubeconfig.ts';
 import { Egress } from './lib/dialer.ts';
 import { Failure } from './lib/errors.ts';
+import { FairScheduler } from './lib/fair-scheduler.ts';
 import { type Defer, startParts } from './lib/lifecycle.ts';
 import type { Log } from './lib/log.ts';
 import type { Sealer } from './lib/sealer.ts';
@@ -81,6 +82,8 @@ interface Base {
   sealer: Sealer;
   lease: ReplicaLease;
   egress: Egress;
+  fairScheduler: FairScheduler;
+  capacity: Capacity;
 }
 
 type CoreServices = Awaited<ReturnType<typeof createCoreServices>>;
@@ -108,19 +111,20 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const egress = new Egress(config.egressAllow);
   defer(() => egress.close());
 
-  const base = { config, log, defer, database, sql, sealer, lease, egress };
+  const shared = { fairScheduler: new FairScheduler(), capacity: new Capacity(config.capacity) };
+  const base = { config, log, defer, database, sql, sealer, lease, egress, ...shared };
   const core = await createCoreServices(base);
   const pulling = await createPullSecrets(base, core);
   const { worker, ...running } = await createRuns(base, core, pulling.pullSecrets, () => server.url);
   const features: Features = { ...core, ...pulling, ...running, apiKeys: new ApiKeys(sql, sessions) };
-  const server = await startServer({ features, sessions, ping: database.ping, log }, config.server);
+  const server = await startServer({ features, sessions, ping: database.ping, log, ...shared }, config.server);
 
   const tasks = {
     run: { concurrency: config.runs.concurrency, handle: worker.handle },
     webhook: { concurrency: WEBHOOK_WORKERS, handle: core.webhookSender.handle },
     prune: { concurrency: 1, handle: pruning(base) },
   };
-  const workers = new Workers(database.workerPool, tasks, log);
+  const workers = new Workers(database.workerLink, tasks, log);
   // Both stop at once, so that a job that is slow to end does not keep the port open.
   defer(() => Promise.all([server.stop(), workers.stop()]));
   await enqueue(sql, 'prune', 'all');
@@ -135,7 +139,8 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
 }
 
 /** The services that every feature builds on: projects, activity, clusters, cloud credentials and registries. */
-async function createCoreServices({ config, log, defer, database, sql, sealer, egress }: Base) {
+async function createCoreServices(base: Base) {
+  const { config, log, defer, database, sql, sealer, egress, capacity, fairScheduler } = base;
   const projects = await Projects.open(sql);
   const auditLog = new AuditLog(sql, projects.defaultId, dispatch, log);
   const notifyListener = new NotifyListener();
@@ -148,7 +153,7 @@ async function createCoreServices({ config, log, defer, database, sql, sealer, e
 
   const ownKubeconfig = new OwnKubeconfig(config.env);
   const endpoints = new EndpointResolver(sealer, ownKubeconfig, secrets, egress);
-  const clusters = new Clusters(sql, endpoints, { ...config.clusters, capacity: new Capacity(config.maxObjects) });
+  const clusters = new Clusters(sql, endpoints, { ...config.clusters, capacity }, fairScheduler);
   defer(() => clusters.close());
   const clusterService = new ClusterService(sql, projects, clusters, endpoints, credentials);
   try {
@@ -203,7 +208,7 @@ async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecre
   };
   const scheduler = new RunScheduler(kinds, core.auditLog);
   const worker = new RunWorker({ ...deps, scheduler }, approvalMs);
-  const queue = new RunQueue(sql, sealer, runs, scheduler, config.runs.perNamespace);
+  const queue = new RunQueue(sql, sealer, runs, scheduler, config.runs);
   const provisioner = new Provisioner({ ...deps, queue }, config.runners.timeoutSeconds);
   const deploys = new Deploys({ ...deps, queue }, config.maxYamlNodes);
   const builds = new Builds({ ...deps, queue }, config.builder);

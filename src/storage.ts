@@ -1,7 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Config } from './config.ts';
-import { connectUnmigrated, type DatabaseAddress, openDatabase } from './db/database.ts';
+import type { DatabaseAddress } from './db/connect.ts';
+import { connectUnmigrated, openDatabase } from './db/database.ts';
 import { findRunningPostgres, startPrivatePostgres } from './db/private-postgres.ts';
 import { hasTables } from './db/sql.ts';
 import { Failure } from './lib/errors.ts';
@@ -14,18 +15,18 @@ import { readOrCreateSecret } from './lib/secret-file.ts';
 export async function openStorage(config: Config, log: Log, defer: Defer) {
   const { address, broken } = await provideDatabase(config, log, defer);
   const sealer = new Sealer(config.secretKey ?? readOrCreateSecret(keyFileOf(config)));
-  const database = await openDatabase(address, config.databaseTimeoutMs, log);
+  const database = await openDatabase(address, config.database, log);
   defer(() => database.close());
   return { database, sealer, broken };
 }
 
 /** Opens the storage without migrating it, also beside a running gateway. Undefined before the first start. */
 export async function inspectStorage(config: Config, log: Log, defer: Defer) {
-  const { databaseUrl, dataDir, databaseTimeoutMs } = config;
+  const { databaseUrl, dataDir, database } = config;
   if (!databaseUrl && !existsSync(join(dataDir, 'postgres'))) return undefined;
   const running = databaseUrl ? undefined : await findRunningPostgres(dataDir);
   const address = running ?? (await provideDatabase(config, log, defer)).address;
-  const { sql, close } = connectUnmigrated(address, databaseTimeoutMs);
+  const { sql, close } = connectUnmigrated(address, database.timeoutMs);
   defer(close);
   if (!(await hasTables(sql))) return undefined;
   return { sql, sealer: new Sealer(config.secretKey ?? readFileSync(keyFileOf(config), 'utf8').trim()) };

@@ -1,10 +1,29 @@
 import type { Cluster } from '../features/clusters/cluster.ts';
+import type { ClusterStatus } from '../kube/status.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { page, pageArgs } from './connection.ts';
 import { DeletePayload, mutation } from './mutation.ts';
 import { nodeKind } from './node.ts';
 import { ClusterConnection, ClusterRef, NodeRef, ProjectRef } from './refs.ts';
+
+const ClusterState = builder.enumType('ClusterState', {
+  description: 'Whether the gateway reaches a cluster.',
+  values: {
+    CONNECTED: { description: 'The API server answers, and accepts the credentials.' },
+    UNREACHABLE: { description: 'The API server does not answer, or answers with an error.' },
+    UNAUTHORIZED: { description: 'The API server refuses the credentials, or none could be had.' },
+  },
+});
+
+const ClusterStatusRef = builder.objectRef<ClusterStatus>('ClusterStatus').implement({
+  description: "This replica's connection to a cluster, as of at most two seconds ago.",
+  fields: (t) => ({
+    state: t.expose('state', { description: 'How it stands.', type: ClusterState }),
+    message: t.exposeString('message', { description: 'Why it is not CONNECTED.', nullable: true }),
+    since: t.expose('since', { description: 'When this replica first found it so.', type: 'DateTime', nullable: true }),
+  }),
+});
 
 ClusterRef.implement({
   description: 'A Kubernetes cluster. While it is out of reach, the fields that need it are null, with UNAVAILABLE.',
@@ -13,6 +32,12 @@ ClusterRef.implement({
     name: t.string({ description: 'Unique in its project.', resolve: ({ record }) => record.name }),
     server: t.exposeString('server', { description: "The API server's URL.", nullable: true }),
     version: t.string({ description: 'Such as `v1.34.1`.', nullable: true, resolve: (cluster) => cluster.version() }),
+    status: t.field({
+      description: 'Whether the gateway reaches it, and why not.',
+      type: ClusterStatusRef,
+      nullable: true,
+      resolve: (cluster) => cluster.status(),
+    }),
     createdAt: t.field({
       description: 'When it was registered.',
       type: 'DateTime',

@@ -1,10 +1,9 @@
 import type { ArgBuilder, InterfaceRef, ObjectRef } from '@pothos/core';
-import type { GraphQLResolveInfo } from 'graphql';
 import { cursorAt, keyIn } from '../lib/cursors.ts';
 import { Failure, invalid } from '../lib/errors.ts';
 import type { Listing } from '../lib/listing.ts';
-import { builder, type Context, type Types } from './builder.ts';
-import { costPerItem } from './cost.ts';
+import { builder, type Types } from './builder.ts';
+import { paidFor } from './cost.ts';
 
 export interface Page<T> {
   listing: Listing<T>;
@@ -51,21 +50,25 @@ export function connectionOf<T>(node: ObjectRef<Types, T> | InterfaceRef<Types, 
   return builder.objectRef<Page<T>>(`${node.name}Connection`).implement({
     description: `One page of a list of ${node.name}.`,
     fields: (t) => ({
-      nodes: t.field({ description: "The page's items.", type: [type], resolve: paidFor }),
+      nodes: t.field({
+        description: "The page's items.",
+        type: [type],
+        resolve: ({ items }, _, { budget }, info) => paidFor(items, budget, info),
+      }),
       edges: t.field({
         description: "The page's items, with their cursors.",
         type: [Edge],
-        resolve: (page, _, context, info) => paidFor(page, _, context, info).map((item) => ({ page, item })),
+        resolve: (page, _, { budget }, info) =>
+          paidFor(
+            page.items.map((item) => ({ page, item })),
+            budget,
+            info,
+          ),
       }),
       pageInfo: t.field({ description: 'Where the page lies.', type: PageInfo, resolve: (page) => page }),
       totalCount: t.int({ description: 'The items on all pages.', resolve: (page) => page.listing.count() }),
     }),
   });
-}
-
-function paidFor<T>({ items }: Page<T>, _: unknown, { budget }: Context, info: GraphQLResolveInfo): T[] {
-  budget.spend(items.length && items.length * costPerItem(info));
-  return items;
 }
 
 export function pageArgs(arg: ArgBuilder<Types>) {

@@ -12,75 +12,66 @@ import {
   isObjectType,
   Kind,
   type OperationDefinitionNode,
+  responsePathAsArray,
   SchemaMetaFieldDef,
   type SelectionSetNode,
   TypeMetaFieldDef,
-  valueFromASTUntyped,
 } from 'graphql';
+import type { Budget } from '../lib/budget.ts';
 
 type Field = GraphQLField<unknown, unknown>;
 
 /** The parts of an execution that a cost depends on. */
-export type CostContext = Pick<GraphQLResolveInfo, 'schema' | 'variableValues'> & {
+export type CostContext = Pick<GraphQLResolveInfo, 'schema'> & {
   fragments: Record<string, FragmentDefinitionNode>;
 };
 
-/** What a list is taken to hold where the document does not say. */
-const ASSUMED = { page: 100, nestedPage: 20, list: 3, introspected: 5 };
+/** What a list that is no page is taken to hold. */
+const ASSUMED = { list: 3, schema: 100, introspected: 5 };
 /** In fields: a cost of 1 is one that reads a value which is at hand. */
 const WEIGHTS = { request: 1000, scan: 1000, row: 200, json: 20, relation: 5 };
 const IN_MEMORY = new Set(['Cluster', 'Resource', 'EnvGroup']);
 
-/** The cost of an operation before it runs: every field's weight, times the lengths of the lists that it is in. */
-export function estimateCost(context: CostContext, { operation, selectionSet }: OperationDefinitionNode): number {
-  const root = context.schema.getRootType(operation) ?? undefined;
-  return costOf(context, root, selectionSet, ASSUMED.page);
+/** The cost of an operation without the items of its pages, which are paid for as they are read. */
+export function baseCost(context: CostContext, { operation, selectionSet }: OperationDefinitionNode): number {
+  return costOf(context, context.schema.getRootType(operation) ?? undefined, selectionSet);
 }
 
-/** The cost of one item of the page that is being resolved. The pages inside it are counted when their turn comes. */
+/** Pays for the items of the page that is being resolved. The pages inside them are paid for when their turn comes. */
+export function paidFor<T>(items: T[], budget: Budget, info: GraphQLResolveInfo): (T | Promise<T>)[] {
+  if (items.length === 0) return items;
+  const cost = costPerItem(info);
+  const names = responsePathAsArray(info.path.prev).filter((step) => typeof step === 'string');
+  budget.spend(items.length * cost, names.join('.'));
+  return budget.pace(items, cost);
+}
+
 export function costPerItem(info: GraphQLResolveInfo): number {
   const type = getNamedType(info.returnType);
-  return info.fieldNodes.reduce((sum, { selectionSet }) => sum + costOf(info, type, selectionSet, 0), 0);
+  return info.fieldNodes.reduce((sum, { selectionSet }) => sum + costOf(info, type, selectionSet), 0);
 }
 
-/** `assumed` is the length of a page that gives none, or 0 to leave all pages' items out. `items` is this page's. */
-function costOf(
-  context: CostContext,
-  type: GraphQLNamedType | undefined,
-  set: SelectionSetNode | undefined,
-  assumed: number,
-  items = 1,
-): number {
+function costOf(context: CostContext, type: GraphQLNamedType | undefined, set: SelectionSetNode | undefined): number {
   let cost = 0;
   for (const selection of set?.selections ?? []) {
-    if (selection.kind === Kind.FIELD) cost += fieldCost(context, type, selection, assumed, items);
+    if (selection.kind === Kind.FIELD) cost += fieldCost(context, type, selection);
     else {
       const fragment = selection.kind === Kind.FRAGMENT_SPREAD ? context.fragments[selection.name.value] : selection;
       const narrowed = fragment?.typeCondition && context.schema.getType(fragment.typeCondition.name.value);
-      cost += costOf(context, narrowed ?? type, fragment?.selectionSet, assumed, items);
+      cost += costOf(context, narrowed ?? type, fragment?.selectionSet);
     }
   }
   return cost;
 }
 
-function fieldCost(
-  context: CostContext,
-  parent: GraphQLNamedType | undefined,
-  node: FieldNode,
-  assumed: number,
-  items: number,
-) {
+function fieldCost(context: CostContext, parent: GraphQLNamedType | undefined, node: FieldNode): number {
   const declared = isObjectType(parent) || isInterfaceType(parent) ? parent.getFields()[node.name.value] : undefined;
   const field = declared ?? [SchemaMetaFieldDef, TypeMetaFieldDef].find(({ name }) => name === node.name.value);
   if (!field || !parent) return 1;
-  const type = getNamedType(field.type);
-  const isItems = isConnection(parent) && isListType(getNullableType(field.type));
-  if (isItems) return items * costOf(context, type, node.selectionSet, Math.min(assumed, ASSUMED.nestedPage));
-  const first = node.arguments?.find(({ name }) => name.value === 'first');
-  const given = first && valueFromASTUntyped(first.value, context.variableValues);
-  const length = assumed && typeof given === 'number' ? Math.max(given, 0) : assumed;
-  const times = isListType(getNullableType(field.type)) ? assumedLength(parent) : 1;
-  return weightOf(context.schema, parent, field) + times * costOf(context, type, node.selectionSet, assumed, length);
+  const isList = isListType(getNullableType(field.type));
+  if (isList && isConnection(parent)) return 0;
+  const inside = costOf(context, getNamedType(field.type), node.selectionSet);
+  return weightOf(context.schema, parent, field) + (isList ? assumedLength(parent) : 1) * inside;
 }
 
 function weightOf(schema: GraphQLSchema, parent: GraphQLNamedType, field: Field): number {
@@ -95,7 +86,7 @@ function weightOf(schema: GraphQLSchema, parent: GraphQLNamedType, field: Field)
 }
 
 function assumedLength({ name }: GraphQLNamedType): number {
-  return name === '__Schema' ? ASSUMED.page : name.startsWith('__') ? ASSUMED.introspected : ASSUMED.list;
+  return name === '__Schema' ? ASSUMED.schema : name.startsWith('__') ? ASSUMED.introspected : ASSUMED.list;
 }
 
 function isConnection({ name }: GraphQLNamedType): boolean {

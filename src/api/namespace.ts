@@ -27,10 +27,10 @@ NamespaceRef.implement({
         type: PodConnection,
         nullable: true,
         args: args(),
-        resolve: ({ cluster, object, wide }, args, { caller }) =>
+        resolve: ({ cluster, object }, args, { caller }) =>
           page(
             args,
-            listResources(cluster.for(caller), KINDS.Pod, { ...given(args), namespace: object.metadata.name }, wide),
+            listResources(cluster.for(caller), KINDS.Pod, { ...given(args), namespace: object.metadata.name }),
             'pods',
           ),
       }),
@@ -39,9 +39,9 @@ NamespaceRef.implement({
         type: JobConnection,
         nullable: true,
         args: args(),
-        resolve({ cluster, object, wide }, args, { caller }) {
+        resolve({ cluster, object }, args, { caller }) {
           const selectors = { ...given(args), namespace: object.metadata.name };
-          return page(args, listResources<WorkloadOf<'Job'>>(cluster.for(caller), KINDS.Job, selectors, wide), 'jobs');
+          return page(args, listResources<WorkloadOf<'Job'>>(cluster.for(caller), KINDS.Job, selectors), 'jobs');
         },
       }),
       workloads: t.field({

@@ -1,6 +1,7 @@
 import type { ChangeBatch, ResourceChange } from '../features/resources/changes.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
+import { costPerItem } from './cost.ts';
 import { ResourceRef } from './refs.ts';
 import { StreamStateRef } from './stream-state.ts';
 
@@ -28,7 +29,11 @@ const ResourceChangeBatch = builder.objectRef<ChangeBatch>('ResourceChangeBatch'
     'so a screen that shows pods watches Pod too.',
   fields: (t) => ({
     reset: t.exposeBoolean('reset', { description: 'A snapshot starts here.' }),
-    changes: t.expose('changes', { description: 'At most 500, and one for each object.', type: [ResourceChangeRef] }),
+    changes: t.field({
+      description: 'At most 500, and one for each object.',
+      type: [ResourceChangeRef],
+      resolve: ({ changes }, _, { budget }, info) => budget.pace(changes, costPerItem(info)),
+    }),
     state: t.expose('state', { description: 'How things stand after this batch.', type: StreamStateRef }),
     cursor: t.exposeString('cursor', { description: 'The `after` that continues from this batch.', nullable: true }),
   }),

@@ -1,11 +1,10 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { sql } from 'drizzle-orm';
 import { type JobHelpers, Logger, runTaskList, type WorkerEvents, type WorkerPool } from 'graphile-worker';
-import type { Pool } from 'pg';
 import type { Log } from '../lib/log.ts';
 import { sleep } from '../lib/wait.ts';
-import { retryingPool } from './retrying-pool.ts';
 import type { Sql } from './sql.ts';
+import { poolOf, retrying, type WorkerLink } from './worker-pool.ts';
 
 export type Task = 'run' | 'webhook' | 'prune';
 
@@ -40,7 +39,7 @@ export class Workers {
   readonly #stopping = new AbortController();
   readonly #running = new Set<{ id: string }>();
 
-  constructor(connections: Pool, tasks: Record<Task, { handle: Handler; concurrency: number }>, log: Log) {
+  constructor(link: WorkerLink, tasks: Record<Task, { handle: Handler; concurrency: number }>, log: Log) {
     const { signal } = this.#stopping;
     setMaxListeners(0, signal);
     const events: WorkerEvents = new EventEmitter();
@@ -63,7 +62,7 @@ export class Workers {
         // `enqueue` wrote it.
         return handle((payload as { id: string }).id, signal).finally(() => this.#running.delete(job));
       };
-      return runTaskList(options, { [task]: work }, retryingPool(connections, signal));
+      return runTaskList(options, { [task]: work }, poolOf({ ...link, query: retrying(link.query, signal) }));
     });
   }
 

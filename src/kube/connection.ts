@@ -1,12 +1,14 @@
 import { CachedPromise } from '../lib/cached-promise.ts';
-import { Failure } from '../lib/errors.ts';
-import { type MirrorSettings, Reflectors } from './cache/reflectors.ts';
+import { Failure, failedWith } from '../lib/errors.ts';
+import { SingleFlight } from '../lib/single-flight.ts';
+import { type MirrorSettings, Mirrors } from './cache/mirrors.ts';
 import type { Timeouts } from './client/client.ts';
 import { KubeClient } from './client/client.ts';
 import type { Collection } from './client/collection.ts';
 import { Discovery } from './client/discovery.ts';
 import type { Endpoint } from './client/endpoint.ts';
 import { fullName } from './kinds.ts';
+import { StatusProbe } from './status.ts';
 
 export type ConnectionSettings = MirrorSettings & Timeouts;
 
@@ -16,14 +18,20 @@ const VERSION_KEEP_MS = 5000;
 export class ClusterConnection {
   readonly client: KubeClient;
   readonly discovery: Discovery;
-  readonly reflectors: Reflectors;
+  readonly mirrors: Mirrors;
+  readonly status: StatusProbe;
+  readonly #checks = new SingleFlight<void>();
   readonly #selectable = new Set<string>();
   readonly #version = new CachedPromise<{ gitVersion: string }>(VERSION_KEEP_MS);
 
   constructor(endpoint: Endpoint | Failure, settings: ConnectionSettings) {
     this.client = new KubeClient(endpoint, settings);
     this.discovery = new Discovery(this.client);
-    this.reflectors = new Reflectors(this.client, settings, () => this.discovery.forget());
+    this.status = new StatusProbe(this.client);
+    this.mirrors = new Mirrors(this.client, settings, ({ state, failure }) => {
+      if (failedWith(failure, 'NOT_FOUND')) this.discovery.forget();
+      if (state === 'live' || state === 'stale') this.status.noteMirror(state === 'live');
+    });
   }
 
   async version(): Promise<string> {
@@ -34,7 +42,10 @@ export class ClusterConnection {
   async checkSelectable(collection: Collection, fields: string[]): Promise<void> {
     const keyOf = (field: string) => `${fullName(collection.kind)} ${field}`;
     const unknown = fields.filter((field) => field !== 'metadata.name' && !this.#selectable.has(keyOf(field)));
-    if (unknown.length > 0) await collection.checkSelectable(unknown);
+    if (unknown.length === 0) return;
+    await this.#checks.share(`${collection.namespace} ${unknown.map(keyOf)}`, () =>
+      collection.checkSelectable(unknown),
+    );
     for (const field of unknown) this.#selectable.add(keyOf(field));
   }
 
@@ -44,12 +55,13 @@ export class ClusterConnection {
     this.discovery.forget();
     this.#selectable.clear();
     this.#version.clear();
-    this.reflectors.restart(new Failure('UNAVAILABLE', "the cluster's kubeconfig was replaced"));
+    this.status.forget();
+    this.mirrors.restart(new Failure('UNAVAILABLE', "the cluster's kubeconfig was replaced"));
   }
 
   /** Ends every stream, and fails every later request, with `reason`. */
   close(reason: Failure): void {
-    this.reflectors.close(reason);
+    this.mirrors.close(reason);
     this.client.redirect(reason);
   }
 }

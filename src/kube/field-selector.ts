@@ -1,4 +1,6 @@
+import { LRUCache } from 'lru-cache';
 import { invalid } from '../lib/errors.ts';
+import type { Index, Selector } from './cache/indexes.ts';
 import type { Kind } from './kinds.ts';
 import { type KubeObject, valueAt } from './objects.ts';
 
@@ -33,12 +35,34 @@ export function parseFieldSelector(text: string): FieldTerm[] {
   return (text.match(/(?:\\.|\\$|[^,\\])+/gs) ?? []).map(parseTerm).filter(({ field, value }) => field || value);
 }
 
-export function fieldMatcher(kind: Kind, terms: FieldTerm[]): (object: KubeObject) => boolean {
-  const tests = terms.map(({ field, equal, value }) => {
-    const read = SPECIAL[`${kind.plural}.${kind.group} ${field}`] ?? at(field);
-    return (object: KubeObject) => (asText(read(object)) === value) === equal;
-  });
-  return (object) => tests.every((test) => test(object));
+/** An index is known by its function, so each field has one. */
+const INDEXES = new LRUCache<string, Index>({ max: 1000 });
+
+function indexOf(kind: Kind, field: string): Index {
+  const name = `${kind.plural}.${kind.group} ${field}`;
+  const read = SPECIAL[name] ?? at(field);
+  const index = INDEXES.get(name) ?? ((object: KubeObject) => [asText(read(object))]);
+  INDEXES.set(name, index);
+  return index;
+}
+
+/** Each field is read once, so a match costs the same however long the selector is. */
+export function fieldSelector(kind: Kind, terms: FieldTerm[]): Selector {
+  const fields = new Map<string, { index: Index; required: Set<string>; forbidden: Set<string> }>();
+  for (const { field, equal, value } of terms) {
+    const test = fields.get(field) ?? { index: indexOf(kind, field), required: new Set(), forbidden: new Set() };
+    fields.set(field, test);
+    test[equal ? 'required' : 'forbidden'].add(value);
+  }
+  const tests = [...fields.values()];
+  return {
+    matches: (object) =>
+      tests.every(({ index, required, forbidden }) => {
+        const [value = ''] = index(object);
+        return !forbidden.has(value) && required.size === Number(required.has(value));
+      }),
+    terms: tests.flatMap(({ index, required }) => (required.size > 0 ? { index, values: [...required] } : [])),
+  };
 }
 
 function asText(value: unknown): string {

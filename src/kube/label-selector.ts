@@ -1,6 +1,7 @@
 import type { V1LabelSelector } from '@kubernetes/client-node';
-import { invalid } from '../lib/errors.ts';
+import { Failure, invalid } from '../lib/errors.ts';
 import { isDnsSubdomain } from '../lib/names.ts';
+import { byLabel, type Selector } from './cache/indexes.ts';
 
 export type Labels = Readonly<Record<string, string>> | undefined;
 export type LabelMatcher = (labels: Labels) => boolean;
@@ -12,35 +13,89 @@ interface Requirement {
   values: string[];
 }
 
+/** All that the requirements on one key ask of its value. */
+interface Constraint {
+  mustExist: boolean;
+  mustBeAbsent: boolean;
+  allowed?: Set<string>;
+  forbidden: Set<string>;
+  above?: bigint;
+  below?: bigint;
+}
+
+const MAX_SELECTOR_BYTES = 64 * 1024;
+/** Of a selector's terms, so many are compared for the rarest. */
+const MAX_TERMS = 8;
 const TOKEN = /!=|==|[=!(),<>]|[^=!(),<> \t\r\n]+/g;
 const SYMBOL = /^[=!(),<>]/;
 const WORD = /^[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$/;
 
+export function checkSelectorSize(text: string | undefined, path: string): void {
+  if (Buffer.byteLength(text ?? '') <= MAX_SELECTOR_BYTES) return;
+  throw new Failure('LIMIT_EXCEEDED', `${path}: a selector has at most ${MAX_SELECTOR_BYTES} bytes`);
+}
+
+/** Like `parseLabelSelector`, with the terms by which an index finds the objects. */
+export function labelSelector(text: string): Selector {
+  const constraints = constraintsOf(new Parser(text, 'labelSelector').requirements());
+  const matches = matcherFor(constraints);
+  const terms = [...constraints].flatMap(([key, { allowed }]) =>
+    allowed ? { index: byLabel, values: [...allowed].map((value) => `${key}=${value}`) } : [],
+  );
+  return { matches: ({ metadata }) => matches(metadata.labels), terms: terms.slice(0, MAX_TERMS) };
+}
+
 /** Reads a selector as `kubectl -l` takes it. A fault is INVALID_INPUT for the argument at `path`. */
 export function parseLabelSelector(text: string, path = 'labelSelector'): LabelMatcher {
-  return matcherFor(new Parser(text, path).requirements());
+  return matcherFor(constraintsOf(new Parser(text, path).requirements()));
 }
 
 /** The selector in a workload's `spec.selector`. */
 export function workloadSelector({ matchLabels = {}, matchExpressions = [] }: V1LabelSelector): LabelMatcher {
-  return matcherFor([
-    ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),
-    // The API server has checked the operator.
-    ...matchExpressions.map(({ key, operator, values = [] }) => ({ key, operator: operator as Operator, values })),
-  ]);
+  return matcherFor(
+    constraintsOf([
+      ...Object.entries(matchLabels).map(([key, value]): Requirement => ({ key, operator: 'In', values: [value] })),
+      // The API server has checked the operator.
+      ...matchExpressions.map(({ key, operator, values = [] }) => ({ key, operator: operator as Operator, values })),
+    ]),
+  );
 }
 
-function matcherFor(requirements: Requirement[]): LabelMatcher {
-  return (labels) =>
-    requirements.every((each) => holds(each, labels && Object.hasOwn(labels, each.key) ? labels[each.key] : undefined));
+function constraintsOf(requirements: Requirement[]): Map<string, Constraint> {
+  const constraints = new Map<string, Constraint>();
+  for (const { key, operator, values } of requirements) {
+    const it = constraints.get(key) ?? { mustExist: false, mustBeAbsent: false, forbidden: new Set<string>() };
+    constraints.set(key, it);
+    const bound = integer(values[0]) ?? 0n;
+    if (operator === 'DoesNotExist') it.mustBeAbsent = true;
+    else if (operator === 'NotIn') for (const value of values) it.forbidden.add(value);
+    else it.mustExist = true;
+    if (operator === 'In') it.allowed = new Set(values.filter((value) => it.allowed?.has(value) ?? true));
+    if (operator === '>' && bound > (it.above ?? -1n)) it.above = bound;
+    if (operator === '<' && (it.below === undefined || bound < it.below)) it.below = bound;
+  }
+  return constraints;
 }
 
-function holds({ operator, values }: Requirement, value: string | undefined): boolean {
-  if (value === undefined) return operator === 'NotIn' || operator === 'DoesNotExist';
-  if (operator === 'In' || operator === 'NotIn') return values.includes(value) === (operator === 'In');
-  if (operator === 'Exists' || operator === 'DoesNotExist') return operator === 'Exists';
-  const [actual, bound] = [integer(value), integer(values[0])];
-  return actual !== undefined && bound !== undefined && (operator === '>' ? actual > bound : actual < bound);
+/** It walks the labels and not the selector, so a match costs the same however long the selector is. */
+function matcherFor(constraints: Map<string, Constraint>): LabelMatcher {
+  const required = [...constraints.values()].filter(({ mustExist }) => mustExist).length;
+  return (labels = {}) => {
+    let found = 0;
+    for (const key in labels) {
+      const constraint = constraints.get(key);
+      if (constraint && !holds(constraint, labels[key] ?? '')) return false;
+      if (constraint?.mustExist) found++;
+    }
+    return found === required;
+  };
+}
+
+function holds({ mustBeAbsent, allowed, forbidden, above, below }: Constraint, value: string): boolean {
+  if (mustBeAbsent || forbidden.has(value) || allowed?.has(value) === false) return false;
+  if (above === undefined && below === undefined) return true;
+  const actual = integer(value);
+  return actual !== undefined && actual > (above ?? -1n) && (below === undefined || actual < below);
 }
 
 function integer(text = ''): bigint | undefined {

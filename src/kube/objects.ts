@@ -1,4 +1,5 @@
 import type { V1ObjectMeta, V1OwnerReference } from '@kubernetes/client-node';
+import { heapSize } from '../lib/size.ts';
 
 /** One of client-node's types as it is on the wire, where a time is a string. */
 export type Wire<T> = T extends Date
@@ -34,6 +35,18 @@ export function objectKey(namespace: string | undefined, name: string): string {
 
 export function keyOf({ metadata }: KubeObject): string {
   return objectKey(metadata.namespace, metadata.name);
+}
+
+const SIZES = new WeakMap<KubeObject, number>();
+
+/** About how many bytes of heap a mirrored object takes. */
+export function sizeOf(object: KubeObject): number {
+  let size = SIZES.get(object);
+  if (size === undefined) {
+    size = heapSize(object);
+    SIZES.set(object, size);
+  }
+  return size;
 }
 
 /** The owner that manages the object, or else its first. */

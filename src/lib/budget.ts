@@ -6,7 +6,10 @@ export interface BudgetLimits {
   maxResultBytes: number;
 }
 
-/** What one execution may still spend. An estimate cannot know how long a list or a log is, so this counts them. */
+/** A few milliseconds of execution. */
+const COST_PER_TURN = 1000;
+
+/** What one execution may still spend. Nobody knows beforehand how long a list or a log is, so this counts them. */
 export class Budget {
   /** Set once it is overdrawn. The whole result is then refused, and not only the fields that came last. */
   failure: Failure | undefined;
@@ -14,12 +17,43 @@ export class Budget {
   #bytes = 0;
   #reads: Mutex | undefined;
 
-  constructor(private readonly limits: BudgetLimits) {}
+  readonly #costOfList = new Map<string, number>();
+  #costInTurn = 0;
+  /** The latest turn that has been asked for, until it comes. */
+  #turn: Promise<void> | undefined;
 
-  spend(cost: number): void {
+  /** `nextTurn` lets others run, and resolves when this execution may go on. */
+  constructor(
+    private readonly limits: BudgetLimits,
+    private readonly nextTurn: () => Promise<void>,
+  ) {}
+
+  /** Pays for the items of the list at `path`. */
+  spend(cost: number, path: string): void {
     this.#cost += cost;
-    if (this.#cost > this.limits.maxCost) this.failure ??= tooCostly(this.limits.maxCost);
+    this.#costOfList.set(path, (this.#costOfList.get(path) ?? 0) + cost);
+    if (this.#cost > this.limits.maxCost && !this.failure) {
+      const [costliest] = [...this.#costOfList].reduce((top, each) => (each[1] > top[1] ? each : top));
+      this.failure = tooCostly(
+        this.limits.maxCost,
+        `most went on the list \`${costliest}\`, so give it a smaller \`first\`, or ask less of its items`,
+      );
+    }
     if (this.failure) throw this.failure;
+  }
+
+  /** Spreads a list's items over turns. The executor goes on with an item that is a promise once it resolves. */
+  pace<T>(items: T[], costEach: number): (T | Promise<T>)[] {
+    return items.map((item) => {
+      this.#costInTurn += costEach;
+      if (this.#costInTurn > COST_PER_TURN) {
+        const turn = this.nextTurn().then(() => {
+          if (this.#turn === turn) this.#turn = undefined;
+        });
+        [this.#turn, this.#costInTurn] = [turn, costEach];
+      }
+      return this.#turn?.then(() => item) ?? item;
+    });
   }
 
   /** Counts text that has been read into memory for this execution alone. */
@@ -41,8 +75,7 @@ export class Budget {
   }
 }
 
-export function tooCostly(maxCost: number): Failure {
-  const remedy = 'lists multiply, so give each a smaller `first`, or ask for less';
+export function tooCostly(maxCost: number, remedy: string): Failure {
   return new Failure('LIMIT_EXCEEDED', `the operation costs more than ${maxCost} (FAIRLEAD_MAX_COST): ${remedy}`);
 }
 

@@ -1,5 +1,6 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
 import type { Features } from '../api/builder.ts';
+import type { Capacity } from '../kube/cache/capacity.ts';
 
 /** The gateway's Prometheus metrics. No label holds a name that a user chose. */
 export class Metrics {
@@ -22,15 +23,19 @@ export class Metrics {
     buckets: [0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10],
   });
 
-  constructor({ clusters, changeTopics, logTopics, runs, scheduler, secrets, webhookSender }: Features) {
+  constructor(
+    { clusters, changeTopics, logTopics, runs, scheduler, secrets, webhookSender }: Features,
+    capacity: Capacity,
+  ) {
     collectDefaultMetrics({ register: this.registry });
-    const reflectors = () => clusters.connections.flatMap((connection) => connection.reflectors.running);
+    const reflectors = () => clusters.connections.flatMap((connection) => connection.mirrors.running);
     const topics = () => [...changeTopics.topics, ...logTopics.topics];
     this.#gauge('reflectors', 'Running mirrors. Each holds one watch.', () => reflectors().length);
     this.#gauge('reflectors_stale', 'Mirrors that are out of touch.', () =>
       sum(reflectors(), (it) => +(it.state === 'stale')),
     );
     this.#gauge('mirrored_objects', 'Objects in all mirrors.', () => sum(reflectors(), (it) => it.store.count()));
+    this.#gauge('mirrored_bytes', 'The estimated heap of all mirrors.', () => capacity.used.bytes);
     this.#gauge('topics', 'Distinct streams, which subscribers share.', () => topics().length);
     this.#gauge('feeds', "Subscribers' queues.", () => sum(topics(), (topic) => topic.subscribers));
     this.#gauge('log_followers', 'Container logs being followed.', () => sum(logTopics.topics, (it) => it.followers));

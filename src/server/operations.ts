@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import {
   createSourceEventStream,
   type ExecutionArgs,
@@ -9,21 +8,24 @@ import {
 } from 'graphql';
 import type { Context, Features, RequestContext } from '../api/builder.ts';
 import { schema } from '../api/schema.ts';
-import { anonymous, type Caller } from '../features/access/caller.ts';
+import { anonymous, type Caller, tenantOf } from '../features/access/caller.ts';
 import type { Session } from '../features/access/sessions.ts';
 import { Budget, type BudgetLimits } from '../lib/budget.ts';
 import { Failure } from '../lib/errors.ts';
+import type { FairScheduler } from '../lib/fair-scheduler.ts';
 import type { Log } from '../lib/log.ts';
 import { Wakeup } from '../lib/wait.ts';
 import type { Metrics } from './metrics.ts';
 import { Documents, MAX_ERRORS, type Operation, type Params } from './plugins/documents.ts';
+import { encodeResult } from './plugins/encode.ts';
 import { codeOf, formatErrors, Rejection, type Trace } from './plugins/errors.ts';
-import { checkResult, type DocumentLimits } from './plugins/limits.ts';
+import type { DocumentLimits } from './plugins/limits.ts';
 import { type QuotaLimits, Quotas } from './plugins/quotas.ts';
 import { SessionRequestContext } from './plugins/request-context.ts';
-import { SharedResults } from './plugins/shared-results.ts';
+import { type Rendered, SharedResults } from './plugins/shared-results.ts';
+import { type TenantLimits, TenantQuotas } from './plugins/tenant-quotas.ts';
 
-export type OperationLimits = DocumentLimits & BudgetLimits & QuotaLimits;
+export type OperationLimits = DocumentLimits & BudgetLimits & QuotaLimits & TenantLimits;
 
 /** A cluster that is down gives the same error for every item of a list. */
 const MAX_FIELD_ERRORS = 1000;
@@ -40,9 +42,12 @@ export function jsonOf(result: ExecutionResult): Buffer {
   return Buffer.from(JSON.stringify(result));
 }
 
+type Execution = ExecutionArgs & { contextValue: Context; nextTurn(): Promise<void> };
+
 /** Runs operations for every transport, so that auth, limits and error codes cannot differ between them. */
 export class Operations {
   readonly #quotas: Quotas;
+  readonly #tenants: TenantQuotas;
   readonly #documents: Documents;
   readonly #shared = new SharedResults(schema);
   readonly #finished = new Wakeup();
@@ -52,32 +57,31 @@ export class Operations {
   constructor(
     private readonly features: Features,
     private readonly limits: OperationLimits,
+    private readonly scheduler: FairScheduler,
     private readonly metrics: Metrics,
     private readonly log: Log,
   ) {
     this.#quotas = new Quotas(limits);
+    this.#tenants = new TenantQuotas(limits, scheduler);
     this.#documents = new Documents(schema, limits);
   }
 
-  /** Each operation comes through here once, valid or not, so this is where it counts against its key's rate. */
-  prepare(params: Params, caller: Caller): Operation {
-    this.#quotas.countOperation(caller);
+  /** Each operation comes through here once, valid or not, to count against its key's rate and to wait for its turn. */
+  async prepare(params: Params, session: Session): Promise<Operation> {
+    this.#quotas.countOperation(session.caller);
+    await this.#tenants.firstTurn(session.caller, params);
+    if (session.failure) throw session.failure;
     return this.#documents.prepare(params);
   }
 
   /** Runs a query or mutation. It throws, as `prepare` does, if none of it could run. */
-  async execute(
-    operation: Operation,
-    session: Session,
-    trace: Trace,
-    abandoned: () => AbortSignal,
-  ): Promise<ExecutionResult> {
+  async execute(operation: Operation, session: Session, trace: Trace, abandoned: () => AbortSignal): Promise<Rendered> {
     if (this.#draining) throw new Failure('UNAVAILABLE', 'the gateway is stopping: send the operation again');
     const [{ caller }, startedAt] = [session, performance.now()];
     const request = new SessionRequestContext(session, this.#quotas, abandoned);
     this.#running++;
     try {
-      const result = await this.#execute(this.#argumentsFor(operation, caller, request), trace);
+      const result = await this.#render(this.#argumentsFor(operation, caller, tenantOf(caller), request), trace);
       this.#report(trace, { operation, caller, startedAt }, result.errors);
       return result;
     } finally {
@@ -90,14 +94,15 @@ export class Operations {
   async deliver(operation: Operation, session: Session, trace: Trace, sink: ResultSink): Promise<void> {
     if (operation.definition.operation !== 'subscription') {
       const result = await this.execute(operation, session, trace, () => sink.signal);
-      if (!sink.signal.aborted) await sink.send(jsonOf(result));
+      if (!sink.signal.aborted) await sink.send(result.json);
       return;
     }
     const [{ caller }, startedAt] = [session, performance.now()];
     const uncount = this.#quotas.countSubscription(caller);
     this.metrics.subscriptions.inc({ transport: trace.transport });
     try {
-      await this.#stream(operation, caller, trace, sink);
+      const release = this.#tenants.holdSubscription(caller, operation);
+      await this.#stream(operation, caller, trace, sink).finally(release);
       this.#report(trace, { operation, caller, startedAt }, undefined);
     } finally {
       uncount();
@@ -119,21 +124,27 @@ export class Operations {
     this.#shared.close();
   }
 
-  async #execute(args: ExecutionArgs & { contextValue: Context }, trace: Trace): Promise<ExecutionResult> {
-    const { data, errors } = await execute(args);
+  async #render({ nextTurn, ...args }: Execution, trace: Trace): Promise<Rendered> {
+    const { data, errors: raw } = await execute(args);
     if (args.contextValue.budget.failure) throw args.contextValue.budget.failure;
-    checkResult(data, this.limits.maxResultBytes);
-    if (!errors) return { data };
-    if (data === undefined) throw new Rejection(errors);
-    return { errors: formatErrors(new Rejection(errors.slice(0, MAX_FIELD_ERRORS)), trace, this.log), data };
+    if (raw && data === undefined) throw new Rejection(raw);
+    const errors = raw && formatErrors(new Rejection(raw.slice(0, MAX_FIELD_ERRORS)), trace, this.log);
+    return { errors, data, json: await encodeResult({ errors, data }, this.limits.maxResultBytes, nextTurn) };
   }
 
   async #stream(operation: Operation, caller: Caller, trace: Trace, { send, signal }: ResultSink): Promise<void> {
     const declared = operation.definition.variableDefinitions ?? [];
     const values = getVariableValues(schema, declared, operation.variables, { maxErrors: MAX_ERRORS });
     if (values.errors) throw new Rejection(values.errors);
-    const key = this.#shared.keyFor(operation, values.coerced, caller);
-    const source = await createSourceEventStream(this.#argumentsFor(operation, caller));
+    const keys = this.#shared.keysFor(operation, values.coerced, caller);
+    // A queue of their own, so that a tenant's queries and its streams do not wait for each other.
+    const queue = `${tenantOf(caller)} streams`;
+    const render = (rootValue: object) => {
+      this.metrics.batchExecutions.inc();
+      const anybody = { ...anonymous(caller), tenantId: tenantOf(caller) };
+      return this.#render({ ...this.#argumentsFor(operation, anybody, queue), rootValue }, trace);
+    };
+    const source = await createSourceEventStream(this.#argumentsFor(operation, caller, queue));
     if (!(Symbol.asyncIterator in source)) throw new Rejection(source.errors ?? []);
 
     // Every subscription's source gives batches, which are objects.
@@ -149,13 +160,10 @@ export class Operations {
       while (!stopped) {
         const { done, value: batch } = await batches.next();
         if (done) return;
-        const found = this.#shared.find(batch, key);
-        const shared = found instanceof Promise ? await found : found;
-        const json = shared ?? (await this.#shared.offer(batch, key, this.#render(operation, caller, trace, batch)));
+        await this.scheduler.start(queue);
         if (stopped) return;
-        const behind = send(json);
-        // A long snapshot is executed batch after batch, and others must get their turn in between.
-        if (behind || shared === undefined) await (behind ?? nextTurn());
+        const json = await this.#shared.share(batch, keys, () => render(batch));
+        if (!stopped) await send(json);
       }
     } finally {
       signal.removeEventListener('abort', stop);
@@ -163,24 +171,22 @@ export class Operations {
     }
   }
 
-  async #render(operation: Operation, caller: Caller, trace: Trace, batch: object) {
-    this.metrics.batchExecutions.inc();
-    const result = await this.#execute(
-      { ...this.#argumentsFor(operation, anonymous(caller)), rootValue: batch },
-      trace,
-    );
-    return { json: jsonOf(result), hasErrors: result.errors !== undefined };
-  }
-
-  #argumentsFor({ document, definition, variables }: Operation, caller: Caller, request?: RequestContext) {
+  /** `queue` is the scheduler's queue that is charged for the execution's time. */
+  #argumentsFor(
+    { document, definition, variables }: Operation,
+    caller: Caller,
+    queue: string,
+    request?: RequestContext,
+  ): Execution {
+    const nextTurn = () => this.scheduler.resume(queue);
     // The features are inherited, so that they are not copied for every execution.
     const contextValue: Context = Object.assign(Object.create(this.features), {
       caller,
-      budget: new Budget(this.limits),
+      budget: new Budget(this.limits, nextTurn),
       request,
     });
     const operationName = definition.name?.value;
-    return { schema, document, operationName, variableValues: variables, contextValue };
+    return { schema, document, operationName, variableValues: variables, contextValue, nextTurn };
   }
 
   #report(

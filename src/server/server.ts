@@ -3,7 +3,9 @@ import { createServer, IncomingMessage, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import type { Features } from '../api/builder.ts';
 import type { Sessions } from '../features/access/sessions.ts';
+import type { Capacity } from '../kube/cache/capacity.ts';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
+import type { FairScheduler } from '../lib/fair-scheduler.ts';
 import type { Log } from '../lib/log.ts';
 import { Metrics } from './metrics.ts';
 import { type OperationLimits, Operations } from './operations.ts';
@@ -16,17 +18,18 @@ interface ServerSettings extends OperationLimits, HttpSettings, SocketSettings, 
   host: string;
   port: number;
   drainMs: number;
+  keepAliveMs: number;
 }
 
 interface Dependencies {
   features: Features;
   sessions: Sessions;
   ping(): Promise<unknown>;
+  fairScheduler: FairScheduler;
+  capacity: Capacity;
   log: Log;
 }
 
-/** Longer than the 60 s for which load balancers keep an idle connection, so that they are the ones to close it. */
-const KEEP_ALIVE_MS = 65_000;
 /** For the last responses to leave, once nothing is running. */
 const FLUSH_MS = 1500;
 /** Room for ten thousand clients that come back at once. The kernel may allow less. */
@@ -44,14 +47,15 @@ class Incoming extends IncomingMessage {
   set upgrade(_offered: boolean) {}
 }
 
-export async function startServer({ features, sessions, ping, log }: Dependencies, settings: ServerSettings) {
-  const metrics = new Metrics(features);
-  const operations = new Operations(features, settings, metrics, log);
+export async function startServer(deps: Dependencies, settings: ServerSettings) {
+  const { features, sessions, ping, fairScheduler, capacity, log } = deps;
+  const metrics = new Metrics(features, capacity);
+  const operations = new Operations(features, settings, fairScheduler, metrics, log);
   const http = new HttpTransport(operations, sessions, settings);
   const webSockets = new WebSocketTransport({ operations, sessions, metrics, log }, settings);
   const routes = new Routes({ http, sessions, runners: features.runners, metrics, ping, log }, settings);
 
-  const options = { keepAliveTimeout: KEEP_ALIVE_MS, IncomingMessage: Incoming };
+  const options = { keepAliveTimeout: settings.keepAliveMs, IncomingMessage: Incoming };
   const server = createServer(options, (req, res) => routes.handle(req, res));
   server.on('upgrade', (request, stream, head) => webSockets.upgrade(request, stream, head));
 

@@ -1,7 +1,8 @@
 import { Logger, runTaskList, type TaskList } from 'graphile-worker';
 import type pg from 'pg';
-import { afterAll, afterEach, expect, onTestFinished, test } from 'vitest';
+import { afterAll, afterEach, expect, onTestFinished, test, vi } from 'vitest';
 import { openDatabase } from '../../src/db/database.ts';
+import { poolOf } from '../../src/db/worker-pool.ts';
 import { enqueue } from '../../src/db/workers.ts';
 import { createLog } from '../../src/lib/log.ts';
 import { Wakeup } from '../../src/lib/wait.ts';
@@ -11,7 +12,11 @@ import { inDatabase, startSharedPostgres } from '../harness/postgres.ts';
 // delete the code that it names.
 
 const postgres = await startSharedPostgres();
-const database = await openDatabase({ url: postgres.settings.DATABASE_URL }, 30_000, createLog('silent'));
+const database = await openDatabase(
+  { url: postgres.settings.DATABASE_URL },
+  { timeoutMs: 30_000, connections: 10 },
+  createLog('silent'),
+);
 const sql = (statement: string) => inDatabase(postgres.dataDir, statement);
 afterEach(() => sql('delete from graphile_worker._private_jobs'));
 afterAll(async () => {
@@ -19,7 +24,7 @@ afterAll(async () => {
   await postgres.stop();
 });
 
-function startWorkers(tasks: TaskList, pool = database.workerPool) {
+function startWorkers(tasks: TaskList, pool = poolOf(database.workerLink)) {
   const preset = { worker: { completeJobBatchDelay: 0, failJobBatchDelay: 0 } };
   const logger = new Logger(() => () => undefined);
   const workers = runTaskList({ preset, logger, noHandleSignals: true, pollInterval: 50 }, tasks, pool);
@@ -39,16 +44,18 @@ function spyPool(query: (statement: pg.QueryConfig) => Promise<unknown>) {
       },
     });
   const connect = (listen?: Parameters<pg.Pool['connect']>[0]) =>
-    listen ? database.workerPool.connect(listen) : Promise.resolve(recording('client', { query, release() {} }));
+    listen
+      ? poolOf(database.workerLink).connect(listen)
+      : Promise.resolve(recording('client', { query, release() {} }));
   // The tests show that no more of a pool is needed.
   return { used, pool: recording('pool', { connect }) as pg.Pool };
 }
 
-test('retryingPool: workers use only connect, query and release, and no transaction', async () => {
+test('poolOf: workers use only connect, query and release, and no transaction', async () => {
   const statements: string[] = [];
   const { used, pool } = spyPool((statement) => {
     statements.push(statement.text);
-    return database.workerPool.query(statement);
+    return database.workerLink.query(statement);
   });
   const { stop } = startWorkers({ run: () => undefined, webhook: () => Promise.reject(new Error('failed')) }, pool);
   await enqueue(database.sql, 'run', 'succeeds');
@@ -60,16 +67,36 @@ test('retryingPool: workers use only connect, query and release, and no transact
   expect(statements.filter((text) => /^\s*(begin|commit|savepoint|set)\b/i.test(text))).toEqual([]);
 });
 
-test('retryingPool is still needed: one lost statement to complete a job shuts the workers down', async () => {
+test('retrying is still needed: one lost statement to complete a job shuts the workers down', async () => {
   let completions = 0;
   const { pool } = spyPool((statement) => {
     const isLost = /^\s*delete from \S*_private_jobs/.test(statement.text) && completions++ === 0;
-    return isLost ? Promise.reject(new Error('Connection terminated')) : database.workerPool.query(statement);
+    return isLost ? Promise.reject(new Error('Connection terminated')) : database.workerLink.query(statement);
   });
   const { workers } = startWorkers({ run: () => undefined }, pool);
   await enqueue(database.sql, 'run', 'first');
   await Promise.allSettled([workers.promise]);
   expect(completions).toBe(1);
+});
+
+test('poolOf: a notification wakes workers that do not poll', async () => {
+  const done: unknown[] = [];
+  const looked = vi.fn(database.workerLink.query);
+  const options = { logger: new Logger(() => () => undefined), noHandleSignals: true, pollInterval: 1e9 };
+  const workers = runTaskList(
+    options,
+    { run: (payload) => void done.push(payload) },
+    poolOf({ ...database.workerLink, query: looked }),
+  );
+  onTestFinished(() => workers.gracefulShutdown());
+  const hasLooked = () =>
+    looked.mock.calls.some(
+      ([statement], at) =>
+        JSON.stringify(statement).includes('get_job') && looked.mock.settledResults[at]?.type === 'fulfilled',
+    );
+  await expect.poll(hasLooked).toBe(true);
+  await enqueue(database.sql, 'run', 'later');
+  await expect.poll(() => done).toEqual([{ id: 'later' }]);
 });
 
 test("freeStrays: a job's lock is two columns of _private_jobs, and clearing them frees it", async () => {

@@ -62,13 +62,18 @@ test('a result is not shared between subscribers whose variables or their defaul
   );
 });
 
-test('a result with errors is made for each subscriber, and the stream goes on', async () => {
+test('a result with errors is shared by those whose document is the same, since its errors point into it', async () => {
   const { namespace, create } = await configMaps(kube);
   const selection = 'name json(path: "no-slash")';
-  const results = await Promise.all([1, 2].map(() => select(gateway.admin, namespace, selection)));
+  const results = await Promise.all(
+    ['', '', '\n', '\n', ''].map((space) => select(gateway.admin, namespace, space + selection)),
+  );
   const before = await executions();
   await create('news', { app: 'web' });
-  const expected = { resource: { name: 'news', json: null }, errors: [{ extensions: { code: 'INVALID_INPUT' } }] };
-  expect(await Promise.all(results.map((result) => result()))).toMatchObject([expected, expected]);
+  const expected = (line: number) => ({
+    resource: { name: 'news', json: null },
+    errors: [{ locations: [{ line }], extensions: { code: 'INVALID_INPUT' } }],
+  });
+  expect(await Promise.all(results.map((result) => result()))).toMatchObject([2, 2, 3, 3, 2].map(expected));
   expect((await executions()) - before).toBe(2);
 });

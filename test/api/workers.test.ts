@@ -10,7 +10,7 @@ import { inDatabase, startSharedPostgres } from '../harness/postgres.ts';
 const log = createLog('silent');
 const postgres = await startSharedPostgres();
 const { proxy } = postgres;
-const database = await openDatabase({ url: postgres.settings.DATABASE_URL }, 3000, log);
+const database = await openDatabase({ url: postgres.settings.DATABASE_URL }, { timeoutMs: 3000, connections: 10 }, log);
 afterAll(async () => {
   await database.close();
   await postgres.stop();
@@ -23,7 +23,7 @@ const add = (id: string) => expect.poll(() => enqueue(database.sql, 'run', id)).
 function startWorkers(work: (attempt: number) => unknown = () => undefined) {
   const attempts: string[] = [];
   const task = { concurrency: 2, handle: async (id: string) => void (await work(attempts.push(id))) };
-  const workers = new Workers(database.workerPool, { run: task, webhook: task, prune: task }, log);
+  const workers = new Workers(database.workerLink, { run: task, webhook: task, prune: task }, log);
   const lease = new ReplicaLease(database.leaseSql, 10_000, log);
   onTestFinished(async () => {
     proxy.heal();

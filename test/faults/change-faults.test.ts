@@ -1,6 +1,7 @@
 import { describe, test } from 'vitest';
 import { startControlPlane } from '../../lab/control-plane.ts';
 import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { compareText } from '../../src/lib/listing.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
@@ -51,7 +52,9 @@ describe.concurrent('a stream of changes', () => {
     await stream.until(() => stream.last?.state === 'LIVE');
     expect(statesOf(stream)).toEqual(['LIVE', 'STALE', 'LIVE']);
     expect(stream.batches.slice(1).some(({ reset }) => reset)).toBe(false);
-    expect(changesIn(stream.batches.slice(1))).toEqual([
+    // Their order depends on whether the restarted server still has the events, but for the two of one name.
+    const byName = (a: string, b: string) => compareText(a.replace(/^\w+/, ''), b.replace(/^\w+/, ''));
+    expect(changesIn(stream.batches.slice(1)).sort(byName)).toEqual([
       'UPDATED changed',
       'ADDED new',
       'DELETED recreated',

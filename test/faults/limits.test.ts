@@ -22,24 +22,53 @@ async function ownGateway(settings: Record<string, string>): Promise<TestGateway
 }
 
 describe('cost', () => {
-  const multiplied = 'pods(first: 10000) { nodes { workload { pods(first: 10000) { nodes { name } } } } }';
-  const again = (depth: number): string => (depth ? `pods { nodes { cluster { ${again(depth - 1)} } } }` : 'name');
-  const COSTLY = {
-    'nested lists': inLab(multiplied),
-    'a default of a variable': `query ($n: Int = 10000) ${inLab(multiplied.replaceAll('10000', '$n'))}`,
-    'a fragment': `${inLab('...F')} fragment F on Cluster { ${multiplied.replaceAll('nodes', 'edges { node').replace('name', 'name } }')} }`,
-    'lists of the default length': inLab(again(4)),
-    'a request for each item': inLab('pods(first: 10000) { nodes { logs { text } } }'),
-    'aliases in introspection': `{ __schema { types { ${aliased(60, 'fields { type { ...T } }')} } } } fragment T on __Type { ${aliased(2, `fields { ${'args { name } '.repeat(10)} }`)} }`,
-    'a subscription': `subscription { resourceChanges(cluster: "lab", kinds: ["Pod"]) { changes { resource { cluster { ${multiplied} } } } } }`,
+  const ownLists = async () => {
+    const { namespace } = await configMaps(kube, ...names(60));
+    return (fields: string, items = 'nodes') =>
+      `resources(kind: "cm", namespace: "${namespace}") { ${items} { ${fields} } }`;
   };
 
-  test.for(Object.entries(COSTLY))('%s is refused before it runs, on every transport', async ([, query]) => {
-    for (const transport of query.startsWith('subscription') ? STREAM_TRANSPORTS : TRANSPORTS) {
-      const { data, errors } = await gateway.admin.request(query, {}, transport);
-      expect({ data, errors }).toMatchObject({ data: undefined, errors: [{ extensions: { code: 'LIMIT_EXCEEDED' } }] });
-      expect(errors?.[0]?.message).toContain('costs more than 1000000');
+  test('lists that multiply are refused on every transport, with the name of the one that cost most', async () => {
+    const list = await ownLists();
+    const wide = `cluster { inner: ${list(aliased(20, 'json'))} }`;
+    const edges = `cluster { inner: ${list(`node { ${aliased(20, 'json')} }`, 'edges')} }`;
+    const stream = (fields: string) =>
+      `subscription { resourceChanges(cluster: "lab", kinds: ["ns"], fieldSelector: "metadata.name=default") { changes { resource { cluster { ${fields} } } } } }`;
+    const costly: [query: string, path: string][] = [
+      [inLab(list(wide)), 'cluster.resources.nodes.cluster.inner'],
+      [`${inLab('...F')} fragment F on Cluster { ${list(edges)} }`, 'cluster.resources.nodes.cluster.inner'],
+      [inLab(list(`... on Pod { ${aliased(20, 'logs { text }')} }`)), 'cluster.resources'],
+      [stream(list(wide)), 'resourceChanges.changes.resource.cluster.resources.nodes.cluster.inner'],
+    ];
+    for (const [query, path] of costly) {
+      for (const transport of query.startsWith('subscription') ? STREAM_TRANSPORTS : TRANSPORTS) {
+        const { data, errors } = await gateway.admin.request(query, {}, transport);
+        expect({ data, errors }).toMatchObject({
+          data: undefined,
+          errors: [{ extensions: { code: 'LIMIT_EXCEEDED' } }],
+        });
+        expect(errors?.[0]?.message).toContain(
+          `costs more than 1000000 (FAIRLEAD_MAX_COST): most went on the list \`${path}\``,
+        );
+      }
     }
+  });
+
+  test.for(TRANSPORTS)('aliases in introspection are refused before they run, over %s', async (transport) => {
+    const query = `{ __schema { types { ${aliased(60, 'fields { type { ...T } }')} } } } fragment T on __Type { ${aliased(2, `fields { ${'args { name } '.repeat(10)} }`)} }`;
+    const { data, errors } = await gateway.admin.request(query, {}, transport);
+    expect({ data, errors }).toMatchObject({ data: undefined, errors: [{ extensions: { code: 'LIMIT_EXCEEDED' } }] });
+    expect(errors?.[0]?.message).toContain('costs more than 1000000');
+  });
+
+  test('lists that could be long and are not cost what they hold', async () => {
+    const { namespace } = await configMaps(kube);
+    const { admin } = await ownGateway({ FAIRLEAD_MAX_COST: '20000' });
+    const pods = 'pods(first: 10000) { nodes { name logs { text } } }';
+    const one = `namespaces(labelSelector: "kubernetes.io/metadata.name=${namespace}")`;
+    expect(await admin.code(`{ clusters { nodes { ${one} { nodes { workloads { nodes { ${pods} } } } } } } }`)).toBe(
+      'OK',
+    );
   });
 
   test('introspection, and what a dashboard asks, pass at the defaults', async () => {
@@ -54,7 +83,7 @@ describe('cost', () => {
     for (const query of queries) expect(await gateway.admin.code(query), query).toBe('OK');
   });
 
-  test('lists that turn out longer than was assumed are counted as they are read', async () => {
+  test('lists are counted as they are read', async () => {
     const { namespace } = await configMaps(kube, ...names(60));
     const { admin } = await ownGateway({ FAIRLEAD_MAX_COST: '200000' });
     const list = (first: string, fields: string) =>

@@ -3,7 +3,7 @@ import { createServer as createHttpServer, type RequestListener } from 'node:htt
 import { createServer as createHttpsServer, request } from 'node:https';
 import { connect, createServer, type Server, type Socket } from 'node:net';
 import { join } from 'node:path';
-import { type Duplex, pipeline } from 'node:stream';
+import { type Duplex, pipeline, Transform } from 'node:stream';
 import { createKey } from '../../lab/certificates.ts';
 import type { Access } from '../../lab/kube.ts';
 import { listenOnLoopback } from '../../lab/ports.ts';
@@ -65,16 +65,20 @@ export async function startApiServerProxies(plane: Access & { port: number; fold
   };
 }
 
-/** Passes a request on to the API server as its admin. */
-export function forwardTo({ server, token, ca }: Access): RequestListener {
+/** Passes a request on to the API server as its admin. Each part of an answer waits for `released`. */
+export function forwardTo({ server, token, ca }: Access, released?: () => Promise<unknown>): RequestListener {
   return (incoming, response) => {
     const { accept = '*/*', 'content-type': type = 'application/json', 'content-length': length } = incoming.headers;
     const body = { 'content-type': type, ...(length && { 'content-length': length }) };
-    const headers = { accept, ...body, authorization: `Bearer ${token}` };
+    const { 'accept-encoding': encoding = 'identity' } = incoming.headers;
+    const headers = { accept, 'accept-encoding': encoding, ...body, authorization: `Bearer ${token}` };
     const outgoing = request(server, { method: incoming.method, path: incoming.url, headers, ca }, (answer) => {
       // A quiet watch has nothing but its headers.
       response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();
-      pipeline(answer, response, () => answer.destroy());
+      const held = new Transform({
+        transform: (chunk, _, done) => void Promise.resolve(released?.()).then(() => done(null, chunk)),
+      });
+      pipeline(answer, held, response, () => answer.destroy());
     });
     incoming.pipe(outgoing.on('error', () => response.destroy()));
   };

@@ -3,9 +3,10 @@ import { join } from 'node:path';
 import { uniqueName } from '../../lab/kube.ts';
 import type { Timings } from '../../src/config.ts';
 import { readConfig } from '../../src/config.ts';
-import { OPERATOR } from '../../src/features/access/caller.ts';
+import type { Reader } from '../../src/data/reader.ts';
+import { type Caller, OPERATOR } from '../../src/features/access/caller.ts';
 import { type Gateway, startGateway } from '../../src/gateway.ts';
-import type { Reflectors } from '../../src/kube/cache/reflectors.ts';
+import type { Mirrors } from '../../src/kube/cache/mirrors.ts';
 import { createLog } from '../../src/lib/log.ts';
 import { Client } from './client.ts';
 import { makeDataDir, seedDatabase } from './data-dir.ts';
@@ -101,10 +102,16 @@ export class TestGateway {
   }
 
   /** The mirrors of the cluster with this name, while the gateway runs. */
-  mirrorsOf(name: string): Reflectors | undefined {
+  mirrorsOf(name: string): Mirrors | undefined {
     const { clusters } = this.#running?.features ?? {};
     const index = clusters?.visibleTo(OPERATOR).findIndex(({ record }) => record.name === name) ?? -1;
-    return clusters?.connections[index]?.reflectors;
+    return clusters?.connections[index]?.mirrors;
+  }
+
+  /** The reader that a caller has for a cluster. */
+  async readerOf(cluster: string, caller: Caller): Promise<Reader> {
+    if (!this.#running) throw new Error('the gateway is not running');
+    return (await this.#running.features.clusters.clientFor(caller, cluster)).reader;
   }
 
   /** Does what a build does to be able to push to a repository, for a registry that no kpack could reach. */

@@ -1,6 +1,10 @@
+import { Watch } from '../../src/data/object-list.ts';
+import { Capacity } from '../../src/kube/cache/capacity.ts';
+import { Mirror } from '../../src/kube/cache/mirror.ts';
 import type { ListWatcher } from '../../src/kube/cache/reflector.ts';
 import { ApiError, ClusterTimeout } from '../../src/kube/client/api-error.ts';
-import type { KubeObject, WatchEvent } from '../../src/kube/objects.ts';
+import { KINDS } from '../../src/kube/kinds.ts';
+import type { KubeObject, Metadata, WatchEvent } from '../../src/kube/objects.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { sleep, Wakeup } from '../../src/lib/wait.ts';
 
@@ -16,13 +20,16 @@ const BREAKS: Record<Break, Error | undefined> = {
 };
 
 /** One collection of an API server, in memory, whose lists and watches take time and can be broken at any point. */
-export class ModelServer implements ListWatcher<KubeObject> {
+export class ModelServer implements ListWatcher {
   readonly objects = new Map<string, KubeObject>();
   /** When each list was asked for. */
   readonly lists: number[] = [];
+  /** When each probe was. */
+  readonly probes: number[] = [];
   /** While set, every request fails with it. */
   refusal: Error | undefined;
-  readonly #history: WatchEvent<KubeObject>[] = [];
+  /** Undefined stands for a change to another collection. */
+  readonly #history: (WatchEvent<KubeObject> | undefined)[] = [];
   readonly #changed = new Wakeup();
   readonly #breaks: Break[] = [];
   #compacted = 0;
@@ -36,6 +43,11 @@ export class ModelServer implements ListWatcher<KubeObject> {
   delete(name: string): void {
     const object = this.objects.get(name);
     if (object && this.objects.delete(name)) this.#record('DELETED', object);
+  }
+
+  /** A write elsewhere in the cluster, which moves the version on without an event. */
+  writeElsewhere(): void {
+    this.#history.push(undefined);
   }
 
   /** Breaks the open watch. Events that it has not yet sent are never sent. */
@@ -59,23 +71,42 @@ export class ModelServer implements ListWatcher<KubeObject> {
     }
   }
 
-  async watch(resourceVersion: string, signal: AbortSignal) {
-    await this.#answer(Number.POSITIVE_INFINITY, signal);
-    return this.#events(Number(resourceVersion), signal);
+  listMetadata(signal: AbortSignal) {
+    return this.list(signal);
   }
 
-  async *#events(from: number, signal: AbortSignal) {
+  async getAt({ name }: Metadata, resourceVersion: string, signal: AbortSignal) {
+    await this.#answer(Number(resourceVersion), signal);
+    const last = this.#history
+      .slice(0, Number(resourceVersion) - 1)
+      .findLast((event) => event?.object.metadata.name === name);
+    return last && last.type !== 'DELETED' ? [{ ...last.object }] : [];
+  }
+
+  async probe(signal: AbortSignal) {
+    this.probes.push(Date.now());
+    await this.#answer(Number.POSITIVE_INFINITY, signal);
+    return { resourceVersion: `${this.#version}`, count: this.objects.size };
+  }
+
+  async watch(resourceVersion: string, signal: AbortSignal, seconds?: number) {
+    await this.#answer(Number.POSITIVE_INFINITY, signal);
+    return this.#events(Number(resourceVersion), signal, seconds && Date.now() + seconds * 1000);
+  }
+
+  async *#events(from: number, signal: AbortSignal, endsAt: number | undefined) {
     if (from < this.#compacted) throw BREAKS.expire;
     const breaks = this.#breaks.length;
     for (let version = from; !signal.aborted; ) {
-      await this.#changed.until(() => version < this.#version || this.#breaks.length > breaks, signal);
+      const hasNews = () => version < this.#version || this.#breaks.length > breaks;
+      if (!(await this.#changed.until(hasNews, signal, endsAt && endsAt - Date.now()))) return;
       await sleep(LATENCY_MS, signal);
       const how = this.#breaks[breaks];
       if (how === 'end') return;
       if (how) throw BREAKS[how];
       const events = this.#history.slice(version - 1, version - 1 + PAGE_SIZE);
       version += events.length;
-      yield events;
+      if (events.some(Boolean)) yield events.filter((event) => event !== undefined);
     }
   }
 
@@ -95,4 +126,20 @@ export class ModelServer implements ListWatcher<KubeObject> {
     if (this.refusal) throw this.refusal;
     if (version < this.#compacted) throw BREAKS.expire;
   }
+}
+
+/** A mirror of the server that belongs to no set of mirrors, and has room for anything. */
+export function mirrorOf(server: ModelServer): Mirror {
+  const capacity = new Capacity({ objects: 1e9, bytes: 1e12, watches: 1 });
+  const mirror: Mirror = new Mirror({ kind: KINDS.ConfigMap }, server, {
+    project: '',
+    capacity,
+    replacement: () => mirror,
+    stateChanged: () => undefined,
+  });
+  return mirror;
+}
+
+export function watchOf(mirror: Mirror, matches: (object: KubeObject) => boolean = () => true): Watch {
+  return new Watch(mirror.scope.kind, [mirror.hold(mirror.scope, () => ['tenant'], { matches, terms: [] })]);
 }

@@ -27,7 +27,7 @@ export default async function setup(project: TestProject): Promise<() => Promise
   await run('cp', ['--archive', migrated, empty]);
 
   const server = await startPrivatePostgres(dataDir, () => undefined);
-  await (await openDatabase(server, 60_000, createLog('silent'))).close();
+  await (await openDatabase(server, { timeoutMs: 60_000, connections: 4 }, createLog('silent'))).close();
   await server.stop();
   project.provide('postgresTemplates', { empty, migrated });
   return () => workspace.remove();

@@ -3,12 +3,11 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import type { Cluster } from '../../src/features/clusters/cluster.ts';
 import { ChangeTopic } from '../../src/features/resources/change-topic.ts';
 import { BATCH_SIZE, type ChangeBatch } from '../../src/features/resources/changes.ts';
-import { Reflector } from '../../src/kube/cache/reflector.ts';
 import { KINDS } from '../../src/kube/kinds.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import type { Feed } from '../../src/lib/feed.ts';
-import { ModelServer } from '../harness/model-server.ts';
+import { ModelServer, mirrorOf, watchOf } from '../harness/model-server.ts';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -33,7 +32,7 @@ class ModelClient {
     if (!previous && this.#reading) return;
     void previous?.return();
     [this.#feed, this.#reading] = [undefined, true];
-    void topic.subscribe(this.#cursor).then((feed) => {
+    void topic.subscribe(this.#cursor, 'tenant').then((feed) => {
       [this.#feed, this.#reading] = [feed, false];
       return this.read(0);
     });
@@ -79,11 +78,11 @@ class ModelClient {
 
 async function startModel(clientCount: number) {
   const server = new ModelServer();
-  const reflector = new Reflector(server);
+  const mirror = mirrorOf(server);
   await vi.advanceTimersByTimeAsync(100);
   // The topic only passes the cluster on.
-  const describe = (object: KubeObject) => ({ cluster: {} as Cluster, kind: KINDS.ConfigMap, object, wide: false });
-  const topic = new ChangeTopic([{ reflector, matches: isChosen, describe }], () => undefined);
+  const describe = (object: KubeObject) => ({ cluster: {} as Cluster, kind: KINDS.ConfigMap, object });
+  const topic = new ChangeTopic([{ watch: watchOf(mirror, isChosen), describe }], () => undefined);
   const clients = Array.from({ length: clientCount }, () => new ModelClient());
   for (const client of clients) client.connect(topic);
   const truth = () =>
@@ -92,7 +91,7 @@ async function startModel(clientCount: number) {
         .filter(isChosen)
         .map(({ metadata }) => [metadata.uid, Number(metadata.resourceVersion)]),
     );
-  return { server, topic, clients, truth, stop: () => reflector.end(DOWN) };
+  return { server, topic, clients, truth, stop: () => mirror.end(DOWN) };
 }
 
 type Model = Awaited<ReturnType<typeof startModel>>;
@@ -127,6 +126,7 @@ const steps = fc.oneof(
   step('stall', ({ clients }, at) => clients[at]?.stall(), client),
   step('break', ({ server }, how) => server.break(how), fc.constantFrom('end', 'cut', 'silence', 'expire')),
   step('compact', ({ server }) => server.compact()),
+  step('elsewhere', ({ server }) => server.writeElsewhere()),
   step('outage', setOutage, fc.boolean()),
   step('flood', flood, fc.boolean()),
   step('trickle', trickle, name),

@@ -21,7 +21,7 @@ const page = (tags: string[], next?: string): Answer => ({
 });
 
 function clientOf(address: string, options: Partial<RegistryOptions> = {}) {
-  return new RegistryClient(parseAddress('url', address), LOGIN, { fetch, timeoutMs: 20_000, ...options });
+  return new RegistryClient(parseAddress('url', address), LOGIN, { fetch, timeoutMs: 3_600_000, ...options });
 }
 
 /** A client whose requests all go to one stand-in, whatever their host. `sent` has each URL and its Authorization. */

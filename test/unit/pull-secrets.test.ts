@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { ObjectList } from '../../src/data/object-list.ts';
 import { decide, namespaceMatcher } from '../../src/features/pull-secrets/namespace-selection.ts';
 import { policyState } from '../../src/features/pull-secrets/policy-status.ts';
 import { actionFor, type Content, ownerIdOf, type Secret } from '../../src/features/pull-secrets/secret.ts';
@@ -12,7 +13,9 @@ import {
 } from '../../src/features/pull-secrets/source-logins.ts';
 import { readSpec } from '../../src/features/pull-secrets/spec.ts';
 import { WorkQueue } from '../../src/features/pull-secrets/work-queue.ts';
-import { Store } from '../../src/kube/cache/store.ts';
+import { contentsOf } from '../../src/kube/cache/direct-list.ts';
+import { View } from '../../src/kube/cache/view.ts';
+import { KINDS } from '../../src/kube/kinds.ts';
 import type { KubeObject, Metadata } from '../../src/kube/objects.ts';
 import { Failure } from '../../src/lib/errors.ts';
 import { createLog } from '../../src/lib/log.ts';
@@ -27,10 +30,8 @@ function objectOf(metadata: Partial<Metadata> & { name: string }): KubeObject {
   return { apiVersion: 'v1', kind: 'Any', metadata: { uid: 'uid', resourceVersion: '1', ...metadata } };
 }
 
-function storeOf(objects: KubeObject[]): Store {
-  const store = new Store();
-  for (const object of objects) store.set(object);
-  return store;
+function listOf(objects: KubeObject[]): ObjectList {
+  return new ObjectList([new View(contentsOf(objects), { kind: KINDS.Secret })]);
 }
 
 test('a Secret comes only where it is chosen, and goes only where that is known to be right', () => {
@@ -70,9 +71,9 @@ test('a Secret comes only where it is chosen, and goes only where that is known 
         { owner: 'psp_1', secretName: 'pull', chooses, hasLogin: is('hasLogin') },
         'here',
         {
-          secrets: storeOf(secrets),
-          namespaces: is('namespacesUnknown') ? undefined : storeOf([namespace]),
-          pods: is('podsUnknown') ? undefined : storeOf(pods),
+          secrets: listOf(secrets),
+          namespaces: is('namespacesUnknown') ? undefined : listOf([namespace]),
+          pods: is('podsUnknown') ? undefined : listOf(pods),
         },
       );
 

@@ -15,7 +15,7 @@ async function startReflector() {
   const reflector = new Reflector(server);
   await vi.advanceTimersByTimeAsync(2000);
   const seen: string[] = [];
-  reflector.observe({
+  reflector.observers.add({
     changed: ({ metadata }, before, gone) => seen.push(`${gone ? '-' : before ? '~' : '+'}${metadata.name}`),
     stateChanged: () => seen.push(reflector.state),
   });
@@ -48,12 +48,24 @@ test('is stale after silence, and live only after the delete that it missed', as
   expect(seen).toEqual(['stale', '-b', 'live']);
 });
 
+test.each([
+  ['an event reaches the present version', () => undefined, 500],
+  ['the present version is of another collection', (server: ModelServer) => server.writeElsewhere(), 2000],
+])('resumes after an outage without a list, when %s', async (_, then, ms) => {
+  const { server, seen } = await startReflector();
+  server.break('silence');
+  server.put('a');
+  then(server);
+  await vi.advanceTimersByTimeAsync(ms);
+  expect([seen, server.lists.length]).toEqual([['stale', '~a', 'live'], 1]);
+});
+
 test('backs off to a try every 4 to 8 seconds', async () => {
   const { server } = await startReflector();
   server.refusal = new Failure('UNAVAILABLE', 'down');
   server.break('cut');
   await vi.advanceTimersByTimeAsync(120_000);
-  const pauses = server.lists.slice(2).map((at, index) => at - (server.lists[index + 1] ?? 0));
+  const pauses = server.probes.slice(1).map((at, index) => at - (server.probes[index] ?? 0));
   expect(pauses[0]).toBeLessThan(600);
   expect(Math.min(...pauses.slice(4))).toBeGreaterThanOrEqual(4000);
   expect(Math.max(...pauses)).toBeLessThan(8100);
@@ -64,9 +76,9 @@ test('waits as long as a 429 asks', async () => {
   server.refusal = new ApiError({ code: 429, details: { retryAfterSeconds: 30 } });
   server.break('cut');
   await vi.advanceTimersByTimeAsync(29_000);
-  expect(server.lists).toHaveLength(1);
+  expect(server.probes).toHaveLength(0);
   await vi.advanceTimersByTimeAsync(2000);
-  expect(server.lists).toHaveLength(2);
+  expect(server.probes).toHaveLength(1);
 });
 
 test('outlasts a passing refusal, and ends on one that stays', async () => {

@@ -1,3 +1,4 @@
+import type { Dependencies } from '../../data/dependencies.ts';
 import { Failure } from '../../lib/errors.ts';
 
 export const ROLES = ['VIEWER', 'DEVELOPER', 'ADMIN'] as const;
@@ -21,6 +22,18 @@ export interface Caller extends Permissions {
   id: string;
   name: string;
   expiresAt: Date | null;
+  /** See `tenantOf`. */
+  tenantId?: string;
+  /** Set while the caller's reads of clusters are being recorded. */
+  dependencies?: Dependencies;
+}
+
+/**
+ * Whom the limits that protect callers from each other count the caller as. A key that was made by a key with
+ * `namespaces` counts as that one, so that a partner gains nothing by making keys.
+ */
+export function tenantOf({ tenantId, id }: Caller): string {
+  return tenantId ?? id;
 }
 
 /** The holder of the admin token. */

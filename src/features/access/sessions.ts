@@ -3,7 +3,9 @@ import type { Sql } from '../../db/sql.ts';
 import { apiKeys } from '../../db/tables/access.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Log } from '../../lib/log.ts';
+import { SingleFlight } from '../../lib/single-flight.ts';
 import { type Caller, isReservedName, OPERATOR } from './caller.ts';
+import { findTenant } from './tenants.ts';
 import { hashToken, looksLikeKey } from './tokens.ts';
 
 /** An authenticated caller. The session ends when its key is revoked or expires. */
@@ -45,6 +47,7 @@ export class Sessions {
   readonly #adminHash: string;
   readonly #operator = new Session(OPERATOR);
   readonly #byHash = new Map<string, Session>();
+  readonly #loads = new SingleFlight<Session | undefined>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
   #sweeps = 0;
   #refreshes = 0;
@@ -62,7 +65,8 @@ export class Sessions {
     // Hashes are compared, so the time that it takes says nothing about the token.
     const hash = hashToken(token);
     if (hash === this.#adminHash) return this.#operator;
-    const session = this.#byHash.get(hash) ?? (looksLikeKey(token) ? await this.#load(hash) : undefined);
+    const load = () => this.#loads.share(hash, () => this.#load(hash));
+    const session = this.#byHash.get(hash) ?? (looksLikeKey(token) ? await load() : undefined);
     if (!session) throw new Failure('UNAUTHENTICATED', 'the token is not valid, or its key has been revoked');
     this.#endIfExpired(hash, session);
     if (session.failure) throw session.failure;
@@ -98,12 +102,13 @@ export class Sessions {
       .from(apiKeys)
       .where(and(eq(apiKeys.tokenHash, hash), isNull(apiKeys.revokedAt)));
     if (!key) return undefined;
+    const tenantId = key.namespaces ? await findTenant(this.sql, key.id) : key.id;
     // A refresh that began meanwhile did not look at this key, which may be the one that was revoked.
     if (refreshes !== this.#refreshes) return this.#load(hash);
     const { id, expiresAt, projectId, role, clusters, namespaces, registries } = key;
     // Such names are refused, but the first release took them.
     const name = isReservedName(key.name) ? `${key.name} (a key)` : key.name;
-    const caller = { id, name, expiresAt, projectId, role, clusters, namespaces, registries };
+    const caller = { id, tenantId, name, expiresAt, projectId, role, clusters, namespaces, registries };
     const session = this.#byHash.get(hash) ?? new Session(caller);
     this.#byHash.set(hash, session);
     return session;

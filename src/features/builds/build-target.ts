@@ -1,5 +1,5 @@
 import { KINDS, type Kind } from '../../kube/kinds.ts';
-import { type KubeObject, objectKey } from '../../kube/objects.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import type { Login } from '../../lib/login.ts';
 import { kpackKey, type RegistryAddress } from '../../oci/address.ts';
@@ -21,6 +21,11 @@ export class BuildTarget {
     readonly client: ClusterClient,
     private readonly spec: BuildSpec,
   ) {}
+
+  /** The same target, read through another client. */
+  through(client: ClusterClient): BuildTarget {
+    return new BuildTarget(client, this.spec);
+  }
 
   get namespace(): string {
     return this.spec.namespace;
@@ -48,12 +53,12 @@ export class BuildTarget {
     const writer = this.#writer<Account>(ACCOUNT);
     // A build runs the app's own scripts, which have no business with the API server.
     const create = () => unless(writer.create({ metadata: { name }, automountServiceAccountToken: false }), 'CONFLICT');
-    return waitOnMirrors(this.client, { kinds: [ACCOUNT, KINDS.Pod], namespace }, signal, async () => {
-      const accounts = await this.client.store<Account>(ACCOUNT, namespace);
-      const account = accounts.get(objectKey(namespace, name)) ?? (await create());
+    return waitOnMirrors(this.client, signal, async (client) => {
+      const account = (await client.reader.get<Account>(ACCOUNT, namespace, name)) ?? (await create());
       if (!account) return undefined;
       const holder = bindingOf(account)?.build ?? binding.build;
-      if (holder !== binding.build && !(await this.podOf(holder)) && (await mustAwait(holder))) return undefined;
+      if (holder !== binding.build && !(await this.through(client).podOf(holder)) && (await mustAwait(holder)))
+        return undefined;
       return unless(writer.patch(name, 'merge', rebindPatch(account, binding)), 'CONFLICT', 'NOT_FOUND');
     });
   }
@@ -92,7 +97,7 @@ export class BuildTarget {
   }
 
   async #all<T extends KubeObject>(kind: Kind): Promise<T[]> {
-    return [...(await this.client.store<T>(kind, this.namespace)).values(this.namespace)];
+    return [...(await this.client.reader.list<T>(kind, { namespace: this.namespace })).values()];
   }
 
   #writer<T extends KubeObject>(kind: Kind) {

@@ -38,7 +38,7 @@ export class Builds {
     const client = await clusters.clientForMutation(audit, input.cluster);
     const { id: clusterId, projectId } = client.cluster.record;
     requireRole(audit.caller, 'DEVELOPER');
-    client.namespacesFor(IMAGE, namespace);
+    await client.mayList(IMAGE, namespace);
     return queue.submit<BuildInput, BuildDetails>(audit, { projectId, mutation: 'buildStart', input }, async () => {
       const spec = readBuildSpec(input, this.defaultBuilder);
       checkTimeout(timeoutSeconds, TIMEOUT_SECONDS);

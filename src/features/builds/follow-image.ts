@@ -30,9 +30,7 @@ export async function followImage(
   const { client, namespace } = target;
   const gracePeriod = new GracePeriod(gracePeriodMs);
   const until = (pod?: string) =>
-    waitOnMirrors(client, { kinds: [IMAGE, KINDS.Pod], namespace }, context.signal, () =>
-      look(target, context.run, pod, gracePeriod),
-    );
+    waitOnMirrors(client, context.signal, (watching) => look(target.through(watching), context.run, pod, gracePeriod));
   let outcome = await until();
   while ('pod' in outcome) {
     const { pod } = outcome;
@@ -65,7 +63,7 @@ async function look(
 }
 
 function problemsOf({ client: { caller, cluster } }: BuildTarget, object: Pod): Promise<Problem[]> {
-  return problemsOfPod(caller, { cluster, kind: KINDS.Pod, object, wide: false });
+  return problemsOfPod(caller, { cluster, kind: KINDS.Pod, object });
 }
 
 function withoutEcho(context: FollowContext): FollowContext {

@@ -1,4 +1,5 @@
-import type { ClusterConnection } from '../../kube/connection.ts';
+import type { ReadPlanner } from '../../data/read-planner.ts';
+import type { ClusterStatus } from '../../kube/status.ts';
 import { Failure } from '../../lib/errors.ts';
 import { type Caller, seesCluster } from '../access/caller.ts';
 import { ScopedClient } from './scoped-client.ts';
@@ -20,7 +21,7 @@ export type ClusterClient = ScopedClient<Cluster>;
 export class Cluster {
   constructor(
     public record: ClusterRecord,
-    private readonly connection: ClusterConnection,
+    private readonly planner: ReadPlanner,
     /** Whether keys for some namespaces may use a priority class that preempts only if it is labelled open. */
     readonly restrictsPreemption: boolean,
   ) {}
@@ -31,16 +32,20 @@ export class Cluster {
 
   /** The address without the login that a URL may carry. */
   get server(): string | undefined {
-    const url = this.connection.client.endpoint?.server;
+    const url = this.planner.connection.client.endpoint?.server;
     return url && url.origin + url.pathname.replace(/\/$/, '');
   }
 
   version(): Promise<string> {
-    return this.connection.version();
+    return this.planner.connection.version();
+  }
+
+  status(): Promise<ClusterStatus> {
+    return this.planner.connection.status.get();
   }
 
   for(caller: Caller): ClusterClient {
     if (!seesCluster(caller, this.record)) throw new Failure('FORBIDDEN', "the cluster is outside the key's scope");
-    return new ScopedClient(this, caller, this.connection);
+    return new ScopedClient(this, caller, this.planner);
   }
 }

@@ -1,10 +1,12 @@
 import { eq } from 'drizzle-orm';
+import { ReadPlanner } from '../../data/read-planner.ts';
 import type { Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
 import { clusters } from '../../db/tables/clusters.ts';
 import { ClusterConnection, type ConnectionSettings } from '../../kube/connection.ts';
 import { coalesced } from '../../lib/coalesce.ts';
 import { Failure } from '../../lib/errors.ts';
+import type { FairScheduler } from '../../lib/fair-scheduler.ts';
 import { isId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
@@ -21,7 +23,8 @@ export class Clusters {
   constructor(
     private readonly sql: Sql,
     private readonly endpoints: EndpointResolver,
-    private readonly settings: ConnectionSettings & { restrictsPreemption: boolean },
+    private readonly settings: Omit<ConnectionSettings, 'project'> & { restrictsPreemption: boolean },
+    private readonly fairScheduler: FairScheduler,
   ) {}
 
   get connections(): ClusterConnection[] {
@@ -105,8 +108,9 @@ export class Clusters {
       if (entry.cluster.record.revision !== record.revision) entry.connection.redirect(endpoint());
       entry.cluster.record = record;
     } else {
-      const connection = new ClusterConnection(endpoint(), this.settings);
-      const cluster = new Cluster(record, connection, this.settings.restrictsPreemption);
+      const connection = new ClusterConnection(endpoint(), { ...this.settings, project: record.projectId });
+      const planner = new ReadPlanner(connection, this.fairScheduler);
+      const cluster = new Cluster(record, planner, this.settings.restrictsPreemption);
       this.#entries.set(record.id, { cluster, connection });
     }
   }

@@ -1,38 +1,38 @@
-import type { ReflectorHandle } from '../../kube/cache/reflectors.ts';
-import type { Store } from '../../kube/cache/store.ts';
+import type { ReadPlanner } from '../../data/read-planner.ts';
+import { type Authorizer, Reader } from '../../data/reader.ts';
+import type { NamespaceScope } from '../../data/selection.ts';
 import { Collection } from '../../kube/client/collection.ts';
 import { Writer } from '../../kube/client/writer.ts';
-import type { ClusterConnection } from '../../kube/connection.ts';
 import { KINDS, type Kind, sameKind } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
-import { Failure, failedWith, invalid } from '../../lib/errors.ts';
+import { Failure, invalid } from '../../lib/errors.ts';
 import { compareText } from '../../lib/listing.ts';
 import { checkNamespace } from '../../lib/names.ts';
 import type { WriteContext } from '../access/audited-mutation.ts';
-import { type Caller, requireRole, seesNamespace } from '../access/caller.ts';
-
-/** One namespace, or undefined for all namespaces and for cluster-wide objects. */
-export type NamespaceScope = string | undefined;
+import { type Caller, requireRole, seesNamespace, tenantOf } from '../access/caller.ts';
 
 /**
  * One cluster, limited to what one caller may do. Every read and write of a cluster starts here, so the scope is
- * checked here alone. A store may hold more than was asked for: read it by the namespace that came with it, and filter
- * with `sees`.
+ * checked here alone.
  */
-export class ScopedClient<Cluster> {
+export class ScopedClient<Cluster> implements Authorizer {
+  readonly reader: Reader;
+
   constructor(
     readonly cluster: Cluster,
     readonly caller: Caller,
-    private readonly connection: ClusterConnection,
-  ) {}
-
-  /** The namespace of the kubeconfig's context. */
-  get contextNamespace(): string | undefined {
-    return this.connection.client.endpoint?.namespace;
+    private readonly planner: ReadPlanner,
+  ) {
+    this.reader = new Reader(planner, {
+      authorizer: this,
+      tenant: tenantOf(caller),
+      spansCluster: caller.namespaces === null,
+      dependencies: caller.dependencies,
+    });
   }
 
   findKind(name: string, missMs?: number): Promise<Kind | undefined> {
-    return this.connection.discovery.find(name, missMs);
+    return this.planner.connection.discovery.find(name, missMs);
   }
 
   /** The kind that the argument at `path` names. */
@@ -49,56 +49,22 @@ export class ScopedClient<Cluster> {
     return sameKind(kind, KINDS.Namespace) && seesNamespace(this.caller, name);
   }
 
-  /** The namespaces in which to look for a kind, in key order: `namespace`, or else all that the caller may see. */
-  namespacesFor(kind: Kind, namespace: NamespaceScope): NamespaceScope[] {
-    if (!kind.namespaced || namespace !== undefined) return [this.#check(kind, namespace)];
-    return this.caller.namespaces?.toSorted((a, b) => compareText(`${a}/`, `${b}/`)) ?? [undefined];
+  async mayGet(kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean> {
+    if (!this.sees(kind, { namespace, name })) return false;
+    this.#check(kind, namespace);
+    return true;
   }
 
-  /** The live objects in one of `namespacesFor`. */
-  read(kind: Kind, namespace: NamespaceScope): Promise<{ store: Store; namespace: NamespaceScope }> {
-    return this.#orInContextNamespace(kind, namespace, async (at) => ({
-      store: await this.#reflectors.read(kind, at),
-      namespace: at,
-    }));
+  async mayList(kind: Kind, namespace: NamespaceScope) {
+    const allowed = this.caller.namespaces ?? undefined;
+    if (!kind.namespaced) return { namespaces: [this.#check(kind, namespace)], names: allowed };
+    if (namespace !== undefined) return { namespaces: [this.#check(kind, namespace)] };
+    return { namespaces: allowed?.toSorted((a, b) => compareText(`${a}/`, `${b}/`)) ?? [undefined] };
   }
 
-  /**
-   * The live objects of one namespace. With `wide` they come from the mirror of all namespaces where that is allowed:
-   * the relations of a list that spans the cluster then take one watch, and not one for each namespace.
-   */
-  async store<T extends KubeObject>(kind: Kind, namespace: NamespaceScope, wide = false): Promise<Store<T>> {
-    const at = this.#check(kind, namespace);
-    const mayWiden = wide && at !== undefined && this.caller.namespaces === null;
-    const store = await this.#reflectors.read(kind, mayWiden ? undefined : at).catch((error) => {
-      if (mayWiden && failedWith(error, 'FORBIDDEN')) return this.#reflectors.read(kind, at);
-      throw error;
-    });
-    // The kind says what its objects are.
-    return store as unknown as Store<T>;
-  }
-
-  /** Keeps the mirror of one of `namespacesFor` running until it is released. */
-  acquire<T extends KubeObject>(
-    kind: Kind,
-    namespace: NamespaceScope,
-  ): Promise<ReflectorHandle<T> & { namespace: NamespaceScope }> {
-    return this.#orInContextNamespace(kind, namespace, async (at) => {
-      // The kind says what its objects are.
-      const acquire = (await this.#reflectors.acquire(kind, at)) as unknown as ReflectorHandle<T>;
-      return { ...acquire, namespace: at };
-    });
-  }
-
-  /** Direct requests, for what no mirror has, such as logs. */
+  /** Direct requests, for what no mirror has, such as logs, and for what a write must know at first hand. */
   collection<T extends KubeObject>(kind: Kind, namespace: NamespaceScope): Collection<T> {
-    return new Collection(this.connection.client, kind, this.#check(kind, namespace));
-  }
-
-  checkSelectable(kind: Kind, namespace: NamespaceScope, fields: string[]): Promise<void> {
-    return this.#orInContextNamespace(kind, namespace, (at) =>
-      this.connection.checkSelectable(this.collection(kind, at), fields),
-    );
+    return new Collection(this.planner.connection.client, kind, this.#check(kind, namespace));
   }
 
   writer<T extends KubeObject>(context: WriteContext, kind: Kind, namespace: NamespaceScope): Writer<T> {
@@ -109,11 +75,12 @@ export class ScopedClient<Cluster> {
     if (!kind.namespaced && context.caller.namespaces !== null) {
       throw new Failure('FORBIDDEN', `a key for some namespaces cannot create, change or delete a ${kind.kind}`);
     }
-    return new Writer(this.connection.client, this.#reflectors, kind, this.#check(kind, namespace));
-  }
-
-  get #reflectors() {
-    return this.connection.reflectors;
+    return new Writer(
+      this.planner.connection.client,
+      this.planner.connection.mirrors,
+      kind,
+      this.#check(kind, namespace),
+    );
   }
 
   /** As with kubectl, a namespace that is given for a cluster-wide kind is ignored. */
@@ -124,21 +91,5 @@ export class ScopedClient<Cluster> {
       throw new Failure('FORBIDDEN', `a key for some namespaces cannot see the cluster's ${kind.plural}`);
     if (!seesNamespace(this.caller, at)) throw new Failure('FORBIDDEN', `namespace "${at}" is outside the key's scope`);
     return at;
-  }
-
-  /** If the cluster's credentials may not read all namespaces, falls back on the namespace of their context. */
-  async #orInContextNamespace<T>(
-    kind: Kind,
-    namespace: NamespaceScope,
-    ask: (at: NamespaceScope) => Promise<T>,
-  ): Promise<T> {
-    const at = this.#check(kind, namespace);
-    try {
-      return await ask(at);
-    } catch (error) {
-      const home = this.contextNamespace;
-      if (!failedWith(error, 'FORBIDDEN') || !kind.namespaced || at !== undefined || home === undefined) throw error;
-      return ask(home);
-    }
   }
 }

@@ -4,7 +4,7 @@ import { retryClusterOutages } from '../../kube/client/outages.ts';
 import type { Writer } from '../../kube/client/writer.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import type { Manifest } from '../../kube/manifests/manifest.ts';
-import { ownerOf as controllerOf, type KubeObject, objectKey, valueAt } from '../../kube/objects.ts';
+import { ownerOf as controllerOf, type KubeObject, valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import { backoff, retry } from '../../lib/retry.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
@@ -30,6 +30,8 @@ export interface Prepared extends Found {
 /** Not the manager of the gateway's other writes, so that an apply removes only what an apply has set. */
 export const FIELD_MANAGER = 'fairlead-deploy';
 export const CREATE = { fieldManager: FIELD_MANAGER, fieldValidation: 'Strict' };
+/** How many items are looked up, tried or applied together. */
+export const AT_ONCE = 16;
 const ATTEMPTS = 7;
 
 export function writerOf({ client, namespace }: Pick<DeployTarget, 'client' | 'namespace'>, kind: Kind): Writer {
@@ -73,13 +75,17 @@ export async function send(target: DeployTarget, item: Item, prepared: Prepared,
   return { ...unchanged, after, sent: body, warnings: [...writer.warnings] };
 }
 
-/** Applies an item only over the object that was looked at, so that neither its owner nor its replicas can have changed. */
-export function apply(target: DeployTarget, item: Item, signal: AbortSignal): Promise<Write> {
+/**
+ * Applies an item only over the object that was looked at, so that neither its owner nor its replicas can have changed.
+ * The first attempt uses `early`, if it is given.
+ */
+export function apply(target: DeployTarget, item: Item, signal: AbortSignal, early?: Prepared): Promise<Write> {
+  const unused = early ? [early] : [];
   let [isReplacement, mayRetry] = [false, false];
   const attempt = async (): Promise<Write> => {
     mayRetry = false;
     signal.throwIfAborted();
-    const prepared = await prepare(target, item);
+    const prepared = unused.pop() ?? (await prepare(target, item));
     const { live, definition } = prepared;
     try {
       return { ...(await send(target, item, prepared)), isReplacement };
@@ -119,12 +125,12 @@ export async function removeJob(
     await unless(writerOf({ client, namespace }, KINDS.Job).delete(name, { uid: job.metadata.uid }), 'NOT_FOUND');
   const isLeft = (pod: Pod) =>
     controllerOf(pod)?.kind === 'Job' && controllerOf(pod)?.name === name && !hasFinished(pod);
-  await waitOnMirrors(client, { kinds: [KINDS.Job, KINDS.Pod], namespace }, signal, async () => {
-    const [jobs, pods] = await Promise.all([
-      client.store(KINDS.Job, namespace),
-      client.store<Pod>(KINDS.Pod, namespace),
+  await waitOnMirrors(client, signal, async ({ reader }) => {
+    const [now, pods] = await Promise.all([
+      reader.get(KINDS.Job, namespace, name),
+      reader.list<Pod>(KINDS.Pod, { namespace }),
     ]);
-    const isThere = job !== undefined && jobs.get(objectKey(namespace, name))?.metadata.uid === job.metadata.uid;
-    return isThere || [...pods.values(namespace)].some(isLeft) ? undefined : true;
+    const isThere = job !== undefined && now?.metadata.uid === job.metadata.uid;
+    return isThere || [...pods.values()].some(isLeft) ? undefined : true;
   });
 }

@@ -10,8 +10,7 @@ import type { PullSecrets } from '../pull-secrets/pull-secrets.ts';
 import { pullSecretName } from '../pull-secrets/secret.ts';
 import type { Registries } from '../registries/registries.ts';
 import { linesOf, type Run, type RunKind } from '../runs/run.ts';
-import { aboutNamespace } from '../runs/visibility.ts';
-import { apply, writerOf } from './apply.ts';
+import { writerOf } from './apply.ts';
 import { changeOf, type Write } from './change.ts';
 import {
   type DeployContext,
@@ -34,10 +33,11 @@ import { inventoryOf, isInstalled, lastInventory } from './inventory.ts';
 import { JobStep } from './job.ts';
 import { itemsIn, itemVisibleIn, keyOf, namespaceAmong, namespacesOf, referenceTo, unlessOwn } from './namespaces.ts';
 import { preflight } from './preflight.ts';
-import { linesOfChange, record, warningsOf, withWarnings } from './progress.ts';
+import { linesOfChange, withWarnings } from './progress.ts';
 import { previewPrune, prune } from './prune.ts';
 import { awaitDefinition, awaitRollouts } from './rollout.ts';
 import { sourcesIn } from './shape.ts';
+import { type Step, takeSteps } from './steps.ts';
 
 interface Dependencies {
   sql: Sql;
@@ -47,16 +47,7 @@ interface Dependencies {
   logTopics: LogTopics;
 }
 
-/** Work that is safe to repeat. */
-interface Step {
-  /** The name that its lines have in the log. */
-  name: string;
-  /** The namespace that it is about, if not the deploy's own. */
-  about?: string;
-  work(context: DeployContext): Promise<Write> | Promise<void>;
-}
-
-/** Validates all of a deploy, and then takes its steps in order, counting each so that another worker can carry on. */
+/** Validates all of a deploy, and then takes its steps. */
 export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetails> {
   constructor(
     private readonly deps: Dependencies,
@@ -74,15 +65,7 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
     };
     if (!context.state) await this.#validate(context, target);
 
-    for (const [index, { name, about, work }] of (run.details.dryRun ? [] : this.#steps(context, target)).entries()) {
-      if (index < (context.state?.done ?? 0)) continue;
-      const write = await aboutNamespace(context, about, async (marking) => (await work(marking)) ?? undefined);
-      const change = write && changeOf(write);
-      await record(context, { done: index + 1 }, name, {
-        change,
-        warnings: change && warningsOf(change, write?.warnings),
-      });
-    }
+    if (!run.details.dryRun) await takeSteps(context, target, this.#steps(context, target));
     return 'SUCCEEDED' as const;
   }
 
@@ -125,13 +108,9 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
    */
   #steps({ input, run, signal }: DeployContext, target: DeployTarget): Step[] {
     const { client, facts } = target;
-    const stepFor = (name: string, item: Item, work: Step['work']) => ({
-      name,
-      about: itemVisibleIn(target, item),
-      work,
-    });
+    const about = (name: string, item: Item) => ({ name, about: itemVisibleIn(target, item) });
     const first = namespacesOf(target, target.items).flatMap((name) => namespaceAmong(target.items, name) ?? []);
-    const steps: Step[] = first.map((item) => stepFor('namespace', item, () => apply(target, item, signal)));
+    const steps: Step[] = first.map((item) => ({ ...about('namespace', item), item }));
     if (!facts.hasNamespace && !namespaceAmong(first, target.namespace))
       steps.push({ name: 'namespace', work: () => createNamespace(target, signal) });
 
@@ -143,9 +122,9 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
       for (const item of items.filter((each) => !first.includes(each) && !reasonToSkip(run.details, each, facts))) {
         const runJob = (context: DeployContext) =>
           new JobStep(context, target, app, item).run(this.deps.logTopics, this.gracePeriodMs);
-        steps.push(stepFor(app, item, item.runs?.type === 'JOB' ? runJob : () => apply(target, item, signal)));
+        steps.push({ ...about(app, item), ...(item.runs?.type === 'JOB' ? { work: runJob } : { item }) });
         if (isDefinition(item.manifest))
-          steps.push(stepFor(app, item, (context) => awaitDefinition(context, target, item)));
+          steps.push({ ...about(app, item), work: (context: DeployContext) => awaitDefinition(context, target, item) });
       }
       for (const namespace of namespacesOf(target, workloadsAmong(items))) {
         const stage = { app, items: itemsIn(target, namespace, items) };

@@ -7,7 +7,7 @@ import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
 import { POD_SECURITY_LABEL } from '../clusters/scoped-key-rules.ts';
 import { RunFailure } from '../runs/run.ts';
-import { CREATE, FIELD_MANAGER, type Prepared, prepare, send, writerOf } from './apply.ts';
+import { AT_ONCE, CREATE, FIELD_MANAGER, type Prepared, prepare, send, writerOf } from './apply.ts';
 import { changeOf, type Write } from './change.ts';
 import {
   type DeployChange,
@@ -21,47 +21,71 @@ import { isImmutable, withItemErrors } from './item-errors.ts';
 import { itemVisibleIn, namespaceAmong, namespaceOf } from './namespaces.ts';
 import { warningsOf } from './progress.ts';
 
+/** What trying one item gave: a change with the server's warnings, or an error. */
+interface Trial {
+  change?: DeployChange;
+  texts?: string[];
+  error?: unknown;
+}
+
+/** The changes of those items before the present one that are wanted, once they have been tried. */
+type Earlier = (wanted: (item: Item) => boolean) => Promise<DeployChange[]>;
+
 const DRY = { dryRun: 'All' };
 const MAX_PROBLEMS = 20;
 
 /** Tries every item by server-side dry run, and gives what would change. It fails with all that is wrong. */
 export async function dryRunAll(target: DeployTarget, items: Item[], isDryRun: boolean, signal: AbortSignal) {
-  const changes = new Map<Item, DeployChange>();
-  const warnings: DeployWarning[] = [];
-  const problems: Problem[] = [];
-  for (const item of items) {
-    if (problems.length === MAX_PROBLEMS) break;
-    try {
-      const write = await withItemErrors(item, () =>
-        retryClusterOutages(signal, () => preview(target, item, changes, isDryRun)),
-      );
-      const change = changeOf(write, isDryRun);
-      changes.set(item, change);
-      warnings.push(...warningsOf(change, write.warnings));
-    } catch (error) {
-      if (!(error instanceof Failure) || error instanceof RunFailure) throw error;
-      problems.push({ code: error.code, message: error.message, namespace: itemVisibleIn(target, item) });
-      // Each later item would wait out the same outage.
-      if (error.code === 'UNAVAILABLE') break;
+  const [changes, warnings, problems]: [DeployChange[], DeployWarning[], Problem[]] = [[], [], []];
+  const trials = new Map<Item, Promise<Trial>>();
+  const start = (index: number) => {
+    const item = items[index];
+    if (!item) return;
+    const earlier: Earlier = async (wanted) =>
+      (
+        await Promise.all(
+          items
+            .slice(0, index)
+            .filter(wanted)
+            .map((each) => trials.get(each)),
+        )
+      ).flatMap((trial) => trial?.change ?? []);
+    const work = () => retryClusterOutages(signal, () => preview(target, item, earlier, isDryRun));
+    const trial = withItemErrors(item, work).then((write) => ({
+      change: changeOf(write, isDryRun),
+      texts: write.warnings,
+    }));
+    trials.set(
+      item,
+      trial.catch((error) => ({ error })),
+    );
+  };
+  for (let index = 0; index < AT_ONCE - 1; index++) start(index);
+  for (const [index, item] of items.entries()) {
+    start(index + AT_ONCE - 1);
+    const { change, texts, error } = (await trials.get(item)) ?? {};
+    if (change) {
+      changes.push(change);
+      warnings.push(...warningsOf(change, texts));
+      continue;
     }
+    if (!(error instanceof Failure) || error instanceof RunFailure) throw error;
+    problems.push({ code: error.code, message: error.message, namespace: itemVisibleIn(target, item) });
+    // Each later item would wait out the same outage.
+    if (error.code === 'UNAVAILABLE' || problems.length === MAX_PROBLEMS) break;
   }
   const [first, ...others] = problems;
   if (first)
     throw new RunFailure(others.length > 0 ? `${first.message} (and ${others.length} more)` : first.message, problems);
-  return { changes: [...changes.values()], warnings };
+  return { changes, warnings };
 }
 
-async function preview(
-  target: DeployTarget,
-  item: Item,
-  earlier: Map<Item, DeployChange>,
-  isDryRun: boolean,
-): Promise<Write> {
+async function preview(target: DeployTarget, item: Item, earlier: Earlier, isDryRun: boolean): Promise<Write> {
   const prepared = await prepare(target, item);
   const { live, body, unchanged, definition, kind } = prepared;
   const untried = () => ({ ...unchanged, after: live ? mergedLocally(live, body, FIELD_MANAGER) : body, sent: body });
   // The server cannot judge an object by a schema that it does not have yet.
-  if (definition && earlier.get(definition)?.action !== 'UNCHANGED') return untried();
+  if (definition && (await earlier((each) => each === definition))[0]?.action !== 'UNCHANGED') return untried();
   try {
     return await (item.runs?.type === 'JOB' ? previewJob(prepared) : send(target, item, prepared, 'All'));
   } catch (error) {
@@ -77,7 +101,7 @@ async function preview(
         warnings.push(`its pods cannot be checked against Pod Security "${level}" until the namespace exists`);
       return { ...untried(), warnings };
     }
-    if (!awaitsOneOf([...earlier.values()], error)) throw error;
+    if (!(await awaitsOneOf(earlier, error))) throw error;
     return untried();
   }
 }
@@ -110,8 +134,9 @@ async function validateInDefaultNamespace(target: DeployTarget, { kind, body }: 
 }
 
 /** Whether the error is about a missing object that the deploy creates earlier, such as a Pod's ServiceAccount. */
-function awaitsOneOf(earlier: DeployChange[], error: unknown): boolean {
+async function awaitsOneOf(earlier: Earlier, error: unknown): Promise<boolean> {
   if (!(error instanceof Failure) || !failedWith(error, 'FORBIDDEN', 'NOT_FOUND')) return false;
   const [, quoted, bare] = /"([^"]+)" not found|with name (\S+) was found/.exec(error.message) ?? [];
-  return earlier.some(({ name, action }) => action === 'CREATED' && name === (quoted ?? bare));
+  const namesakes = await earlier(({ manifest }) => manifest.metadata.name === (quoted ?? bare));
+  return namesakes.some(({ action }) => action === 'CREATED');
 }

@@ -5,6 +5,7 @@ import { valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import type { LogTopics } from '../logs/log-topics.ts';
 import { findResource } from '../resources/find.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
@@ -96,16 +97,19 @@ export class JobStep {
     const started = { name: this.#name, namespace: this.#namespace, isRepeat, uid: job.metadata.uid };
     const isReplacement = live !== undefined && live !== job;
     const change = changeOf({ ...unchanged, before: undefined, after: job, isReplacement });
-    await record(context, { job: started }, app, { change, warnings: warningsOf(change, [...writer.warnings]) });
+    await record(context, { job: started }, app, {
+      changes: [change],
+      warnings: warningsOf(change, [...writer.warnings]),
+    });
     return started;
   }
 
   /** Waits for the Job to end. At a cancel or a failure the Job is stopped, so that it cannot go on unwatched. */
   async #waitForEnd({ uid }: Started, gracePeriod: GracePeriod): Promise<RunOutcome> {
-    const [{ client }, namespace] = [this.target, this.#namespace];
+    const namespace = this.#namespace;
     const { signal, handover } = this.context;
     let problems: Problem[] = [];
-    const look = async (): Promise<RunOutcome | undefined> => {
+    const look = async (client: ClusterClient): Promise<RunOutcome | undefined> => {
       const found = await findResource<WorkloadOf<'Job'>>(client, KINDS.Job, { namespace, name: this.#name });
       const job = found?.object.metadata.uid === uid ? found : undefined;
       const end = job ? endOf(job.object)?.type : 'Failed';
@@ -116,7 +120,7 @@ export class JobStep {
       throw new RunFailure(`${this.#title} cannot run: ${problems.find(blocks)?.message}`, []);
     };
     try {
-      return await waitOnMirrors(client, { kinds: [KINDS.Job, KINDS.Pod], namespace }, signal, look);
+      return await waitOnMirrors(this.target.client, signal, look);
     } catch (error) {
       if (handover.aborted || !(signal.aborted || error instanceof RunFailure)) throw error;
       const left = await this.#stop();

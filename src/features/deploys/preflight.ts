@@ -79,7 +79,7 @@ async function findNamespace(client: ClusterClient, name: string): Promise<Manif
 
 async function listAutoscalers(client: ClusterClient, namespace: string): Promise<Manifest[]> {
   const kind = await client.kind('horizontalpodautoscalers.autoscaling');
-  return [...((await unless(client.store(kind, namespace), 'FORBIDDEN'))?.values(namespace) ?? [])];
+  return [...((await unless(client.reader.list(kind, { namespace }), 'FORBIDDEN'))?.values() ?? [])];
 }
 
 /** The env groups' versions, read directly, since a mirror may not yet show a change through another replica. */

@@ -8,7 +8,7 @@ const WITHHELD = 'the cluster has a warning about it, which is withheld since it
 
 /** What a step adds to the run's changes, warnings and log. */
 export interface StepOutput {
-  change?: DeployChange;
+  changes?: DeployChange[];
   warnings?: DeployWarning[];
   lines?: RunLine[];
 }
@@ -21,12 +21,12 @@ export function record(
   output: StepOutput,
 ): Promise<void> {
   const { state, run, save } = context;
-  const { change, lines = [] } = output;
+  const { changes = [], lines = [] } = output;
   const { warnings, lines: told } = withWarnings(run.details, step, output.warnings ?? []);
   return save({
     state: state && { ...state, ...progress },
-    details: { warnings, ...(change && { changes: [...run.details.changes, change] }) },
-    lines: [...(change ? linesOfChange(step, change) : []), ...told, ...lines],
+    details: { warnings, changes: [...run.details.changes, ...changes] },
+    lines: [...changes.flatMap((change) => linesOfChange(step, change)), ...told, ...lines],
   });
 }
 

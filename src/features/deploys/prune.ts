@@ -27,7 +27,7 @@ export async function prune(context: DeployContext, target: DeployTarget): Promi
     const removal = () =>
       withItemErrors({ manifest: live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
     await problemsAbout(visibleIn(change), removal, signal);
-    await record(context, {}, 'prune', { change });
+    await record(context, {}, 'prune', { changes: [change] });
   }
   await record(context, {}, 'prune', { warnings: unreachable.map(notPruned) });
   await context.save({ details: { inventory: inventoryOf(target, target.items, unreachable) } });

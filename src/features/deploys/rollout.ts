@@ -14,7 +14,7 @@ import { GracePeriod } from '../workloads/grace-period.ts';
 import { healthOf } from '../workloads/health.ts';
 import { problemsOfWorkload } from '../workloads/problems.ts';
 import { ownedBy, podsOfWorkload } from '../workloads/relations.ts';
-import { PATHS_TO_PODS, type Pod, type Workload } from '../workloads/workloads.ts';
+import type { Pod, Workload } from '../workloads/workloads.ts';
 import { type DeployContext, type DeployTarget, type Item, type Stage, titleOf } from './deploy.ts';
 
 const ROLLED = new Map(
@@ -44,13 +44,12 @@ export async function awaitRollouts(
     const isMeantToRoll = kind && valueAt(item.manifest, ['spec', 'paused']) !== true;
     return isMeantToRoll ? { item, kind, gracePeriod: new GracePeriod(gracePeriodMs), said: '' } : [];
   });
-  const kinds = [...new Set(watched.flatMap(({ kind }) => [kind, ...(PATHS_TO_PODS.get(kind) ?? [])]))];
   let unfinished: RolloutStatus[] = [];
   try {
-    await waitOnMirrors(target.client, { kinds, namespace: target.namespace }, context.signal, async () => {
+    await waitOnMirrors(target.client, context.signal, async (client) => {
       const rollouts: RolloutStatus[] = [];
       for (const each of watched) {
-        const rollout = await look(target, each.kind, each.item);
+        const rollout = await look({ ...target, client }, each.kind, each.item);
         const saying = `${rollout.title}: ${rollout.waiting ?? 'rolled out'}`;
         if (saying !== each.said) await context.save({ lines: linesOf(app, saying) });
         each.said = saying;
@@ -76,8 +75,8 @@ export async function awaitDefinition(
   { manifest }: Item,
 ): Promise<void> {
   const kind = await client.kind('customresourcedefinitions.apiextensions.k8s.io');
-  await waitOnMirrors(client, { kinds: [kind], namespace: undefined }, context.signal, async () => {
-    const found = await findResource(client, kind, manifest.metadata);
+  await waitOnMirrors(client, context.signal, async (watching) => {
+    const found = await findResource(watching, kind, manifest.metadata);
     const { state, message } = (found && healthOf(found.object)) ?? { state: 'DEGRADED', message: 'it was deleted' };
     if (state === 'DEGRADED')
       throw RunFailure.of({ code: 'CONFLICT', message: `${titleOf(manifest)} is not served: ${message}` });

@@ -12,10 +12,10 @@ import { type ConfigMap, type EnvGroup, type GroupName, groupOf, type Secret } f
 /** A namespace's groups by name, from its two mirrors. */
 export async function listEnvGroups(client: ClusterClient, namespace: string): Promise<Listing<EnvGroup>> {
   const [configMaps, secrets] = await Promise.all([
-    client.store<ConfigMap>(KINDS.ConfigMap, namespace),
-    client.store<Secret>(KINDS.Secret, namespace),
+    client.reader.list<ConfigMap>(KINDS.ConfigMap, { namespace }),
+    client.reader.list<Secret>(KINDS.Secret, { namespace }),
   ]);
-  const groups = [...configMaps.values(namespace)].flatMap(
+  const groups = [...configMaps.values()].flatMap(
     (each) => groupOf(client.cluster.id, { ConfigMap: each, Secret: secrets.get(keyOf(each)) }) ?? [],
   );
   return listingOf(groups, (group) => group.name);

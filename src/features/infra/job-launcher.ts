@@ -1,6 +1,5 @@
-import { byOwner } from '../../kube/cache/store.ts';
+import { byOwner } from '../../kube/cache/indexes.ts';
 import { KINDS } from '../../kube/kinds.ts';
-import { objectKey } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
@@ -74,13 +73,13 @@ export class JobLauncher implements Launcher {
 
   async #diagnose(runner: Runner): Promise<Problem[]> {
     const [client, name, { namespace }] = [this.client, nameOf(runner), this.settings];
-    const [jobs, pods] = await Promise.all([
-      client.store<Job>(KINDS.Job, namespace),
-      client.store<Pod>(KINDS.Pod, namespace),
+    const [job, pods] = await Promise.all([
+      client.reader.get<Job>(KINDS.Job, namespace, name),
+      client.reader.list<Pod>(KINDS.Pod, { namespace }),
     ]);
-    const job = jobs.get(objectKey(namespace, name));
+
     if (!job) {
-      const isStopping = [...pods.values(namespace)].some(
+      const isStopping = [...pods.values()].some(
         (pod) => pod.metadata.labels?.['job-name'] === name && !hasFinished(pod),
       );
       return isStopping && runner.process ? [] : [lost("the runner's Job was deleted")];
@@ -89,7 +88,6 @@ export class JobLauncher implements Launcher {
       cluster: client.cluster,
       kind: KINDS.Job,
       object: job,
-      wide: false,
     });
     if (!endOf(job)) return !runner.process && this.#gracePeriod.hasExpired(problems) ? problems.map(unstarted) : [];
     const [pod] = pods.find(byOwner, job.metadata.uid);

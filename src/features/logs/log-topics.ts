@@ -17,8 +17,11 @@ export class LogTopics {
   }
 
   /** A reader that falls behind is dropped from its topic. Once it has caught up, it resumes from its last cursor. */
-  subscribe(client: ClusterClient, args: LogArguments & { after?: string }): AsyncIterableIterator<LogBatch> {
-    const request = readLogRequest(client, args);
+  async subscribe(
+    client: ClusterClient,
+    args: LogArguments & { after?: string },
+  ): Promise<AsyncIterableIterator<LogBatch>> {
+    const request = await readLogRequest(client, args);
     let { after } = args;
     let returned = false;
     let feed = this.#join(client, request, after);

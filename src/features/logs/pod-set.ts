@@ -1,5 +1,5 @@
-import type { Reflector } from '../../kube/cache/reflector.ts';
-import { byOwner } from '../../kube/cache/store.ts';
+import type { Watch } from '../../data/object-list.ts';
+import { byOwner } from '../../kube/cache/indexes.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../../kube/objects.ts';
 import type { Failure } from '../../lib/errors.ts';
@@ -13,10 +13,11 @@ import type { LogRequest } from './request.ts';
 export class PodSet {
   /** Woken when anything in the namespace changes, and when a mirror's state does. */
   readonly changed = new Wakeup();
-  /** From the target's kind down to pods. */
-  readonly #mirrors: Reflector[] = [];
-
-  private constructor(private readonly request: LogRequest) {}
+  private constructor(
+    private readonly request: LogRequest,
+    /** From the target's kind down to pods. */
+    private readonly watches: Watch[],
+  ) {}
 
   /** It holds the mirrors, and calls `onChange`, until `signal` aborts. */
   static async open(
@@ -25,37 +26,35 @@ export class PodSet {
     onChange: () => void,
     signal: AbortSignal,
   ): Promise<PodSet> {
-    const set = new PodSet(request);
     const { target, namespace } = request;
+    const kinds = 'kind' in target ? [target.kind, ...(PATHS_TO_PODS.get(target.kind) ?? [])] : [KINDS.Pod];
+    const set = new PodSet(request, await client.reader.watchAll(kinds, { namespace }));
     const wake = () => {
       set.changed.wake();
       onChange();
     };
-    for (const kind of 'kind' in target ? [target.kind, ...(PATHS_TO_PODS.get(target.kind) ?? [])] : [KINDS.Pod]) {
-      const { reflector, release } = await client.acquire(kind, namespace);
-      if (signal.aborted) release();
-      signal.throwIfAborted();
-      const changed = ({ metadata }: KubeObject) => (metadata.namespace === namespace ? wake() : undefined);
-      signal.addEventListener('abort', reflector.observe({ changed, stateChanged: wake }));
-      signal.addEventListener('abort', release);
-      set.#mirrors.push(reflector);
+    for (const watch of set.watches) {
+      watch.observe({ changed: wake, stateChanged: wake });
+      if (signal.aborted) watch.close();
+      else signal.addEventListener('abort', () => watch.close());
     }
+    signal.throwIfAborted();
     return set;
   }
 
   get live(): boolean {
-    return this.#mirrors.every(({ state }) => state === 'live');
+    return this.watches.every(({ state }) => state === 'live');
   }
 
   /** Why one of the mirrors has ended. */
   get failure(): Failure | undefined {
-    return this.#mirrors.find(({ state }) => state === 'ended')?.failure;
+    return this.watches.find(({ state }) => state === 'ended')?.failure;
   }
 
   /** The pod or workload that the request names. */
   get root(): KubeObject | undefined {
     const { target, namespace } = this.request;
-    return 'kind' in target ? this.#mirrors[0]?.store.get(objectKey(namespace, target.name)) : undefined;
+    return 'kind' in target ? this.watches[0]?.get(objectKey(namespace, target.name)) : undefined;
   }
 
   /** Whether no other pod will join: what was named has finished or is gone. */
@@ -66,22 +65,20 @@ export class PodSet {
   }
 
   members(): Pod[] {
-    const { target, namespace } = this.request;
-    const [top, ...below] = this.#mirrors;
+    const { target } = this.request;
+    const [top, ...below] = this.watches;
     if ('matches' in target) {
-      return [...(top?.store.values(namespace) ?? [])].filter((pod) => target.matches(pod.metadata.labels));
+      return [...(top?.values() ?? [])].filter((pod) => target.matches(pod.metadata.labels));
     }
-    return below
-      .reduce(
-        (owners, { store }) => owners.flatMap((owner) => [...store.find(byOwner, owner.metadata.uid)]),
-        this.root ? [this.root] : [],
-      )
-      .filter((pod) => pod.metadata.namespace === namespace);
+    return below.reduce(
+      (owners, watch) => owners.flatMap((owner) => watch.find(byOwner, owner.metadata.uid)),
+      this.root ? [this.root] : [],
+    );
   }
 
   /** A pod that still exists, member or not. */
   find({ pod, uid }: { pod: string; uid: string }): Pod | undefined {
-    const found = this.#mirrors.at(-1)?.store.get(objectKey(this.request.namespace, pod));
+    const found = this.watches.at(-1)?.get(objectKey(this.request.namespace, pod));
     return found?.metadata.uid === uid ? found : undefined;
   }
 }

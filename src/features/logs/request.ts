@@ -1,5 +1,5 @@
 import { KINDS, type Kind, matchKind } from '../../kube/kinds.ts';
-import { type LabelMatcher, parseLabelSelector } from '../../kube/label-selector.ts';
+import { checkSelectorSize, type LabelMatcher, parseLabelSelector } from '../../kube/label-selector.ts';
 import { digest } from '../../lib/digest.ts';
 import { invalid } from '../../lib/errors.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
@@ -37,9 +37,9 @@ export interface LogRequest {
   requestHash: string;
 }
 
-export function readLogRequest(client: ClusterClient, args: LogArguments): LogRequest {
+export async function readLogRequest(client: ClusterClient, args: LogArguments): Promise<LogRequest> {
   const { namespace, pod, workload, labelSelector, container, allContainers = false, since, grep } = args;
-  client.namespacesFor(KINDS.Pod, namespace);
+  await client.mayList(KINDS.Pod, namespace);
   if (container !== undefined && allContainers) throw invalid('container', 'give this or allContainers, not both');
   const chosen = [
     client.cluster.id,
@@ -72,6 +72,7 @@ function readTarget({ pod, workload, labelSelector }: LogArguments): PodSelectio
   if ([pod, workload, labelSelector].filter((each) => each !== undefined).length !== 1) {
     throw invalid('pod', 'give exactly one of pod, workload and labelSelector');
   }
+  checkSelectorSize(labelSelector, 'labelSelector');
   if (labelSelector !== undefined) return { matches: parseLabelSelector(labelSelector) };
   if (pod !== undefined) return { kind: KINDS.Pod, name: pod };
   const [, kindName = '', name] = /^([^/]+)\/([^/]+)$/.exec(workload ?? '') ?? [];

@@ -7,10 +7,10 @@ import type { Logins } from '../registries/logins.ts';
 import type { Registries } from '../registries/registries.ts';
 import { EnsuredReconciler } from './ensured-reconciler.ts';
 import type { LeaderTerm } from './leader-term.ts';
-import { type MirrorKey, Mirrors } from './mirrors.ts';
 import { PolicyReconciler, type ReconcilerDependencies } from './policy-reconciler.ts';
 import type { PullSecretRepository } from './repository.ts';
 import { Sources } from './sources.ts';
+import { Watches, type WatchKey } from './watches.ts';
 
 export interface ClusterDependencies {
   repository: PullSecretRepository;
@@ -19,9 +19,6 @@ export interface ClusterDependencies {
   /** By cluster id. */
   notifyListener: NotifyListener;
 }
-
-/** Ensured Secrets in more namespaces than this share one watch of all the cluster's Secrets. */
-const MAX_NARROW_WATCHES = 20;
 
 /** Follows one cluster's rows and mirrors while this replica leads it, and passes each change to the reconcilers. */
 export class ClusterReconciler {
@@ -33,14 +30,14 @@ export class ClusterReconciler {
     readonly term: LeaderTerm,
     deps: ClusterDependencies,
   ) {
-    const mirrors = new Mirrors(term.client, {
+    const watches = new Watches(term.client, {
       changed: (...change) => this.#changed(...change),
-      stateChanged: (key) => this.#mirrorChanged(key),
+      stateChanged: (key) => this.#watchChanged(key),
     });
-    const sources = new Sources({ ...deps, term, mirrors }, (source) => this.#sourceRead(source));
-    this.#deps = { ...deps, term, mirrors, sources };
+    const sources = new Sources({ ...deps, term, watches }, (source) => this.#sourceRead(source));
+    this.#deps = { ...deps, term, watches, sources };
     this.#ensured = new EnsuredReconciler(this.#deps);
-    term.signal.addEventListener('abort', () => mirrors.set([]));
+    term.signal.addEventListener('abort', () => watches.set([]));
     void this.#follow();
   }
 
@@ -76,17 +73,17 @@ export class ClusterReconciler {
       this.#policies.set(policy.id, reconciler);
       reconciler.update(policy);
     }
-    this.#holdMirrors();
+    this.#updateWatches();
   }
 
-  #holdMirrors(): void {
+  #updateWatches(): void {
     if (!this.term.isLeader()) return;
-    const { mirrors } = this.#deps;
+    const { watches } = this.#deps;
     const { namespaces } = this.#ensured;
     const wide = [...this.#policies.values()].flatMap(({ kinds }) => kinds);
-    if (namespaces.length > MAX_NARROW_WATCHES) wide.push(KINDS.Secret);
-    const narrow = wide.includes(KINDS.Secret) && !mirrors.isConfined ? [] : namespaces;
-    mirrors.set([...wide.map((kind) => ({ kind })), ...narrow.map((namespace) => ({ kind: KINDS.Secret, namespace }))]);
+
+    const narrow = wide.includes(KINDS.Secret) && !watches.isConfined ? [] : namespaces;
+    watches.set([...wide.map((kind) => ({ kind })), ...narrow.map((namespace) => ({ kind: KINDS.Secret, namespace }))]);
   }
 
   #changed(kind: Kind, object: KubeObject, before: KubeObject | undefined, gone: boolean): void {
@@ -99,16 +96,16 @@ export class ClusterReconciler {
     if (this.#deps.sources.has(keyOf(object))) this.#deps.sources.review();
   }
 
-  #mirrorChanged({ kind, namespace }: MirrorKey): void {
-    const { mirrors, sources } = this.#deps;
-    if (kind === KINDS.Secret && mirrors.store(kind, namespace)) this.#ensured.requeueAll({ namespace: namespace });
+  #watchChanged({ kind, namespace }: WatchKey): void {
+    const { watches, sources } = this.#deps;
+    if (kind === KINDS.Secret && watches.objects(kind, namespace)) this.#ensured.requeueAll({ namespace: namespace });
     if (namespace !== undefined) return;
     sources.review();
     for (const policy of this.#policies.values()) {
-      if (mirrors.store(kind)) policy.requeueAll();
+      if (watches.objects(kind)) policy.requeueAll();
       else policy.review();
     }
-    this.#holdMirrors();
+    this.#updateWatches();
   }
 
   #sourceRead(source: string): void {

@@ -1,6 +1,6 @@
+import type { NamespaceScope } from '../../data/selection.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { objectKey } from '../../kube/objects.ts';
-import type { NamespaceScope } from '../clusters/scoped-client.ts';
 import type { ReconcilerDependencies } from './policy-reconciler.ts';
 import type { Ensured } from './repository.ts';
 import { ownerIdOf, pullSecretName, registryContent } from './secret.ts';
@@ -50,12 +50,12 @@ export class EnsuredReconciler {
   }
 
   async #reconcile(key: string): Promise<void> {
-    const { term, mirrors, sources, repository } = this.deps;
+    const { term, watches, sources, repository } = this.deps;
     const entry = this.#entries.get(key);
     const known = entry && sources.result(entry.row.registryId);
     if (!entry || !known) return;
     const { row } = entry;
-    const mirror = mirrors.store(KINDS.Secret) ?? mirrors.store(KINDS.Secret, row.namespace);
+    const mirror = watches.objects(KINDS.Secret) ?? watches.objects(KINDS.Secret, row.namespace);
     if (entry.verified === stateOf(known, mirror?.get(key)?.metadata.resourceVersion)) return;
 
     const writer = term.writer(row.namespace);

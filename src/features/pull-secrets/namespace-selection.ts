@@ -1,11 +1,12 @@
+import type { ObjectList } from '../../data/object-list.ts';
 import type { PolicySpec } from '../../db/tables/pull-secrets.ts';
-import type { Store } from '../../kube/cache/store.ts';
+import { byNamespace } from '../../kube/cache/indexes.ts';
 import { parseLabelSelector } from '../../kube/label-selector.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { ownerIdOf } from './secret.ts';
 
 /** Whether a namespace is chosen. Undefined if that depends on its pods, and they are not known. */
-type NamespaceMatcher = (namespace: KubeObject, pods: Store | undefined) => boolean | undefined;
+type NamespaceMatcher = (namespace: KubeObject, pods: ObjectList | undefined) => boolean | undefined;
 
 export interface Rule {
   owner: string;
@@ -17,9 +18,9 @@ export interface Rule {
 
 /** A mirror that is not live is undefined. */
 export interface ClusterView {
-  secrets: Store;
-  namespaces: Store | undefined;
-  pods: Store | undefined;
+  secrets: ObjectList;
+  namespaces: ObjectList | undefined;
+  pods: ObjectList | undefined;
 }
 
 export function namespaceMatcher(spec: PolicySpec): NamespaceMatcher {
@@ -34,7 +35,7 @@ export function namespaceMatcher(spec: PolicySpec): NamespaceMatcher {
       return true;
     if (podSelectors.length === 0 || !admitsPods(metadata.labels)) return false;
     if (!pods) return undefined;
-    for (const pod of pods.values(metadata.name)) {
+    for (const pod of pods.find(byNamespace, metadata.name)) {
       if (podSelectors.some((matches) => matches(pod.metadata.labels))) return true;
     }
     return false;
@@ -46,9 +47,9 @@ export function namespaceMatcher(spec: PolicySpec): NamespaceMatcher {
  * not known whether the namespace is chosen, a Secret that is there is kept up to date, and none comes or goes.
  */
 export function decide(rule: Rule, name: string, known: ClusterView): { put: boolean; remove: KubeObject[] } {
-  const own = [...known.secrets.values(name)].filter(
-    (secret) => ownerIdOf(secret) === rule.owner && !secret.metadata.deletionTimestamp,
-  );
+  const own = known.secrets
+    .find(byNamespace, name)
+    .filter((secret) => ownerIdOf(secret) === rule.owner && !secret.metadata.deletionTimestamp);
   if (!rule.chooses) return { put: false, remove: own };
   const namespace = known.namespaces?.get(name);
   if (known.namespaces && (!namespace || namespace.metadata.deletionTimestamp)) return { put: false, remove: [] };

@@ -1,23 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Index } from '../../kube/cache/store.ts';
+import type { Index } from '../../kube/cache/indexes.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../../kube/objects.ts';
 import { failedWith } from '../../lib/errors.ts';
 import { writeDockerConfig } from '../../oci/docker-config.ts';
 import type { LeaderTerm } from './leader-term.ts';
-import type { Mirrors } from './mirrors.ts';
 import { decide, namespaceMatcher, type Rule } from './namespace-selection.ts';
 import { policyState } from './policy-status.ts';
 import type { PolicyStatus, PolicyWithSources, PullSecretRepository } from './repository.ts';
 import { type Content, ownerIdOf } from './secret.ts';
 import { type LastGood, lastGood, merge, type SourceResult } from './source-logins.ts';
 import type { Sources } from './sources.ts';
+import type { Watches } from './watches.ts';
 import { WorkQueue } from './work-queue.ts';
 import { putSecret, readSecret, removeSecret } from './write.ts';
 
 export interface ReconcilerDependencies {
   term: LeaderTerm;
-  mirrors: Mirrors;
+  watches: Watches;
   sources: Sources;
   repository: PullSecretRepository;
 }
@@ -78,10 +78,10 @@ export class PolicyReconciler {
 
   /** Queues every namespace. */
   requeueAll(): void {
-    const { mirrors } = this.deps;
+    const { watches } = this.deps;
     for (const name of this.#managed) this.#namespaces.add(name);
-    for (const { metadata } of mirrors.store(KINDS.Namespace)?.values() ?? []) this.#namespaces.add(metadata.name);
-    for (const { metadata } of mirrors.store(KINDS.Secret)?.find(byOwnerId, this.policy.id) ?? []) {
+    for (const { metadata } of watches.objects(KINDS.Namespace)?.values() ?? []) this.#namespaces.add(metadata.name);
+    for (const { metadata } of watches.objects(KINDS.Secret)?.find(byOwnerId, this.policy.id) ?? []) {
       this.#namespaces.add(metadata.namespace ?? '');
     }
     this.review();
@@ -97,12 +97,12 @@ export class PolicyReconciler {
 
   /** The desired state. There is none until every source has been tried and the cluster's Secrets are known. */
   async #updateDesired(): Promise<void> {
-    const { mirrors, sources, repository } = this.deps;
+    const { watches, sources, repository } = this.deps;
     const policy = this.policy;
     const { id: owner, order, spec, deleted } = policy;
     const results = order.map((source) => [source, sources.result(source)] as const);
     const areAllRead = results.every((each): each is [string, SourceResult] => each[1] !== undefined);
-    if (!areAllRead || !mirrors.store(KINDS.Secret) || this.kinds.length === 0) return;
+    if (!areAllRead || !watches.objects(KINDS.Secret) || this.kinds.length === 0) return;
 
     const logins = lastGood(results, this.#logins ?? {});
     const areNew = !isDeepStrictEqual(logins, this.#logins);
@@ -124,11 +124,11 @@ export class PolicyReconciler {
   }
 
   async #reconcile(name: string): Promise<void> {
-    const { term, mirrors } = this.deps;
-    const [desired, secrets] = [this.#desired, mirrors.store(KINDS.Secret)];
+    const { term, watches } = this.deps;
+    const [desired, secrets] = [this.#desired, watches.objects(KINDS.Secret)];
     // Every namespace is queued again once both are there.
     if (!desired || !secrets) return;
-    const known = { secrets, namespaces: mirrors.store(KINDS.Namespace), pods: mirrors.store(KINDS.Pod) };
+    const known = { secrets, namespaces: watches.objects(KINDS.Namespace), pods: watches.objects(KINDS.Pod) };
     const { put, remove } = decide(desired.rule, name, known);
     let isInOrder = false;
     try {
@@ -176,18 +176,18 @@ export class PolicyReconciler {
   }
 
   #isSettled(): boolean {
-    const { mirrors, sources } = this.deps;
-    const isKnown = this.kinds.every((kind) => mirrors.store(kind)) && this.#desired !== undefined;
+    const { watches, sources } = this.deps;
+    const isKnown = this.kinds.every((kind) => watches.objects(kind)) && this.#desired !== undefined;
     return isKnown && this.#namespaces.isSettled && this.policy.order.every((source) => sources.isCurrent(source));
   }
 
   #status(): PolicyStatus | undefined {
-    const { mirrors, sources: all } = this.deps;
+    const { watches, sources: all } = this.deps;
     const { expiresAt, rule } = this.#desired ?? {};
     const sources = this.policy.order.map((it) => ({ name: all.nameOf(it), error: all.result(it)?.error ?? null }));
     const isSettled = this.#isSettled();
     const state = policyState({
-      outage: this.kinds.map((kind) => mirrors.outage(kind)).find(Boolean),
+      outage: this.kinds.map((kind) => watches.outage(kind)).find(Boolean),
       isSettled,
       sources,
       hasLogin: rule?.hasLogin ?? false,

@@ -5,14 +5,14 @@ import { SYSTEM } from '../access/caller.ts';
 import type { Logins } from '../registries/logins.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
 import type { LeaderTerm } from './leader-term.ts';
-import type { Mirrors } from './mirrors.ts';
 import { readSourceSecret, type SourceResult } from './source-logins.ts';
+import type { Watches } from './watches.ts';
 import { WorkQueue } from './work-queue.ts';
 import { readSecret } from './write.ts';
 
 interface Dependencies {
   term: LeaderTerm;
-  mirrors: Mirrors;
+  watches: Watches;
   registries: Registries;
   logins: Logins;
 }
@@ -87,7 +87,7 @@ export class Sources {
   /** A text that changes whenever the source does. Undefined while its mirror is not live. */
   #versionOf(source: string): string | undefined {
     if (source.includes('/')) {
-      const secrets = this.deps.mirrors.store(KINDS.Secret);
+      const secrets = this.deps.watches.objects(KINDS.Secret);
       return secrets && (secrets.get(source)?.metadata.resourceVersion ?? '');
     }
     const registry = this.#registries.get(source);

@@ -1,5 +1,5 @@
 import type { PolicySpec } from '../../db/tables/pull-secrets.ts';
-import { parseLabelSelector } from '../../kube/label-selector.ts';
+import { checkSelectorSize, parseLabelSelector } from '../../kube/label-selector.ts';
 import { objectKey } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { checkNamespace, isDnsSubdomain } from '../../lib/names.ts';
@@ -20,7 +20,7 @@ export function readSpec(input: SpecInput): PolicySpec {
   if (sources > MAX_SOURCES) throw new Failure('LIMIT_EXCEEDED', `a policy has at most ${MAX_SOURCES} sources`);
   if (podNamespaces !== null) {
     if (podSelectors.length === 0) throw invalid('podNamespaces', 'it only confines `podSelectors`: give those too');
-    parseLabelSelector(podNamespaces, 'podNamespaces');
+    checkSelector(podNamespaces, 'podNamespaces');
   }
   const secrets = sourceSecrets.map(({ namespace, name }, index) => ({
     namespace: checkNamespace(`sourceSecrets.${index}.namespace`, namespace),
@@ -46,8 +46,13 @@ function checkSecretName(path: string, name: string): string {
 
 function checkSelectors(path: string, selectors: string[] = []): string[] {
   if (selectors.length > MAX_SELECTORS) throw new Failure('LIMIT_EXCEEDED', `${path} has at most ${MAX_SELECTORS}`);
-  for (const [index, selector] of selectors.entries()) parseLabelSelector(selector, `${path}.${index}`);
+  for (const [index, selector] of selectors.entries()) checkSelector(selector, `${path}.${index}`);
   return selectors;
+}
+
+function checkSelector(selector: string, path: string): void {
+  checkSelectorSize(selector, path);
+  parseLabelSelector(selector, path);
 }
 
 function checkMap(path: 'labels' | 'annotations' | 'namespaceAnnotations', map: Record<string, string> = {}) {

@@ -1,28 +1,31 @@
-import type { Reflector } from '../../kube/cache/reflector.ts';
+import type { Watch } from '../../data/object-list.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import type { Failure } from '../../lib/errors.ts';
 import { Feed } from '../../lib/feed.ts';
 import { Throttle } from '../../lib/throttle.ts';
 import { Wakeup } from '../../lib/wait.ts';
-import { BATCH_SIZE, type ChangeBatch, coalescing, inBatches, NetChanges, type ResourceChange } from './changes.ts';
+import { type ChangeBatch, coalescing, inBatches, NetChanges, type ResourceChange, split } from './changes.ts';
 import { Journal } from './journal.ts';
 import type { Resource } from './resource.ts';
 
-/** One mirror that a topic watches, and which of its objects the topic selects. */
+/** One kind that a topic watches. */
 export interface WatchSource {
-  reflector: Reflector;
-  /** Absent for the whole mirror. */
-  namespace?: string;
-  matches?: (object: KubeObject) => boolean;
+  watch: Watch;
   describe(object: KubeObject): Resource;
 }
 
 const MAX_OPENINGS = 8;
+/** How long a new subscriber waits for its snapshot to show this replica's writes. They come as changes otherwise. */
+const CATCH_UP_MS = 1000;
 
 /** Turns the changes of some mirrors into batches, once, for all who subscribe to the same selection. */
 export class ChangeTopic {
-  readonly #stopObserving: (() => void)[];
+  /** Whose subscriber was the last to leave. */
+  lastTenant = '';
+
   readonly #feeds = new Set<Feed<ChangeBatch>>();
+  /** The subscribers, with those who are still joining. */
+  readonly #members = new Set<{ tenant: string }>();
   readonly #pending = new NetChanges();
   readonly #journal = new Journal();
   readonly #throttle = new Throttle(() => this.#flush());
@@ -32,18 +35,26 @@ export class ChangeTopic {
   #state: 'LIVE' | 'STALE';
   #failure: Failure | undefined;
 
-  /** `onChange` is called when the last subscriber has left, and when the topic has ended. */
+  /** It closes the watches when it ends. `onChange` is called then, and when the last subscriber has left. */
   constructor(
     private readonly sources: WatchSource[],
     private readonly onChange: () => void,
   ) {
     this.#state = this.#currentState();
-    this.#stopObserving = sources.map((source) =>
-      source.reflector.observe({
-        changed: (object, before, gone) => this.#note(source, object, before, gone),
+    for (const { watch, describe } of sources) {
+      watch.observe({
+        changed: (object, before, gone) => {
+          this.#pending.add({ type: gone ? 'DELETED' : before ? 'UPDATED' : 'ADDED', resource: describe(object) });
+          this.#throttle.request();
+        },
         stateChanged: () => this.#noteState(),
-      }),
-    );
+      });
+    }
+  }
+
+  /** Those who are charged for its mirrors. */
+  get tenants(): string[] {
+    return [...this.#members].map(({ tenant }) => tenant);
   }
 
   get subscribers(): number {
@@ -55,7 +66,10 @@ export class ChangeTopic {
   }
 
   /** A feed of what was missed since `after`, or else of a snapshot, and then of every batch. */
-  async subscribe(after: string | undefined): Promise<Feed<ChangeBatch>> {
+  async subscribe(after: string | undefined, tenant: string): Promise<Feed<ChangeBatch>> {
+    const member = { tenant };
+    this.#members.add(member);
+    await Promise.all(this.sources.map(({ watch }) => watch.catchUp(CATCH_UP_MS)));
     this.#noteState();
     // Joining between batches keeps the snapshot level with the journal, and lets all who wait share one.
     while (!this.#failure && this.#hasChanges()) await this.#flushed.wait();
@@ -63,7 +77,7 @@ export class ChangeTopic {
     const feed: Feed<ChangeBatch> = new Feed({
       first: this.#opening(after),
       overflow: coalescing,
-      onEnd: () => this.#leave(feed),
+      onEnd: () => this.#leave(feed, member),
     });
     this.#feeds.add(feed);
     return feed;
@@ -73,28 +87,14 @@ export class ChangeTopic {
     if (this.#failure) return;
     this.#failure = failure;
     this.#throttle.stop();
-    for (const stop of this.#stopObserving) stop();
+    for (const { watch } of this.sources) watch.close();
     for (const feed of this.#feeds) feed.end(failure);
     this.#flushed.wake();
     this.onChange();
   }
 
-  #note(
-    { namespace, matches, describe }: WatchSource,
-    object: KubeObject,
-    before: KubeObject | undefined,
-    gone: boolean,
-  ) {
-    if (namespace !== undefined && object.metadata.namespace !== namespace) return;
-    const was = before !== undefined && (matches?.(before) ?? true);
-    const is = !gone && (matches?.(object) ?? true);
-    if (!was && !is) return;
-    this.#pending.add({ type: is ? (was ? 'UPDATED' : 'ADDED') : 'DELETED', resource: describe(object) });
-    this.#throttle.request();
-  }
-
   #noteState(): void {
-    const failure = this.sources.find(({ reflector }) => reflector.state === 'ended')?.reflector.failure;
+    const failure = this.sources.find(({ watch }) => watch.state === 'ended')?.watch.failure;
     if (failure) {
       if (this.#pending.size > 0) this.#flush();
       this.end(failure);
@@ -102,7 +102,7 @@ export class ChangeTopic {
   }
 
   #currentState(): 'LIVE' | 'STALE' {
-    return this.sources.every(({ reflector }) => reflector.state === 'live') ? 'LIVE' : 'STALE';
+    return this.sources.every(({ watch }) => watch.state === 'live') ? 'LIVE' : 'STALE';
   }
 
   #hasChanges(): boolean {
@@ -112,13 +112,14 @@ export class ChangeTopic {
   #flush(): void {
     this.#flushed.wake();
     if (!this.#hasChanges()) return;
-    const changes = this.#pending.take();
+    const runs = split(this.#pending.take());
     const state = this.#currentState();
     this.#openings.clear();
     // A client that was STALE is LIVE again only with the last of the difference.
-    while (changes.length > BATCH_SIZE) this.#publish(changes.splice(0, BATCH_SIZE));
-    this.#state = state;
-    this.#publish(changes);
+    for (const [index, changes] of runs.entries()) {
+      if (index === runs.length - 1) this.#state = state;
+      this.#publish(changes);
+    }
   }
 
   #publish(changes: ResourceChange[]): void {
@@ -143,18 +144,16 @@ export class ChangeTopic {
   }
 
   #snapshot(): ResourceChange[] {
-    const changes: ResourceChange[] = [];
-    for (const { reflector, namespace, matches, describe } of this.sources) {
-      for (const object of reflector.store.values(namespace)) {
-        if (matches?.(object) ?? true) changes.push({ type: 'ADDED', resource: describe(object) });
-      }
-    }
-    return changes;
+    return this.sources.flatMap(({ watch, describe }) =>
+      Array.from(watch.observed(), (object): ResourceChange => ({ type: 'ADDED', resource: describe(object) })),
+    );
   }
 
-  #leave(feed: Feed<ChangeBatch>): void {
+  #leave(feed: Feed<ChangeBatch>, member: { tenant: string }): void {
     this.#feeds.delete(feed);
-    if (this.#feeds.size > 0) return;
+    this.#members.delete(member);
+    if (this.#members.size > 0) return;
+    this.lastTenant = member.tenant;
     this.#openings.clear();
     this.onChange();
   }

@@ -1,28 +1,35 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fullName, qualifiedName } from '../../kube/kinds.ts';
+import { LRUCache } from 'lru-cache';
+import type { Selectors } from '../../data/selection.ts';
+import { fullName, type Kind, qualifiedName } from '../../kube/kinds.ts';
+import { digest } from '../../lib/digest.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Feed } from '../../lib/feed.ts';
+import { tenantOf } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { ChangeTopic, type WatchSource } from './change-topic.ts';
 import type { ChangeBatch } from './changes.ts';
-import { type Selection, type Selectors, select } from './selection.ts';
 
 interface Entry {
   topic: ChangeTopic;
-  release(): void;
+  /** The length of its selectors. */
+  size: number;
   /** Set if the topic fell back on the context's namespace. It ends the topic if all namespaces can now be watched. */
   reconsider?(): Promise<void>;
+  /** Set while nobody reads it. */
+  idle?: { timer: NodeJS.Timeout; tenant: string };
 }
 
 const RECONSIDER_MS = 10_000;
 const MAX_KINDS = 50;
-const MAX_IDLE_TOPICS = 500;
+/** The idle topics that are kept for each tenant, and the characters of their selectors. */
+const IDLE = { max: 500, maxSize: 500_000 };
 
 /** The open topics. One that nobody reads is kept for `idleMs`, so that a client that comes back can continue. */
 export class ChangeTopics {
   readonly #open = new Map<string, Entry>();
-  /** Longest idle first. */
-  readonly #idle = new Map<ChangeTopic, NodeJS.Timeout>();
+  /** By tenant, so that nobody can push out another's cursors. */
+  readonly #idle = new Map<string, LRUCache<Entry, Entry>>();
 
   constructor(private readonly idleMs: number) {}
 
@@ -36,64 +43,74 @@ export class ChangeTopics {
   ): Promise<Feed<ChangeBatch>> {
     if (args.kinds.length === 0) throw invalid('kinds', 'name at least one kind');
     if (args.kinds.length > MAX_KINDS) throw new Failure('LIMIT_EXCEEDED', `a stream has at most ${MAX_KINDS} kinds`);
-    const kinds = await Promise.all(args.kinds.map((name) => client.kind(name, 'kinds')));
-    const distinct = new Map(kinds.map((kind) => [qualifiedName(kind), kind]));
-    const selections = await Promise.all([...distinct.values()].map((kind) => select(client, kind, args)));
-    const key = JSON.stringify([
-      client.cluster.id,
-      selections
-        .map(({ kind, namespaces }) => [fullName(kind), kind.namespaced ? namespaces : client.caller.namespaces])
-        .sort(),
-      args.labelSelector || '',
-      args.fieldSelector || '',
-    ]);
+    const named = await Promise.all(args.kinds.map((name) => client.kind(name, 'kinds')));
+    const kinds = [...new Map(named.map((kind) => [qualifiedName(kind), kind])).values()];
+    const selectors = {
+      namespace: args.namespace,
+      labelSelector: args.labelSelector || '',
+      fieldSelector: args.fieldSelector || '',
+    };
+    const selections = await Promise.all(kinds.map((kind) => client.reader.select(kind, selectors)));
+    const scopes = selections.map(({ kind, namespaces, names }) => [fullName(kind), namespaces, names]).sort();
+    const key = digest(JSON.stringify([client.cluster.id, scopes, selectors.labelSelector, selectors.fieldSelector]));
     await this.#open.get(key)?.reconsider?.();
-    const topic = this.#open.get(key)?.topic ?? (await this.#start(key, client, selections));
-    this.#wake(topic);
-    const feed = await topic.subscribe(args.after);
-    // The last subscriber may have left while this one was waiting to join.
-    this.#wake(topic);
-    return feed;
+    const entry = this.#open.get(key) ?? (await this.#start(key, client, kinds, selectors));
+    this.#wake(entry);
+    return entry.topic.subscribe(args.after, tenantOf(client.caller));
   }
 
-  async #start(key: string, client: ClusterClient, selections: Selection[]): Promise<ChangeTopic> {
-    const { sources, release, narrowed } = await acquireSources(client, selections);
+  async #start(key: string, client: ClusterClient, kinds: Kind[], selectors: Selectors): Promise<Entry> {
+    let topic: ChangeTopic | undefined;
+    const sources = await watchAll(client, kinds, selectors, () => topic?.tenants ?? [tenantOf(client.caller)]);
     const raced = this.#open.get(key);
     if (raced) {
-      release();
-      return raced.topic;
+      for (const { watch } of sources) watch.close();
+      return raced;
     }
-    const entry: Entry = { topic: new ChangeTopic(sources, () => this.#review(key, entry)), release };
+    topic = new ChangeTopic(sources, () => this.#review(key, entry));
+    const entry: Entry = { topic, size: `${selectors.labelSelector} ${selectors.fieldSelector}`.length };
     this.#open.set(key, entry);
-    if (narrowed > 0) {
-      entry.reconsider = () => endIfWider(entry.topic, narrowed, acquireSources(client, selections));
+    if (countNarrowed(sources) > 0) {
+      entry.reconsider = () => endIfWider(entry.topic, countNarrowed(sources), watchAll(client, kinds, selectors));
       void keepReconsidering(entry);
     }
-    return entry.topic;
+    return entry;
   }
 
   #review(key: string, entry: Entry): void {
-    const { topic } = entry;
+    const { topic, size } = entry;
     if (this.#open.get(key) !== entry) return;
-    this.#wake(topic);
+    this.#wake(entry);
     if (topic.ended) {
       this.#open.delete(key);
-      entry.release();
       return;
     }
-    this.#idle.set(topic, setTimeout(() => retire(topic), this.idleMs).unref());
-    const [oldest] = this.#idle.keys();
-    if (oldest && this.#idle.size > MAX_IDLE_TOPICS) retire(oldest);
+    const tenant = topic.lastTenant;
+    entry.idle = { timer: setTimeout(() => retire(entry), this.idleMs).unref(), tenant };
+    const kept =
+      this.#idle.get(tenant) ??
+      new LRUCache<Entry, Entry>({ ...IDLE, disposeAfter: (each, _, reason) => reason === 'evict' && retire(each) });
+    this.#idle.set(tenant, kept);
+    kept.set(entry, entry, { size });
   }
 
-  #wake(topic: ChangeTopic): void {
-    clearTimeout(this.#idle.get(topic));
-    this.#idle.delete(topic);
+  #wake(entry: Entry): void {
+    if (!entry.idle) return;
+    const { timer, tenant } = entry.idle;
+    entry.idle = undefined;
+    clearTimeout(timer);
+    const kept = this.#idle.get(tenant);
+    kept?.delete(entry);
+    if (kept?.size === 0) this.#idle.delete(tenant);
   }
 }
 
-function retire(topic: ChangeTopic): void {
+function retire({ topic }: Entry): void {
   topic.end(new Failure('UNAVAILABLE', 'the stream was idle'));
+}
+
+function countNarrowed(sources: WatchSource[]): number {
+  return sources.filter(({ watch }) => watch.narrowedTo).length;
 }
 
 async function keepReconsidering({ topic, reconsider }: Entry): Promise<void> {
@@ -103,37 +120,21 @@ async function keepReconsidering({ topic, reconsider }: Entry): Promise<void> {
   }
 }
 
-async function endIfWider(topic: ChangeTopic, narrowed: number, acquiring: ReturnType<typeof acquireSources>) {
-  // A failure here is ignored, since the topic's own mirrors report it too.
-  const now = await acquiring.catch(() => undefined);
-  now?.release();
-  if (!now || now.narrowed >= narrowed || now.sources.some(({ reflector }) => reflector.state !== 'live')) return;
-  topic.end(new Failure('UNAVAILABLE', "the cluster's credentials now see all namespaces: subscribe again"));
+async function endIfWider(topic: ChangeTopic, narrowed: number, watching: Promise<WatchSource[]>): Promise<void> {
+  // A failure here is ignored, since the topic's own watches report it too.
+  const sources = await watching.catch(() => undefined);
+  const isWider = sources && countNarrowed(sources) < narrowed && sources.every(({ watch }) => watch.state === 'live');
+  for (const { watch } of sources ?? []) watch.close();
+  if (isWider)
+    topic.end(new Failure('UNAVAILABLE', "the cluster's credentials now see all namespaces: subscribe again"));
 }
 
-/** Acquires every mirror that the selections need, or none. `narrowed` counts those that fell back on one namespace. */
-async function acquireSources(client: ClusterClient, selections: Selection[]) {
-  const { cluster } = client;
-  const outcomes = await Promise.allSettled(
-    selections.flatMap(({ kind, namespaces, matches }) =>
-      namespaces.map(async (wanted): Promise<WatchSource & { release(): void; isNarrowed: boolean }> => {
-        const { reflector, release, namespace } = await client.acquire(kind, wanted);
-        const describe: WatchSource['describe'] = (object) => ({
-          cluster,
-          kind,
-          object,
-          wide: namespace === undefined,
-        });
-        return { reflector, release, namespace: namespace, matches, describe, isNarrowed: namespace !== wanted };
-      }),
-    ),
-  );
-  const sources = outcomes.flatMap((outcome) => (outcome.status === 'fulfilled' ? [outcome.value] : []));
-  const release = () => {
-    for (const source of sources) source.release();
-  };
-  const refusal = outcomes.find((outcome) => outcome.status === 'rejected');
-  if (!refusal) return { sources, release, narrowed: sources.filter((each) => each.isNarrowed).length };
-  release();
-  throw refusal.reason;
+async function watchAll(
+  { cluster, reader }: ClusterClient,
+  kinds: Kind[],
+  selectors: Selectors,
+  holders?: () => string[],
+): Promise<WatchSource[]> {
+  const watches = await reader.watchAll(kinds, selectors, holders);
+  return watches.map((watch) => ({ watch, describe: (object) => ({ cluster, kind: watch.kind, object }) }));
 }

@@ -1,3 +1,4 @@
+import { sizeOf } from '../../kube/objects.ts';
 import type { Overflow } from '../../lib/feed.ts';
 import type { StreamState } from '../../lib/stream-state.ts';
 import type { Resource } from './resource.ts';
@@ -17,6 +18,8 @@ export interface ChangeBatch {
 }
 
 export const BATCH_SIZE = 500;
+/** Of objects, so that a batch with their `json` stays far below the limit on a result. */
+const BATCH_BYTES = 4 * 2 ** 20;
 
 /** The cursor of a batch that cannot be continued from. Null would make a client keep its older cursor. */
 const NO_CURSOR = 'none';
@@ -49,14 +52,29 @@ export class NetChanges {
   }
 }
 
+/** Cuts changes into the runs that fit in a batch. There is always one. */
+export function split(changes: ResourceChange[]): ResourceChange[][] {
+  let [run, bytes]: [ResourceChange[], number] = [[], 0];
+  const runs = [run];
+  for (const change of changes) {
+    const size = sizeOf(change.resource.object);
+    if (run.length === BATCH_SIZE || (run.length > 0 && bytes + size > BATCH_BYTES)) {
+      [run, bytes] = [[], 0];
+      runs.push(run);
+    }
+    run.push(change);
+    bytes += size;
+  }
+  return runs;
+}
+
 /** Batches that together take a client to `end`. There is always one, and all but the last are SYNCING. */
-export function inBatches(changes: ResourceChange[], end: Omit<ChangeBatch, 'changes'>): ChangeBatch[] {
-  const count = Math.max(1, Math.ceil(changes.length / BATCH_SIZE));
-  return Array.from({ length: count }, (_, index) => ({
+export function inBatches(all: ResourceChange[], end: Omit<ChangeBatch, 'changes'>): ChangeBatch[] {
+  return split(all).map((changes, index, { length }) => ({
     reset: end.reset && index === 0,
-    changes: changes.slice(index * BATCH_SIZE, (index + 1) * BATCH_SIZE),
-    state: index === count - 1 ? end.state : 'SYNCING',
-    cursor: index === count - 1 ? end.cursor : NO_CURSOR,
+    changes,
+    state: index === length - 1 ? end.state : 'SYNCING',
+    cursor: index === length - 1 ? end.cursor : NO_CURSOR,
   }));
 }
 

@@ -1,5 +1,5 @@
 import type { Kind } from '../../kube/kinds.ts';
-import { type KubeObject, objectKey } from '../../kube/objects.ts';
+import type { KubeObject } from '../../kube/objects.ts';
 import { invalid, unless } from '../../lib/errors.ts';
 import type { Caller } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
@@ -11,18 +11,12 @@ export async function findResource<T extends KubeObject>(
   client: ClusterClient,
   kind: Kind,
   where: { namespace?: string; name: string },
-  wide = false,
 ): Promise<Resource<T> | undefined> {
   const namespace = kind.namespaced ? where.namespace : undefined;
   if (kind.namespaced && namespace === undefined) throw invalid('namespace', `a ${kind.kind} needs its namespace`);
   if (!kind.verbs.includes('get')) throw invalid('kind', `${kind.plural} cannot be read`);
-  if (!client.sees(kind, where)) return undefined;
-  // The cluster's credentials may be allowed to get what they may not list.
-  const mirror = kind.verbs.includes('watch') && (await unless(client.store<T>(kind, namespace, wide), 'FORBIDDEN'));
-  const object = mirror
-    ? mirror.get(objectKey(namespace, where.name))
-    : await unless(client.collection<T>(kind, namespace).get(where.name), 'NOT_FOUND');
-  return object && { cluster: client.cluster, kind, object, wide };
+  const object = await client.reader.get<T>(kind, namespace, where.name);
+  return object && { cluster: client.cluster, kind, object };
 }
 
 export async function findResourceById(clusters: Clusters, caller: Caller, id: string): Promise<Resource | undefined> {

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { sizeOf } from '../../kube/objects.ts';
 import { type ChangeType, changeKey, NetChanges, type ResourceChange } from './changes.ts';
 import type { Resource } from './resource.ts';
 
@@ -10,14 +11,17 @@ interface Slot {
 }
 
 const MAX_ENTRIES = 10_000;
+/** Of deleted objects, which the journal alone keeps in memory. */
+const MAX_DELETED_BYTES = 16 * 2 ** 20;
 const MAX_AGE_MS = 5 * 60_000;
 
 /** A topic's recent changes, from which a cursor is continued. A cursor counts changes, and suits one journal only. */
 export class Journal {
   readonly #epoch = randomBytes(9).toString('base64url');
-  readonly #entries = new Map<number, { type: ChangeType; slot: Slot; at: number }>();
+  readonly #entries = new Map<number, { type: ChangeType; slot: Slot; at: number; bytes: number }>();
   readonly #slots = new Map<string, Slot>();
   #count = 0;
+  #deletedBytes = 0;
 
   get cursor(): string {
     return `${this.#epoch}.${this.#count}`;
@@ -31,7 +35,9 @@ export class Journal {
       slot.resource = resource;
       slot.entries++;
       this.#slots.set(key, slot);
-      this.#entries.set(this.#count++, { type, slot, at });
+      const bytes = type === 'DELETED' ? sizeOf(resource.object) : 0;
+      this.#deletedBytes += bytes;
+      this.#entries.set(this.#count++, { type, slot, at, bytes });
     }
     this.#forgetOlderThan(at - MAX_AGE_MS);
   }
@@ -52,8 +58,10 @@ export class Journal {
   #forgetOlderThan(time: number): void {
     for (let number = this.#count - this.#entries.size; number < this.#count; number++) {
       const entry = this.#entries.get(number);
-      if (!entry || (entry.at >= time && this.#entries.size <= MAX_ENTRIES)) return;
+      const fits = this.#entries.size <= MAX_ENTRIES && this.#deletedBytes <= MAX_DELETED_BYTES;
+      if (!entry || (entry.at >= time && fits)) return;
       this.#entries.delete(number);
+      this.#deletedBytes -= entry.bytes;
       if (--entry.slot.entries === 0) this.#slots.delete(entry.slot.key);
     }
   }

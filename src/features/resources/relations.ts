@@ -1,11 +1,10 @@
 import type { CoreV1Event } from '@kubernetes/client-node';
-import type { Index } from '../../kube/cache/store.ts';
+import type { Index } from '../../kube/cache/indexes.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import { type KubeObject, keyOf, ownerOf, type Stored } from '../../kube/objects.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import type { Caller } from '../access/caller.ts';
 import { findResource } from './find.ts';
-import { readSlice } from './list.ts';
 import type { Resource } from './resource.ts';
 
 export type Event = Stored<CoreV1Event>;
@@ -29,22 +28,13 @@ function nameOf(kind = '', namespace = '', name = ''): string {
  */
 export async function related<T extends KubeObject>(
   caller: Caller,
-  { cluster, object, wide }: Resource,
+  { cluster, object }: Resource,
   kind: Kind,
   index: Index<T>,
   value: string,
 ): Promise<Resource<T>[]> {
-  const client = cluster.for(caller);
-  const found: Resource<T>[] = [];
-  for (const namespace of client.namespacesFor(kind, object.metadata.namespace)) {
-    const slice = await readSlice<T>(client, kind, namespace, wide);
-    for (const each of slice.store.find(index, value)) {
-      if (slice.namespace === undefined || each.metadata.namespace === slice.namespace) {
-        found.push({ cluster, kind, object: each, wide });
-      }
-    }
-  }
-  return found;
+  const found = await cluster.for(caller).reader.byIndex(kind, object.metadata.namespace, index, value);
+  return found.map((each) => ({ cluster, kind, object: each }));
 }
 
 export function byName<T extends KubeObject>(resources: Resource<T>[]): Listing<Resource<T>> {
@@ -52,7 +42,7 @@ export function byName<T extends KubeObject>(resources: Resource<T>[]): Listing<
 }
 
 /** The owner with the uid that the object names. A later object of the same name is not its owner. */
-export async function findOwner(caller: Caller, { cluster, object, wide }: Resource): Promise<Resource | undefined> {
+export async function findOwner(caller: Caller, { cluster, object }: Resource): Promise<Resource | undefined> {
   const reference = ownerOf(object);
   if (!reference) return undefined;
   const client = cluster.for(caller);
@@ -60,7 +50,7 @@ export async function findOwner(caller: Caller, { cluster, object, wide }: Resou
   const kind = await client.findKind(`${reference.kind}.${group}`, MISSING_KIND_MS);
   const { namespace } = object.metadata;
   if (!kind || (kind.namespaced && namespace === undefined)) return undefined;
-  const owner = await findResource(client, kind, { namespace, name: reference.name }, wide);
+  const owner = await findResource(client, kind, { namespace, name: reference.name });
   return owner?.object.metadata.uid === reference.uid ? owner : undefined;
 }
 

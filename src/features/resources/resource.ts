@@ -8,8 +8,6 @@ export interface Resource<T extends KubeObject = KubeObject> {
   cluster: Cluster;
   kind: Kind;
   object: T;
-  /** Whether the object was found in a list of all namespaces. Its relations are then read from such mirrors too. */
-  wide: boolean;
 }
 
 export function resourceId({ cluster, kind, object: { metadata } }: Resource): string {

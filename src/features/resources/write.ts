@@ -16,7 +16,7 @@ export async function createNamespace(
 ): Promise<Resource<Stored<V1Namespace>>> {
   const writer = client.writer<Stored<V1Namespace>>(audit, KINDS.Namespace, undefined);
   const object = await writer.create({ metadata: { name: checkNamespace('name', name), labels } });
-  return { cluster: client.cluster, kind: KINDS.Namespace, object, wide: false };
+  return { cluster: client.cluster, kind: KINDS.Namespace, object };
 }
 
 /** Deletes the object and, in the background, what it owns. With `uid`, another object of that name is a CONFLICT. */
@@ -41,5 +41,5 @@ export async function deleteResource(
   }
   audit.note({ data: { kind: kind.kind, uid } });
   await writer.delete(input.name, { uid });
-  return { cluster: client.cluster, kind, object, wide: false };
+  return { cluster: client.cluster, kind, object };
 }

@@ -1,60 +1,49 @@
-import type { Reflector } from '../../kube/cache/reflector.ts';
+import { Dependencies } from '../../data/dependencies.ts';
 import { isClusterOutage } from '../../kube/client/outages.ts';
-import type { Kind } from '../../kube/kinds.ts';
-import type { KubeObject } from '../../kube/objects.ts';
-import { withChildSignal } from '../../lib/abortable.ts';
+import { failedWith } from '../../lib/errors.ts';
 import { sleep, Wakeup } from '../../lib/wait.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import type { NamespaceScope } from '../clusters/scoped-client.ts';
 
-/** `look` is also called this often, since a grace period can expire and Events are not watched. */
+/** `look` is also called this often, since a grace period can expire. */
 const POLL_MS = 1000;
 /** The least time between two looks at a busy namespace. */
 const PAUSE_MS = 25;
 
 /**
- * Calls `look` at once, after each change to `kinds` in `namespace`, and every second, until it gives a value. It should
- * read through `client.store` or `findResource`, which then cost no request. While the cluster is out of reach nothing is
- * concluded. When `signal` aborts, its reason is thrown.
+ * Calls `look` at once, whenever something has changed that it read through the client it was given, and every second,
+ * until it gives a value. While the cluster is out of reach nothing is concluded. When `signal` aborts, its reason is thrown.
  */
-export function waitOnMirrors<T>(
-  client: ClusterClient,
-  { kinds, namespace }: { kinds: Kind[]; namespace: NamespaceScope },
+export async function waitOnMirrors<T>(
+  { cluster, caller }: ClusterClient,
   signal: AbortSignal,
-  look: () => Promise<T | undefined>,
+  look: (client: ClusterClient) => Promise<T | undefined>,
 ): Promise<T> {
-  return withChildSignal(signal, async ({ signal: waiting }) => {
-    const wakeup = new Wakeup();
-    let hasChanges = false;
-    const wake = () => {
-      hasChanges = true;
-      wakeup.wake();
-    };
-    const changed = ({ metadata }: KubeObject) => {
-      if (namespace === undefined || (metadata.namespace ?? namespace) === namespace) wake();
-    };
-    const mirrors: Reflector[] = [];
-    for (const kind of kinds) {
-      const { reflector, release } = await client.acquire(kind, namespace);
-      if (waiting.aborted) release();
-      signal.throwIfAborted();
-      waiting.addEventListener('abort', reflector.observe({ changed, stateChanged: wake }));
-      waiting.addEventListener('abort', release);
-      mirrors.push(reflector);
-    }
+  const wakeup = new Wakeup();
+  let hasChanges = false;
+  let held: Dependencies | undefined;
+  try {
     for (;;) {
+      signal.throwIfAborted();
       hasChanges = false;
-      const ended = mirrors.find(({ state }) => state === 'ended');
-      if (ended) throw ended.failure;
-      const found = mirrors.every(({ state }) => state === 'live') ? await look().catch(unlessOutage) : undefined;
+      const dependencies = new Dependencies(() => {
+        hasChanges = true;
+        wakeup.wake();
+      });
+      const found = await look(cluster.for({ ...caller, dependencies }))
+        .catch((error) => {
+          if (!isClusterOutage(error) && !(dependencies.isStale && failedWith(error, 'UNAVAILABLE'))) throw error;
+          return undefined;
+        })
+        .finally(() => {
+          // Only now, so that the mirrors are never without a holder.
+          held?.close();
+          held = dependencies;
+        });
       if (found !== undefined) return found;
       await wakeup.until(() => hasChanges, signal, POLL_MS);
       await sleep(PAUSE_MS, signal);
-      signal.throwIfAborted();
     }
-  });
-}
-
-function unlessOutage(error: unknown): undefined {
-  if (!isClusterOutage(error)) throw error;
+  } finally {
+    held?.close();
+  }
 }

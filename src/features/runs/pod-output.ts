@@ -51,7 +51,7 @@ async function copy<State extends OutputState>(
   signal: AbortSignal,
 ): Promise<void> {
   const after = context.state?.cursor;
-  const batches = logTopics.subscribe(client, { ...source, allContainers: true, since: new Date(0), after });
+  const batches = await logTopics.subscribe(client, { ...source, allContainers: true, since: new Date(0), after });
   signal.addEventListener('abort', () => void batches.return?.());
   if (signal.aborted) await batches.return?.();
   try {

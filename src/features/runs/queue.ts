@@ -1,4 +1,4 @@
-import { and, countDistinct, eq, isNull, ne } from 'drizzle-orm';
+import { and, eq, isNull } from 'drizzle-orm';
 import { advisoryLock, type Sql } from '../../db/sql.ts';
 import { runs } from '../../db/tables/runs.ts';
 import { enqueue } from '../../db/workers.ts';
@@ -10,6 +10,7 @@ import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole, requireUnscopedAdmin, seesNamespace } from '../access/caller.ts';
+import { type RunLimits, requireRoom } from './limits.ts';
 import { appendLines } from './lines.ts';
 import { linesOf, type Run, sealContext } from './run.ts';
 import type { Runs } from './runs.ts';
@@ -45,7 +46,7 @@ export class RunQueue {
     private readonly sealer: Sealer,
     private readonly runs: Runs,
     private readonly scheduler: RunScheduler,
-    private readonly maxNamespaceRuns: number,
+    private readonly limits: RunLimits,
   ) {}
 
   /** Stores the run that `draft` gives, with its job. If the idempotency key has a run, that is returned instead. */
@@ -130,29 +131,13 @@ export class RunQueue {
     return run;
   }
 
-  /** Limits a namespace's unfinished targets. Each holds at most one worker, and a partner must not hold them all. */
-  async #requireRoom(
-    tx: Sql,
-    { clusterId = '', namespace = '', target }: Pick<NewRun<unknown, object>, 'clusterId' | 'namespace' | 'target'>,
-  ) {
-    await advisoryLock(tx, `namespace ${clusterId} ${namespace}`);
-    const here = and(eq(runs.clusterId, clusterId), eq(runs.namespace, namespace), isNull(runs.finishedAt));
-    const [others] = await tx
-      .select({ count: countDistinct(runs.target) })
-      .from(runs)
-      .where(and(here, ne(runs.target, target)));
-    if ((others?.count ?? 0) < this.maxNamespaceRuns) return;
-    const limit = `namespace "${namespace}" already has ${this.maxNamespaceRuns} deploys and builds under way (FAIRLEAD_MAX_NAMESPACE_RUNS)`;
-    throw new Failure('LIMIT_EXCEEDED', `${limit}: wait for one to end, or cancel it`);
-  }
-
   async #store(
     tx: Sql,
     audit: AuditedMutation,
     request: RunRequest,
     { write, input, ...draft }: NewRun<unknown, object>,
   ): Promise<Run> {
-    if (audit.caller.namespaces !== null) await this.#requireRoom(tx, draft);
+    await requireRoom(tx, audit.caller, draft, this.limits);
     await this.scheduler.lockTarget(tx, draft.target);
     if ((await tx.$count(runs, and(eq(runs.target, draft.target), isNull(runs.finishedAt)))) >= MAX_WAITING) {
       throw new Failure('LIMIT_EXCEEDED', `"${draft.name}" already has ${MAX_WAITING} unfinished runs: cancel some`);

@@ -14,14 +14,17 @@ export async function dispatch(
   { id: activityId, projectId, type }: Pick<Activity, 'id' | 'projectId' | 'type'>,
 ) {
   const wanting = await tx
-    .select({ id: webhooks.id })
+    .select({ id: webhooks.id, busyUntil: webhooks.busyUntil })
     .from(webhooks)
     .where(and(eq(webhooks.projectId, projectId), or(isNull(webhooks.types), sql`${type} = any(${webhooks.types})`)))
     .orderBy(asc(webhooks.id))
     .for('update');
-  for (const { id: webhookId } of wanting) {
-    const due = { status: 'PENDING', nextAttemptAt: new Date() } as const;
-    await tx.insert(deliveries).values({ id: newId('WebhookDelivery'), webhookId, activityId, ...due });
-    await enqueue(tx, 'webhook', webhookId);
-  }
+  if (wanting.length === 0) return;
+  const due = { activityId, status: 'PENDING', nextAttemptAt: new Date() } as const;
+  await tx
+    .insert(deliveries)
+    .values(wanting.map(({ id }) => ({ id: newId('WebhookDelivery'), webhookId: id, ...due })));
+  // A busy webhook's job is running, and looks for more before it ends.
+  for (const { id, busyUntil } of wanting)
+    if (!busyUntil || busyUntil < due.nextAttemptAt) await enqueue(tx, 'webhook', id);
 }

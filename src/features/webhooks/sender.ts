@@ -1,4 +1,4 @@
-import { and, asc, eq, isNotNull } from 'drizzle-orm';
+import { and, asc, eq, isNotNull, sql } from 'drizzle-orm';
 import { Webhook as Signer } from 'standardwebhooks';
 import { retryDatabaseOutages } from '../../db/outage.ts';
 import type { Sql } from '../../db/sql.ts';
@@ -9,6 +9,7 @@ import { withChildSignal } from '../../lib/abortable.ts';
 import type { Egress } from '../../lib/dialer.ts';
 import { reasonOf } from '../../lib/errors.ts';
 import type { Sealer } from '../../lib/sealer.ts';
+import { sleep } from '../../lib/wait.ts';
 import { type Activity, cursorOf } from '../activity/activity-reader.ts';
 import { type Delivery, sealContext, type Webhook } from './webhooks.ts';
 
@@ -18,6 +19,10 @@ interface DueDelivery {
   entry: Activity;
 }
 
+type Outcome = Pick<Delivery, 'id' | 'status' | 'attempts' | 'error' | 'lastAttemptAt' | 'nextAttemptAt'>;
+
+/** Each transaction of the sender holds up the project's mutations, so it claims and stores deliveries in batches. */
+const BATCH = { size: 100, gatherMs: 100 };
 /** The pauses between attempts, which come to about 32 hours. */
 const BACKOFF_SECONDS = [1, 5, 15, 60, 300, 1800, 3600, 7200, 14_400, 28_800, 57_600];
 
@@ -34,48 +39,52 @@ export class WebhookSender {
   ) {}
 
   readonly handle = async (id: string, stopping: AbortSignal): Promise<void> => {
-    let done: { delivery: Delivery; change: Partial<Delivery> } | undefined;
+    let outcomes: Outcome[] | undefined;
     for (;;) {
       const due = await retryDatabaseOutages(stopping, () =>
-        this.sql.transaction((tx) => this.#next(tx, id, done, stopping)),
+        this.sql.transaction((tx) => this.#next(tx, id, outcomes, stopping)),
       );
-      if (!due) return;
-      const error = await this.#send(due, stopping);
-      done = { delivery: due.delivery, change: error && stopping.aborted ? {} : outcomeOf(due.delivery, error) };
-      this.attempts[error ? 'failed' : 'ok']++;
+      if (due.length === 0) return;
+      outcomes = await this.#sendAll(due, stopping);
     }
   };
 
-  /** Stores the last attempt's outcome and claims the next delivery that is due, or schedules a job for then. */
-  async #next(
-    tx: Sql,
-    id: string,
-    done: { delivery: Delivery; change: Partial<Delivery> } | undefined,
-    stopping: AbortSignal,
-  ) {
-    const [webhook] = await tx.select().from(webhooks).where(eq(webhooks.id, id)).for('update');
-    if (!webhook) return undefined;
-    const now = new Date();
-    if (!done && webhook.busyUntil && webhook.busyUntil > now) {
-      await enqueue(tx, 'webhook', id, webhook.busyUntil);
-      return undefined;
+  /** Begins no request after a tenth of the timeout, so that the last one ends while the webhook is still marked busy. */
+  async #sendAll(batch: DueDelivery[], stopping: AbortSignal): Promise<Outcome[]> {
+    const [startedAt, outcomes]: [number, Outcome[]] = [Date.now(), []];
+    for (const due of batch) {
+      const error = await this.#send(due, stopping);
+      this.attempts[error ? 'failed' : 'ok']++;
+      if (!(error && stopping.aborted)) outcomes.push(outcomeOf(due.delivery, error));
+      if (stopping.aborted || Date.now() - startedAt > this.timeoutMs / 10) break;
     }
-    if (done?.change.status) await tx.update(deliveries).set(done.change).where(eq(deliveries.id, done.delivery.id));
-    const [first] = await tx
+    if (batch.length < BATCH.size) await sleep(Math.max(startedAt + BATCH.gatherMs - Date.now(), 0), stopping);
+    return outcomes;
+  }
+
+  /** Stores the last batch's outcomes and claims the deliveries that are due, or schedules a job for the first that will be. */
+  async #next(tx: Sql, id: string, outcomes: Outcome[] | undefined, stopping: AbortSignal): Promise<DueDelivery[]> {
+    const [webhook] = await tx.select().from(webhooks).where(eq(webhooks.id, id)).for('update');
+    if (!webhook) return [];
+    const now = new Date();
+    if (!outcomes && webhook.busyUntil && webhook.busyUntil > now) {
+      await enqueue(tx, 'webhook', id, webhook.busyUntil);
+      return [];
+    }
+    if (outcomes) await store(tx, outcomes);
+    const waiting = await tx
       .select({ delivery: deliveries, entry: activity })
       .from(deliveries)
       .innerJoin(activity, eq(activity.id, deliveries.activityId))
       .where(and(eq(deliveries.webhookId, id), isNotNull(deliveries.nextAttemptAt)))
       .orderBy(asc(deliveries.nextAttemptAt), asc(deliveries.number))
-      .limit(1);
-    const dueAt = first?.delivery.nextAttemptAt;
-    const isDue = first && dueAt && dueAt <= now && !stopping.aborted;
-    await tx
-      .update(webhooks)
-      .set({ busyUntil: isDue ? new Date(now.getTime() + 1.5 * this.timeoutMs) : null })
-      .where(eq(webhooks.id, id));
-    if (dueAt && !isDue) await enqueue(tx, 'webhook', id, dueAt);
-    return isDue ? { webhook, ...first } : undefined;
+      .limit(BATCH.size);
+    const due = stopping.aborted ? [] : waiting.filter(({ delivery }) => (delivery.nextAttemptAt ?? now) <= now);
+    const busyUntil = due.length > 0 ? new Date(now.getTime() + 1.5 * this.timeoutMs) : null;
+    await tx.update(webhooks).set({ busyUntil }).where(eq(webhooks.id, id));
+    const firstAt = waiting[0]?.delivery.nextAttemptAt;
+    if (firstAt && !busyUntil) await enqueue(tx, 'webhook', id, firstAt);
+    return due.map((each) => ({ webhook, ...each }));
   }
 
   /** Sends one delivery, and returns the reason if it failed. Only the status of the receiver's answer is kept. */
@@ -111,9 +120,18 @@ export class WebhookSender {
   }
 }
 
-function outcomeOf({ attempts }: Delivery, error: string | undefined): Partial<Delivery> {
+async function store(tx: Sql, outcomes: Outcome[]): Promise<void> {
+  await tx.execute(sql`update ${deliveries} set (status, attempts, error, last_attempt_at, next_attempt_at) =
+    (new.status, new.attempts, new.error, new."lastAttemptAt", new."nextAttemptAt")
+    from json_to_recordset(${JSON.stringify(outcomes)}::json)
+      as new (id text, status text, attempts int, error text, "lastAttemptAt" timestamptz, "nextAttemptAt" timestamptz)
+    where ${deliveries.id} = new.id`);
+}
+
+function outcomeOf({ id, attempts }: Delivery, error: string | undefined): Outcome {
   const pause = error === undefined ? undefined : BACKOFF_SECONDS[attempts];
   return {
+    id,
     status: error === undefined ? 'DELIVERED' : pause ? 'PENDING' : 'FAILED',
     attempts: attempts + 1,
     error: error ?? null,

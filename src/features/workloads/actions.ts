@@ -30,7 +30,7 @@ export async function scaleWorkload(
     await writer.get(input.name);
     throw invalid('kind', `${kind.plural} cannot be scaled: they have no scale subresource`);
   });
-  return { cluster: client.cluster, kind, object: await writer.get(input.name), wide: false };
+  return { cluster: client.cluster, kind, object: await writer.get(input.name) };
 }
 
 /** Changes the template, as `kubectl rollout restart` does, so that pods are replaced by the workload's own strategy. */
@@ -48,7 +48,7 @@ export async function restartWorkload(
   }
   const template = { metadata: { annotations: { [RESTARTED_AT]: new Date().toISOString() } } };
   const object = await writer.patch(input.name, 'merge', { spec: { template } });
-  return { cluster: client.cluster, kind, object, wide: false };
+  return { cluster: client.cluster, kind, object };
 }
 
 /** Makes the Job that `kubectl create job --from` would, whatever the CronJob's `suspend` and `concurrencyPolicy`. */
@@ -71,7 +71,7 @@ export async function triggerCronJob(
     spec: template?.spec,
   });
   audit.note({ data: { job: object.metadata.name } });
-  return { cluster: client.cluster, kind: KINDS.Job, object, wide: false };
+  return { cluster: client.cluster, kind: KINDS.Job, object };
 }
 
 async function open(audit: AuditedMutation, client: ClusterClient, input: Named & { kind: string }) {

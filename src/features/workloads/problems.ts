@@ -1,4 +1,4 @@
-import type { Index } from '../../kube/cache/store.ts';
+import type { Index } from '../../kube/cache/indexes.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { unless } from '../../lib/errors.ts';
 import { compareText } from '../../lib/listing.ts';

@@ -1,5 +1,5 @@
 import type { V1Service } from '@kubernetes/client-node';
-import { byOwner, type Index } from '../../kube/cache/store.ts';
+import { byOwner, type Index } from '../../kube/cache/indexes.ts';
 import { apiVersionOf, KINDS, type Kind } from '../../kube/kinds.ts';
 import { workloadSelector } from '../../kube/label-selector.ts';
 import { type KubeObject, ownerOf, type Stored } from '../../kube/objects.ts';
@@ -59,13 +59,13 @@ export async function workloadOf(caller: Caller, pod: Resource): Promise<Resourc
 /** The workloads of a namespace that no other workload owns, by name. */
 export async function listWorkloads(
   caller: Caller,
-  { cluster, object, wide }: Resource,
+  { cluster, object }: Resource,
   labelSelector: string | undefined,
 ): Promise<Listing<Resource<Workload>>> {
   const selectors = { namespace: object.metadata.name, labelSelector };
   const lists = await Promise.all(
     [...PATHS_TO_PODS.keys()].map(async (kind) => {
-      const listing = await listResources<Workload>(cluster.for(caller), kind, selectors, wide);
+      const listing = await listResources<Workload>(cluster.for(caller), kind, selectors);
       return listing.read(undefined, Number.POSITIVE_INFINITY);
     }),
   );

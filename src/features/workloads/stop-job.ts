@@ -1,5 +1,5 @@
-import type { Reflector } from '../../kube/cache/reflector.ts';
-import { byOwner } from '../../kube/cache/store.ts';
+import type { Watch } from '../../data/object-list.ts';
+import { byOwner } from '../../kube/cache/indexes.ts';
 import { retryClusterOutages } from '../../kube/client/outages.ts';
 import type { Writer } from '../../kube/client/writer.ts';
 import { KINDS } from '../../kube/kinds.ts';
@@ -28,7 +28,7 @@ type StopReport = Omit<StopResult, 'job'> & { last: Job };
 
 interface KindAccess<T extends Job | Pod> {
   writer: Writer<T>;
-  mirror: Reflector<T>;
+  watch: Watch<T>;
 }
 
 export const GRACE_SECONDS = { default: 30, max: 300 };
@@ -46,23 +46,23 @@ export async function stopJob(
   if (gracePeriodSeconds < 0 || gracePeriodSeconds > GRACE_SECONDS.max) {
     throw invalid('gracePeriodSeconds', `must be from 0 to ${GRACE_SECONDS.max}`);
   }
-  const resource = (object: Job) => ({ cluster: client.cluster, kind: KINDS.Job, object, wide: false });
+  const resource = (object: Job) => ({ cluster: client.cluster, kind: KINDS.Job, object });
   const job = await jobs.get(name);
   if (endOf(job)) return { job: resource(job), signalledPods: [], warnings: [] };
 
-  const jobHandle = await client.acquire<Job>(KINDS.Job, namespace);
+  const jobWatch = await client.reader.watch<Job>(KINDS.Job, { namespace });
   try {
-    const podHandle = await client.acquire<Pod>(KINDS.Pod, namespace);
+    const podWatch = await client.reader.watch<Pod>(KINDS.Pod, { namespace });
     const stopping = new JobStopper(
       job,
-      { writer: jobs, mirror: jobHandle.reflector },
-      { writer: pods, mirror: podHandle.reflector },
+      { writer: jobs, watch: jobWatch },
+      { writer: pods, watch: podWatch },
       gracePeriodSeconds,
     );
-    const { last, ...report } = await stopping.run().finally(podHandle.release);
+    const { last, ...report } = await stopping.run().finally(() => podWatch.close());
     return { job: resource(last), ...report };
   } finally {
-    jobHandle.release();
+    jobWatch.close();
   }
 }
 
@@ -88,7 +88,8 @@ class JobStopper {
 
   async run(): Promise<StopReport> {
     const observer = { changed: () => this.#wake(), stateChanged: () => this.#wake() };
-    const observing = [this.jobs.mirror.observe(observer), this.pods.mirror.observe(observer)];
+    this.jobs.watch.observe(observer);
+    this.pods.watch.observe(observer);
     try {
       while (!endOf(this.job) && Date.now() < this.#limit) {
         await this.#wakeup.until(() => this.#hasChanges, undefined, this.#limit - Date.now());
@@ -97,7 +98,6 @@ class JobStopper {
       }
       return await this.#report();
     } finally {
-      for (const stop of observing) stop();
       this.#over.abort();
     }
   }
@@ -114,7 +114,7 @@ class JobStopper {
 
   async #step(): Promise<void> {
     if (this.#failure) throw this.#failure;
-    const lagging = [this.jobs.mirror, this.pods.mirror].find(({ state }) => state !== 'live');
+    const lagging = [this.jobs.watch, this.pods.watch].find(({ state }) => state !== 'live');
     if (lagging) {
       // Once the Job has been marked as stopped, an outage is waited out.
       const mayRecover = lagging.state === 'syncing' || (lagging.state === 'stale' && wasStopped(this.job));
@@ -124,7 +124,7 @@ class JobStopper {
     this.#refresh();
     const job = this.job;
     if (firstTrueCondition(job, 'Complete', 'Failed', 'SuccessCriteriaMet', 'FailureTarget')) return;
-    const pods = [...this.pods.mirror.store.find(byOwner, job.metadata.uid)];
+    const pods = this.pods.watch.find(byOwner, job.metadata.uid);
     if (!(await this.#hold(job, pods))) return;
     for (const pod of pods.filter((each) => isKept(job, each))) {
       if (!this.#endings.has(pod.metadata.name)) this.#endings.set(pod.metadata.name, this.#end(pod));
@@ -133,10 +133,10 @@ class JobStopper {
 
   /** The mirror may be behind what was read or written directly. */
   #refresh(): void {
-    const { mirror } = this.jobs;
+    const { watch } = this.jobs;
     const { name, uid, resourceVersion } = this.job.metadata;
-    if (!mirror.hasSeen(resourceVersion)) return;
-    const mirrored = mirror.store.get(keyOf(this.job));
+    if (!watch.hasSeen(resourceVersion)) return;
+    const mirrored = watch.get(keyOf(this.job));
     if (mirrored?.metadata.uid !== uid)
       throw new Failure('NOT_FOUND', `Job "${name}" was deleted while it was stopping`);
     this.job = mirrored;

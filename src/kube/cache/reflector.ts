@@ -1,77 +1,75 @@
 import { Failure, failedWith } from '../../lib/errors.ts';
 import { backoff } from '../../lib/retry.ts';
-import { sleep, Wakeup } from '../../lib/wait.ts';
+import { sleep } from '../../lib/wait.ts';
 import { ApiError, ClusterTimeout } from '../client/api-error.ts';
 import { type KubeObject, keyOf, type WatchEvent } from '../objects.ts';
-import { Capacity } from './capacity.ts';
+import { Observers } from './observers.ts';
+import { type ListSource, listChanges } from './relist.ts';
 import { Store } from './store.ts';
 
-export interface ListWatcher<T> {
-  list(signal: AbortSignal): AsyncIterable<{ objects: T[]; resourceVersion: string }>;
-  /** Resolves once the server has accepted the watch. The events end when the server ends it. */
-  watch(resourceVersion: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent<T>[]>>;
+export interface ListWatcher extends ListSource {
+  /** The collection's present version and, if the server says, the number of its objects. */
+  probe(signal: AbortSignal): Promise<{ resourceVersion: string; count?: number }>;
+  /** Resolves once the server has accepted the watch. The events end when the server ends it, after `seconds`. */
+  watch(
+    resourceVersion: string,
+    signal: AbortSignal,
+    seconds?: number,
+  ): Promise<AsyncIterable<WatchEvent<KubeObject>[]>>;
 }
 
 /** `syncing` from a start or restart to its first outcome, then `live` or `stale` in turn. `ended` is final. */
 export type ReflectorState = 'syncing' | 'live' | 'stale' | 'ended';
 
-export interface Observer<T> {
-  /** One object came (no `before`), changed, or went (`gone`, with `object` as it was last seen). */
-  changed(object: T, before: T | undefined, gone: boolean): void;
-  stateChanged(): void;
+/** Where a reflector takes over from a wider one. Without a `failure` it is live. */
+export interface Seed {
+  objects: Iterable<KubeObject>;
+  resourceVersion: string;
+  failure?: Failure;
 }
 
-type Step = 'list' | 'watch';
+type Step = 'list' | 'resume' | 'watch';
 
 /** A watch that ends sooner than this counts as a failure. */
 const HEALTHY_WATCH_MS = 1000;
 /** An API server that is starting refuses for a moment what it will allow, so a refusal must repeat to be final. */
 const REFUSALS_TO_END = 4;
+/** The length of the watch that catches up, and the silence at its end which shows that nothing was held back. */
+const CATCH_UP = { seconds: 1, quietMs: 500 };
 
 /**
  * Mirrors one collection: a paged list, then one watch after another from where the last left off.
  *
  * - A watch that ends or is cut is opened again at once, and the mirror stays live.
- * - On 410 it lists again, still live, and reports only the difference by uid and resourceVersion.
- * - On any other failure, or silence, it is stale. It backs off, lists again and reports the difference. It does not
- *   watch from its old version, because nothing in a watch says when the missed events have all come.
- * - If the collection is forbidden or gone, or there is no room for it, it ends.
+ * - On 410 it lists again, and reports only the difference by uid and resourceVersion.
+ * - On any other failure, or silence, it is stale. It backs off, and resumes from its old version.
+ * - If the collection is forbidden or gone, it ends.
  */
-export class Reflector<T extends KubeObject = KubeObject> {
-  readonly store = new Store<T>();
+export class Reflector {
+  readonly store: Store;
+  readonly observers = new Observers();
   state: ReflectorState = 'syncing';
   /** Why it is stale or has ended. */
   failure: Failure | undefined;
-  /** Woken by every change of state and every group of events. */
-  readonly progress = new Wakeup();
-
-  readonly #observers = new Set<Observer<T>>();
+  hasListed: boolean;
+  /** The version that the store is at. Empty while a list is changing it. */
+  resourceVersion: string;
   #attempt = new AbortController();
-  #resourceVersion = '';
   #failures = 0;
   #refusals = 0;
   #shortWatches = 0;
 
+  /** `onProgress` is called after each group of objects or events, and may end the reflector. */
   constructor(
-    private readonly source: ListWatcher<T>,
-    private readonly capacity = new Capacity(),
+    private readonly source: ListWatcher,
+    private readonly onProgress: () => void = () => undefined,
+    seed?: Seed,
   ) {
-    void this.#run(this.#attempt.signal);
-  }
-
-  /** Returns the function that stops observing. */
-  observe(observer: Observer<T>): () => void {
-    this.#observers.add(observer);
-    return () => this.#observers.delete(observer);
-  }
-
-  get hasListed(): boolean {
-    return this.#resourceVersion !== '';
-  }
-
-  /** Whether the mirror shows the write that produced this version. */
-  hasSeen(resourceVersion: string): boolean {
-    return Number(this.#resourceVersion) >= Number(resourceVersion);
+    this.store = new Store(seed?.objects);
+    this.resourceVersion = seed?.resourceVersion ?? '';
+    this.hasListed = this.resourceVersion !== '';
+    if (seed) this.#enter(seed.failure ? 'stale' : 'live', seed.failure);
+    void this.#run(this.hasListed ? (seed?.failure ? 'resume' : 'watch') : 'list', this.#attempt.signal);
   }
 
   /** Lists again at once. The mirror is `syncing` until that has finished. */
@@ -80,57 +78,84 @@ export class Reflector<T extends KubeObject = KubeObject> {
     this.#attempt.abort();
     this.#attempt = new AbortController();
     this.#enter('syncing', reason);
-    void this.#run(this.#attempt.signal);
+    void this.#run('list', this.#attempt.signal);
   }
 
   end(reason: Failure): void {
-    if (this.state === 'ended') return;
     this.#attempt.abort();
-    this.capacity.free(this.store.count());
     this.#enter('ended', reason);
   }
 
-  async #run(signal: AbortSignal): Promise<void> {
-    let step: Step = 'list';
-    while (!signal.aborted) {
+  async #run(first: Step, signal: AbortSignal): Promise<void> {
+    for (let step = first; !signal.aborted; ) {
       try {
-        step = step === 'list' ? await this.#list(signal) : await this.#watch(signal);
+        if (step === 'list') step = await this.#list(signal);
+        else step = step === 'resume' ? await this.#resume(signal) : await this.#watch(signal);
       } catch (error) {
-        if (!signal.aborted) await this.#recover(error, signal);
-        step = 'list';
+        if (!signal.aborted && !(step === 'resume' && isExpired(error))) await this.#recover(error, signal);
+        step = isExpired(error) || this.resourceVersion === '' ? 'list' : 'resume';
       }
     }
   }
 
   async #list(signal: AbortSignal): Promise<Step> {
-    const listed = new Set<T>();
+    const listed = new Set<string>();
     let version = '';
-    for await (const { objects, resourceVersion } of this.source.list(signal)) {
+    this.resourceVersion = '';
+    for await (const { objects, resourceVersion, startsOver } of listChanges(this.source, this.store, signal)) {
       signal.throwIfAborted();
-      for (const object of objects) listed.add(this.#put(object));
-      version = resourceVersion;
+      if (startsOver) listed.clear();
+      for (const object of objects) {
+        this.#put(object);
+        listed.add(keyOf(object));
+      }
+      version = resourceVersion ?? version;
+      this.onProgress();
     }
     signal.throwIfAborted();
     if (listed.size < this.store.count()) {
-      for (const object of [...this.store.values()]) if (!listed.has(object)) this.#remove(object);
+      for (const object of [...this.store.values()]) if (!listed.has(keyOf(object))) this.#remove(object);
     }
-    this.#resourceVersion = version;
-    this.progress.wake();
+    [this.resourceVersion, this.hasListed] = [version, true];
+    this.onProgress();
     return 'watch';
   }
 
+  /**
+   * Catches up by a short watch from the old version. It has succeeded if an event reaches the collection's present
+   * version. That version may belong to no object of the collection, so it has also succeeded if the server had nothing
+   * more to send for a while before it ended the watch, and the number of objects is right.
+   */
+  async #resume(signal: AbortSignal): Promise<Step> {
+    const from = this.resourceVersion;
+    const present = await this.source.probe(signal);
+    signal.throwIfAborted();
+    const target = Number(present.resourceVersion);
+    if (present.resourceVersion === from) return 'watch';
+    // The cluster was restored from a backup, or its versions are no numbers.
+    if (!(target > Number(from))) return 'list';
+    const watch = await this.source.watch(from, signal, CATCH_UP.seconds);
+    let heardAt = Date.now();
+    for await (const events of watch) {
+      this.#applyAll(events, signal);
+      if (Number(this.resourceVersion) >= target) return 'watch';
+      heardAt = Date.now();
+    }
+    if (Date.now() - heardAt >= CATCH_UP.quietMs)
+      return (present.count ?? this.store.count()) === this.store.count() ? 'watch' : 'list';
+    if (this.resourceVersion === from) throw keepsClosing();
+    return 'resume';
+  }
+
   async #watch(signal: AbortSignal): Promise<Step> {
+    signal.throwIfAborted();
     const openedAt = Date.now();
-    const watch = await this.source.watch(this.#resourceVersion, signal);
+    const watch = await this.source.watch(this.resourceVersion, signal);
     signal.throwIfAborted();
     this.#refusals = 0;
     this.#enter('live');
     try {
-      for await (const events of watch) {
-        signal.throwIfAborted();
-        for (const event of events) this.#apply(event);
-        this.progress.wake();
-      }
+      for await (const events of watch) this.#applyAll(events, signal);
     } catch (error) {
       const wasCut =
         failedWith(error, 'UNAVAILABLE') && !(error instanceof ClusterTimeout || error instanceof ApiError);
@@ -138,18 +163,15 @@ export class Reflector<T extends KubeObject = KubeObject> {
     } finally {
       if (Date.now() - openedAt >= HEALTHY_WATCH_MS) this.#failures = this.#shortWatches = 0;
     }
-    if (Date.now() - openedAt < HEALTHY_WATCH_MS && ++this.#shortWatches > 2) {
-      throw new Failure('UNAVAILABLE', 'the cluster keeps closing its watches');
-    }
+    if (Date.now() - openedAt < HEALTHY_WATCH_MS && ++this.#shortWatches > 2) throw keepsClosing();
     return 'watch';
   }
 
   async #recover(error: unknown, signal: AbortSignal): Promise<void> {
     const attempt = this.#failures++;
-    if (error instanceof ApiError && error.status === 410 && attempt < 2) return;
+    if (isExpired(error) && attempt < 2) return;
     const failure =
       error instanceof Failure ? error : new Failure('UNAVAILABLE', 'the cluster sent something that is not an object');
-    if (failure.code === 'LIMIT_EXCEEDED') return this.end(failure);
     const refused = failedWith(failure, 'FORBIDDEN', 'NOT_FOUND', 'INVALID_INPUT');
     this.#refusals = refused ? this.#refusals + 1 : 0;
     if (refused && (this.state === 'syncing' || this.#refusals >= REFUSALS_TO_END)) return this.end(failure);
@@ -157,39 +179,47 @@ export class Reflector<T extends KubeObject = KubeObject> {
     await sleep(Math.max(backoff(attempt), error instanceof ApiError ? error.retryAfterMs : 0), signal);
   }
 
-  #apply({ type, object }: WatchEvent<T>): void {
-    if (type === 'DELETED') this.#remove(object);
-    else if (type !== 'BOOKMARK') this.#put(object);
-    this.#resourceVersion = object.metadata.resourceVersion;
+  #applyAll(events: WatchEvent<KubeObject>[], signal: AbortSignal): void {
+    signal.throwIfAborted();
+    for (const { type, object } of events) {
+      if (type === 'DELETED') this.#remove(object);
+      else if (type !== 'BOOKMARK') this.#put(object);
+      this.resourceVersion = object.metadata.resourceVersion;
+    }
+    this.onProgress();
   }
 
-  /** Returns the mirror's copy, which is the old one if nothing has changed. */
-  #put(object: T): T {
+  #put(object: KubeObject): void {
     let before = this.store.get(keyOf(object));
     if (before && before.metadata.uid !== object.metadata.uid) {
       this.#remove(before);
       before = undefined;
     }
-    if (before && before.metadata.resourceVersion === object.metadata.resourceVersion) return before;
-    if (!before) this.capacity.take();
+    if (before && before.metadata.resourceVersion === object.metadata.resourceVersion) return;
     this.store.set(object);
-    for (const observer of this.#observers) observer.changed(object, before, false);
-    return object;
+    this.observers.changed(object, before, false);
   }
 
-  #remove(object: T): void {
+  #remove(object: KubeObject): void {
     const before = this.store.get(keyOf(object));
     if (!before) return;
     this.store.delete(before);
-    this.capacity.free(1);
-    for (const observer of this.#observers) observer.changed(object, before, true);
+    this.observers.changed(object, before, true);
   }
 
   #enter(state: ReflectorState, failure?: Failure): void {
+    if (this.state === 'ended') return;
     this.failure = failure;
     if (state === this.state) return;
     this.state = state;
-    for (const observer of this.#observers) observer.stateChanged();
-    this.progress.wake();
+    this.observers.stateChanged();
   }
+}
+
+function isExpired(error: unknown): boolean {
+  return error instanceof ApiError && error.status === 410;
+}
+
+function keepsClosing(): Failure {
+  return new Failure('UNAVAILABLE', 'the cluster keeps closing its watches');
 }

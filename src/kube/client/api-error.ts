@@ -21,6 +21,7 @@ const CODES: Record<number, ErrorCode> = {
 /** The API server's own refusal. A 401 is UNAVAILABLE: the cluster's credentials are at fault, not the caller's. */
 export class ApiError extends Failure {
   readonly status: number;
+  /** When the server has asked to be tried again. 0 if it has not. */
   readonly retryAfterMs: number;
 
   constructor({ code = 500, message = `HTTP ${code}`, details }: Status) {
@@ -28,10 +29,9 @@ export class ApiError extends Failure {
       path: cause.field?.split('.') ?? [],
       message: cause.message ?? message,
     }));
-    const text = code === 401 ? "the cluster rejected the gateway's credentials: they may have expired" : message;
-    super(CODES[code] ?? 'UNAVAILABLE', text, issues);
+    super(CODES[code] ?? 'UNAVAILABLE', explain(code, message), issues);
     this.status = code;
-    this.retryAfterMs = (details?.retryAfterSeconds ?? 0) * 1000;
+    this.retryAfterMs = code === 429 || code >= 500 ? (details?.retryAfterSeconds ?? Number(code === 429)) * 1000 : 0;
   }
 
   /** Only a Status is quoted: any other body may come from whatever else listens at a user's address. */
@@ -55,6 +55,11 @@ export class AggregatedApiDown extends Failure {
     const remedy = '`kubectl get apiservices` says why';
     super('UNAVAILABLE', `the kind may belong to ${apiVersions.join(' or ')}, whose API server is down: ${remedy}`);
   }
+}
+
+function explain(code: number, message: string): string {
+  if (code === 401) return "the cluster rejected the gateway's credentials: they may have expired";
+  return code === 429 ? `the cluster's API server is too busy, so try again shortly: ${message}` : message;
 }
 
 function parseStatus(body: string): Status {

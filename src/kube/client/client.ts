@@ -1,11 +1,12 @@
 import http, { type Agent, type IncomingMessage } from 'node:http';
 import https from 'node:https';
-import { text } from 'node:stream/consumers';
 import { WebSocket } from 'ws';
 import { CachedPromise } from '../../lib/cached-promise.ts';
 import { Failure, reasonOf, systemCode } from '../../lib/errors.ts';
+import { retry } from '../../lib/retry.ts';
 import { createAgent } from './agent.ts';
 import { ApiError, ClusterTimeout } from './api-error.ts';
+import { gunzipped, parseAnswer, textOf, timedChunks } from './body.ts';
 import type { ClientCredentials, Endpoint } from './endpoint.ts';
 
 export interface KubeRequest {
@@ -15,6 +16,8 @@ export interface KubeRequest {
   body?: unknown;
   contentType?: string;
   accept?: string;
+  /** Whether to take a compressed answer. Not for a stream, which a proxy would hold back to compress it. */
+  compressed?: boolean;
   signal?: AbortSignal;
   /** Is given each `Warning` header of a successful response. */
   onWarning?(text: string): void;
@@ -29,11 +32,15 @@ export interface Timeouts {
 }
 
 const CREDENTIALS_KEEP_MS = 60_000;
+/** As in client-go. */
+const MAX_RETRIES = 10;
 
 /** Raw JSON requests to one API server. Every failure is a `Failure`, and no request waits without a limit. */
 export class KubeClient {
   /** Requests sent so far, for the metrics. */
   requests = 0;
+  /** Whether the last attempt to get credentials, as from a plugin or a cloud, failed. */
+  lacksCredentials = false;
   #endpoint: Endpoint | Failure;
   #agent: Promise<Agent> | undefined;
   readonly #credentials = new CachedPromise<ClientCredentials>(CREDENTIALS_KEEP_MS);
@@ -58,24 +65,29 @@ export class KubeClient {
     this.#endpoint = endpoint;
     this.#agent = undefined;
     this.#credentials.clear();
+    this.lacksCredentials = false;
   }
 
   async json<T>(request: KubeRequest): Promise<T> {
-    return (await this.measuredJson<T>(request)).value;
+    return parseAnswer(await textOf(this.chunks(await this.open({ ...request, compressed: true }))));
   }
 
-  /** Like `json`, and also gives the length of the response's text. */
-  async measuredJson<T>(request: KubeRequest): Promise<{ value: T; length: number }> {
-    const body = await text(this.chunks(await this.open(request)));
-    try {
-      return { value: JSON.parse(body), length: body.length };
-    } catch {
-      throw new Failure('UNAVAILABLE', 'the server did not answer in JSON: is it a Kubernetes API server?');
-    }
+  /**
+   * Resolves once the server has accepted the request. The caller reads the response with `chunks`. A server that says
+   * when to come back has done nothing, so any request is then repeated, for as long as an answer is waited for.
+   */
+  open(request: KubeRequest): Promise<IncomingMessage> {
+    const deadline = Date.now() + this.timeouts.timeoutMs;
+    let pause = 0;
+    const when = (error: unknown) => {
+      pause = error instanceof ApiError ? error.retryAfterMs : 0;
+      return pause > 0 && Date.now() + pause < deadline;
+    };
+    const options = { when, signal: request.signal, maxAttempts: 1 + MAX_RETRIES, pauseMs: () => pause };
+    return retry(() => this.#openOnce(request), options);
   }
 
-  /** Resolves once the server has accepted the request. The caller reads the response with `chunks`. */
-  async open(request: KubeRequest): Promise<IncomingMessage> {
+  async #openOnce(request: KubeRequest): Promise<IncomingMessage> {
     const response = await this.#send(request).catch((error) => {
       throw this.#explain(error);
     });
@@ -85,7 +97,7 @@ export class KubeClient {
       return response;
     }
     if (status === 401) this.#dropCredentials();
-    throw ApiError.from(response, await text(this.chunks(response)));
+    throw ApiError.from(response, await textOf(this.chunks(response)));
   }
 
   /** Opens a WebSocket on the pool's agent. It comes paused, so that no message is lost before the caller listens. */
@@ -112,7 +124,7 @@ export class KubeClient {
         });
         socket.once('unexpected-response', (_, response) => {
           if (response.statusCode === 401) this.#dropCredentials();
-          text(response).then((body) => fail(ApiError.from(response, body)), fail);
+          textOf(response).then((body) => fail(ApiError.from(response, body)), fail);
         });
       });
     } catch (error) {
@@ -124,19 +136,13 @@ export class KubeClient {
 
   /** The body's chunks. `idleTimeoutMs` is the longest wait for the next one, not counting the reader's time. */
   async *chunks(response: IncomingMessage, idleTimeoutMs = () => this.timeouts.timeoutMs): AsyncGenerator<Buffer> {
-    const expect = (ms = idleTimeoutMs()) =>
-      Number.isFinite(ms) ? setTimeout(() => response.destroy(new ClusterTimeout(ms)), ms) : undefined;
-    let timer = expect();
+    const raw = timedChunks(response, idleTimeoutMs);
     try {
-      for await (const chunk of response) {
-        clearTimeout(timer);
-        yield chunk;
-        timer = expect();
-      }
+      yield* response.headers['content-encoding'] === 'gzip' ? gunzipped(raw) : raw;
     } catch (error) {
       throw this.#explain(error);
     } finally {
-      clearTimeout(timer);
+      response.destroy();
     }
   }
 
@@ -158,6 +164,7 @@ export class KubeClient {
       headers: {
         ...headers,
         accept: request.accept ?? 'application/json',
+        ...(request.compressed && { 'accept-encoding': 'gzip' }),
         'user-agent': 'fairlead',
         ...(payload && { 'content-type': request.contentType ?? 'application/json', 'content-length': payload.length }),
       },
@@ -185,8 +192,8 @@ export class KubeClient {
       });
       outgoing.on('error', (error) => {
         // The server may close a pooled connection just as it is taken.
-        const retry = outgoing.reusedSocket && method === 'GET' && systemCode(error) === 'ECONNRESET';
-        if (retry && !givenUp) resolve(this.#send(request));
+        const wasClosed = outgoing.reusedSocket && method === 'GET' && systemCode(error) === 'ECONNRESET';
+        if (wasClosed && !givenUp) resolve(this.#send(request));
         else reject(error);
       });
       if (signal?.aborted) abort();
@@ -198,7 +205,7 @@ export class KubeClient {
     if (this.#credentialsEnd !== undefined && Date.now() >= this.#credentialsEnd) this.#credentials.clear();
     return this.#credentials.get(async () => {
       const loading = endpoint.credentials(this.#wasRejected);
-      [this.#wasRejected, this.#credentialsEnd] = [false, undefined];
+      [this.#wasRejected, this.#credentialsEnd, this.lacksCredentials] = [false, undefined, true];
       const credentials = await new Promise<ClientCredentials>((resolve, reject) => {
         const timer = setTimeout(
           () => reject(new Error('its credentials did not come in time')),
@@ -206,7 +213,7 @@ export class KubeClient {
         );
         loading.then(resolve, reject).finally(() => clearTimeout(timer));
       });
-      this.#credentialsEnd = credentials.expiresAt;
+      [this.#credentialsEnd, this.lacksCredentials] = [credentials.expiresAt, false];
       return credentials;
     });
   }

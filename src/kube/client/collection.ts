@@ -1,26 +1,36 @@
 import { invalid } from '../../lib/errors.ts';
 import { LineSplitter } from '../../lib/lines.ts';
 import type { ListWatcher } from '../cache/reflector.ts';
+import type { ListPart } from '../cache/relist.ts';
 import { trim } from '../cache/trim.ts';
 import { apiVersionOf, type Kind } from '../kinds.ts';
-import type { KubeObject, WatchEvent } from '../objects.ts';
+import type { KubeObject, Metadata, WatchEvent } from '../objects.ts';
 import { ApiError, type Status } from './api-error.ts';
+import { parseAnswer } from './body.ts';
 import type { KubeClient, KubeRequest } from './client.ts';
+import { ListSplitter } from './list-splitter.ts';
 
-interface ListPage<T> {
-  metadata: { resourceVersion?: string; continue?: string };
-  items: T[] | null;
+interface ListPage {
+  metadata: { resourceVersion?: string; continue?: string; remainingItemCount?: number };
+  items?: unknown[] | null;
 }
 
-/** A page is parsed in one go, so pages are sized by their text: 500 pods held up the event loop for 200 ms. */
-const PAGE = { length: 450_000, first: 100, least: 20, most: 1000 };
+type Query = KubeRequest['query'];
+
+/** As in kubectl. The API server compresses only a page of more than 128 KB. */
+const PAGE_SIZE = 500;
+const METADATA = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json';
+/** Longer than any object's name, and short enough for any proxy's URL. */
+const MAX_NAME_LENGTH = 1024;
 
 /** The objects of one kind, in one namespace or in all, as the API server has them. Whatever it returns is trimmed. */
-export class Collection<T extends KubeObject = KubeObject> implements ListWatcher<T> {
+export class Collection<T extends KubeObject = KubeObject> implements ListWatcher {
   constructor(
     protected readonly client: KubeClient,
     readonly kind: Kind,
     readonly namespace: string | undefined,
+    /** Limits lists and watches to this one object. */
+    private readonly only?: string,
   ) {}
 
   async get(name: string): Promise<T> {
@@ -32,24 +42,38 @@ export class Collection<T extends KubeObject = KubeObject> implements ListWatche
     return this.client.json<T>({ path: this.path(name) });
   }
 
-  async *list(signal?: AbortSignal): AsyncGenerator<{ objects: T[]; resourceVersion: string }> {
-    let next: string | undefined;
-    let limit = PAGE.first;
-    do {
-      const request = { path: this.path(), query: { limit, continue: next }, signal };
-      const { value: page, length } = await this.client.measuredJson<ListPage<T>>(request);
-      limit = Math.min(Math.max(Math.round((limit * PAGE.length) / length), PAGE.least), PAGE.most);
-      // The items of a list do not say what they are.
-      const type = { apiVersion: apiVersionOf(this.kind), kind: this.kind.kind };
-      const objects = (page.items ?? []).map((item) => trim({ ...type, ...item }));
-      yield { objects, resourceVersion: page.metadata.resourceVersion ?? '' };
-      next = page.metadata.continue;
-    } while (next);
+  list(signal?: AbortSignal): AsyncGenerator<ListPart<T>> {
+    return this.#pages({ path: this.path(), query: named(this.only), signal });
   }
 
-  async watch(resourceVersion: string, signal: AbortSignal): Promise<AsyncIterable<WatchEvent<T>[]>> {
-    const { watchSeconds, watchGraceMs } = this.client.timeouts;
-    const query = { watch: true, resourceVersion, allowWatchBookmarks: true, timeoutSeconds: watchSeconds };
+  listMetadata(signal: AbortSignal): AsyncGenerator<ListPart> {
+    return this.#pages({ path: this.path(), query: named(this.only), accept: METADATA, signal });
+  }
+
+  async getAt({ namespace, name }: Metadata, resourceVersion: string, signal: AbortSignal): Promise<T[]> {
+    const path = new Collection(this.client, this.kind, namespace).path();
+    const query = { ...named(name), resourceVersion, resourceVersionMatch: 'Exact' };
+    const found: T[] = [];
+    for await (const { objects } of this.#pages({ path, query, signal })) found.push(...objects);
+    return found;
+  }
+
+  async probe(signal: AbortSignal): Promise<{ resourceVersion: string; count?: number }> {
+    const request = { path: this.path(), query: { ...named(this.only), limit: 1 }, accept: METADATA, signal };
+    const { metadata, items } = await this.client.json<ListPage>(request);
+    const remaining = metadata.continue ? metadata.remainingItemCount : 0;
+    const count = remaining === undefined ? undefined : remaining + (items?.length ?? 0);
+    return { resourceVersion: metadata.resourceVersion ?? '', count };
+  }
+
+  async watch(
+    resourceVersion: string,
+    signal: AbortSignal,
+    watchSeconds = this.client.timeouts.watchSeconds,
+  ): Promise<AsyncIterable<WatchEvent<T>[]>> {
+    const { watchGraceMs } = this.client.timeouts;
+    const from = { resourceVersion, allowWatchBookmarks: true, timeoutSeconds: watchSeconds };
+    const query = { watch: true, ...from, ...named(this.only) };
     const deadline = Date.now() + watchSeconds * 1000 + watchGraceMs;
     const response = await this.client.open({ path: this.path(), query, signal });
     return parseEvents(this.client.chunks(response, () => Math.max(deadline - Date.now(), watchGraceMs)));
@@ -73,6 +97,22 @@ export class Collection<T extends KubeObject = KubeObject> implements ListWatche
     return this.client.chunks(await this.client.open({ ...request, path, accept: '*/*' }), idleTimeoutMs);
   }
 
+  async *#pages(request: KubeRequest): AsyncGenerator<ListPart<T>> {
+    // The items of a list do not say what they are.
+    const type = { apiVersion: apiVersionOf(this.kind), kind: this.kind.kind };
+    let next: string | undefined;
+    do {
+      const query = { ...request.query, limit: PAGE_SIZE, continue: next };
+      const splitter = new ListSplitter();
+      for await (const chunk of this.client.chunks(await this.client.open({ ...request, query, compressed: true }))) {
+        yield { objects: splitter.push(chunk).map((text) => trim({ ...type, ...parseAnswer<T>(text) })) };
+      }
+      const { metadata } = parseAnswer<ListPage>(splitter.envelope());
+      yield { objects: [], resourceVersion: metadata.resourceVersion ?? '' };
+      next = metadata.continue;
+    } while (next);
+  }
+
   protected path(name?: string): string {
     const { group, version, plural } = this.kind;
     const scope = this.namespace === undefined ? '' : `/namespaces/${segment('namespace', this.namespace)}`;
@@ -82,9 +122,19 @@ export class Collection<T extends KubeObject = KubeObject> implements ListWatche
 }
 
 /** The API server decodes a path before it routes it, so escaping alone would not keep a name to its segment. */
+const NO_SEGMENT = /^\.{0,2}$|[/%\p{Cs}]/u;
+
+export function canBeName(name: string): boolean {
+  return name.length <= MAX_NAME_LENGTH && !NO_SEGMENT.test(name) && !/\p{Cc}/u.test(name);
+}
+
 function segment(argument: string, name: string): string {
-  if (/^\.{0,2}$|[/%\p{Cs}]/u.test(name)) throw invalid(argument, 'cannot be empty, "." or "..", or hold "/" or "%"');
+  if (NO_SEGMENT.test(name)) throw invalid(argument, 'cannot be empty, "." or "..", or hold "/" or "%"');
   return encodeURIComponent(name);
+}
+
+function named(name: string | undefined): Query {
+  return { fieldSelector: name && `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` };
 }
 
 async function* parseEvents<T extends KubeObject>(chunks: AsyncIterable<Buffer>): AsyncGenerator<WatchEvent<T>[]> {

@@ -1,7 +1,7 @@
-import type { Reflectors } from '../cache/reflectors.ts';
 import { trim } from '../cache/trim.ts';
+import type { Scope } from '../cache/view.ts';
 import { apiVersionOf, type Kind } from '../kinds.ts';
-import { type KubeObject, objectKey } from '../objects.ts';
+import type { KubeObject } from '../objects.ts';
 import { type Command, type ExecResult, exec } from '../streams/exec.ts';
 import type { KubeClient, KubeRequest } from './client.ts';
 import { Collection } from './collection.ts';
@@ -15,14 +15,20 @@ const PATCH_TYPES = {
 
 type Query = KubeRequest['query'];
 
-/** A collection that can be changed. A write resolves once the mirrors show it, so the next query sees its effect. */
+/** Hears of each write to an object, with the server's answer. */
+export interface WriteListener {
+  written(scope: Scope, answer: KubeObject): Promise<void>;
+  deleted(scope: Scope, uid: string): void;
+}
+
+/** A collection that can be changed. The mirrors are told of each write, so the next query sees its effect. */
 export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   /** What the API server has warned of in this writer's creates and patches. */
   readonly warnings = new Set<string>();
 
   constructor(
     client: KubeClient,
-    private readonly reflectors: Reflectors,
+    private readonly listener: WriteListener,
     kind: Kind,
     namespace: string | undefined,
   ) {
@@ -53,20 +59,21 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   /** Deletes the object with this uid and, in the background, what it owns. Finalizers may keep it for a while. */
   async delete(name: string, preconditions: { uid: string; resourceVersion?: string }): Promise<void> {
     const body = { apiVersion: 'v1', kind: 'DeleteOptions', propagationPolicy: 'Background', preconditions };
-    await this.client.json({ method: 'DELETE', path: this.path(name), body });
-    await this.reflectors.catchUp(this.kind, this.namespace, ({ store }) => {
-      const metadata = store.get(objectKey(this.namespace, name))?.metadata;
-      return metadata?.uid !== preconditions.uid || metadata.deletionTimestamp !== undefined;
-    });
+    const answer = await this.client.json<T>({ method: 'DELETE', path: this.path(name), body });
+    // The answer is a Status, or the object as it was last or as it stays.
+    const { deletionTimestamp, deletionGracePeriodSeconds, finalizers = [] } = answer.metadata ?? {};
+    const stays = deletionTimestamp !== undefined && (finalizers.length > 0 || deletionGracePeriodSeconds !== 0);
+    const scope = { kind: this.kind, namespace: this.namespace, name };
+    if (stays) await this.listener.written(scope, trim(answer));
+    else this.listener.deleted(scope, preconditions.uid);
   }
 
   async #write(request: KubeRequest): Promise<T> {
     const query: Query = { fieldManager: 'fairlead', ...request.query };
     const onWarning = (text: string) => this.warnings.add(text);
     const written = trim(await this.client.json<T>({ ...request, query, onWarning }));
-    const { resourceVersion } = written.metadata;
-    if (!query.dryRun)
-      await this.reflectors.catchUp(this.kind, this.namespace, (each) => each.hasSeen(resourceVersion));
+    const scope = { kind: this.kind, namespace: this.namespace, name: written.metadata.name };
+    if (!query.dryRun) await this.listener.written(scope, written);
     return written;
   }
 }

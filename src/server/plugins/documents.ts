@@ -11,12 +11,11 @@ import {
   TypeInfo,
   type ValidationContext,
   validate,
-  valueFromASTUntyped,
   visit,
   visitWithTypeInfo,
 } from 'graphql';
 import { LRUCache } from 'lru-cache';
-import { estimateCost } from '../../api/cost.ts';
+import { baseCost } from '../../api/cost.ts';
 import { tooCostly } from '../../lib/budget.ts';
 import { Failure } from '../../lib/errors.ts';
 import { Rejection } from './errors.ts';
@@ -65,16 +64,11 @@ export class Documents {
   }
 
   #checkCost(operation: Operation): Operation {
-    const { document, definition, variables } = operation;
+    const { document, definition } = operation;
     const named = document.definitions.filter((each) => each.kind === Kind.FRAGMENT_DEFINITION);
     const fragments = Object.fromEntries(named.map((each) => [each.name.value, each]));
-    const defaults = definition.variableDefinitions?.map(
-      ({ variable, defaultValue }) => [variable.name.value, defaultValue && valueFromASTUntyped(defaultValue)] as const,
-    );
-    const variableValues = { ...Object.fromEntries(defaults ?? []), ...variables };
     const { maxCost } = this.limits;
-    if (estimateCost({ schema: this.schema, fragments, variableValues }, definition) > maxCost)
-      throw tooCostly(maxCost);
+    if (baseCost({ schema: this.schema, fragments }, definition) > maxCost) throw tooCostly(maxCost, 'ask for less');
     return operation;
   }
 

@@ -1,5 +1,4 @@
 import { type DocumentNode, type FragmentDefinitionNode, Kind, type SelectionSetNode, visit } from 'graphql';
-import { tooLong } from '../../lib/budget.ts';
 import { Failure } from '../../lib/errors.ts';
 
 export interface DocumentLimits {
@@ -32,23 +31,6 @@ export function checkVariables(value: unknown, depth = 0): void {
   if (typeof value !== 'object' || value === null) return;
   if (depth > MAX_NESTING) throw nestedTooDeeply();
   for (const each of Array.isArray(value) ? value : Object.values(value)) checkVariables(each, depth + 1);
-}
-
-/** A result shares its strings with the mirrors, so it can be small in memory and still too large to write out. */
-export function checkResult(data: unknown, maxBytes: number): void {
-  let left = maxBytes;
-  function walk(value: unknown): void {
-    left -= typeof value === 'string' ? value.length + 3 : 5;
-    if (left < 0) throw tooLong(maxBytes);
-    if (Array.isArray(value)) for (const item of value) walk(item);
-    else if (typeof value === 'object') {
-      for (const key in value) {
-        left -= key.length + 3;
-        walk(Reflect.get(value ?? {}, key));
-      }
-    }
-  }
-  walk(data);
 }
 
 function checkLiterals(document: DocumentNode): void {

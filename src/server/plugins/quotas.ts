@@ -11,10 +11,9 @@ const BURST_SECONDS = 10;
 
 export class RateLimited extends Failure {
   constructor(
-    perSecond: number,
+    limit: string,
     readonly retryAfterSeconds: number,
   ) {
-    const limit = `a key may send ${perSecond} operations a second (FAIRLEAD_MAX_RATE)`;
     super('LIMIT_EXCEEDED', `${limit}: try again in ${retryAfterSeconds} s`);
   }
 }
@@ -34,7 +33,10 @@ export class Quotas {
       BURST_SECONDS * ratePerSecond,
     );
     usage.at = now;
-    if (usage.allowance < 1) throw new RateLimited(ratePerSecond, Math.ceil((1 - usage.allowance) / ratePerSecond));
+    if (usage.allowance < 1) {
+      const limit = `a key may send ${ratePerSecond} operations a second (FAIRLEAD_MAX_RATE)`;
+      throw new RateLimited(limit, Math.ceil((1 - usage.allowance) / ratePerSecond));
+    }
     usage.allowance--;
   }
 

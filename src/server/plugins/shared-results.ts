@@ -1,4 +1,5 @@
 import {
+  type ExecutionResult,
   type GraphQLSchema,
   Kind,
   type OperationDefinitionNode,
@@ -10,51 +11,64 @@ import {
 import { anonymous, type Permissions } from '../../features/access/caller.ts';
 import { digest } from '../../lib/digest.ts';
 import type { Operation } from './documents.ts';
+import { codeOf } from './errors.ts';
 
-export interface Rendered {
+/** A result, and the same as JSON. */
+export interface Rendered extends ExecutionResult {
   json: Buffer;
-  hasErrors: boolean;
 }
 
-type Shared = Buffer | Promise<Buffer | undefined>;
+/** Equal for subscribers who may share a result. Errors point into a document, so to share them its text must be equal. */
+interface Keys {
+  plain: string;
+  withErrors: string;
+}
+
+type Shared = Promise<Buffer | undefined>;
 
 /** How long a result is kept. Its relations are as old as it is, and a stalled reader must not pin it in memory. */
 const KEEP_MS = 1000;
 
 /**
  * The JSON of each batch's result, made once for all subscribers who ask the same of it with the same permissions.
- * A result with errors is not shared, since its errors name one request.
+ * A result is not shared if an error in it is about one request or one caller's limits.
  */
 export class SharedResults {
-  readonly #shapes = new WeakMap<OperationDefinitionNode, { text: string; variables: string[] }>();
+  readonly #shapes = new WeakMap<OperationDefinitionNode, { text: string; source: string; variables: string[] }>();
   readonly #forgetter = setInterval(() => this.#forget(), KEEP_MS).unref();
   #results = new WeakMap<object, Map<string, Shared>>();
 
   constructor(private readonly schema: GraphQLSchema) {}
 
-  /** A key that is equal for subscribers who may share a result. `values` are the variables, with their defaults. */
-  keyFor(operation: Operation, values: Record<string, unknown>, permissions: Permissions): string {
-    const { text, variables } = this.#shapeOf(operation);
-    return digest(
+  /** `values` are the variables, with their defaults. */
+  keysFor(operation: Operation, values: Record<string, unknown>, permissions: Permissions): Keys {
+    const { text, source, variables } = this.#shapeOf(operation);
+    const plain = digest(
       JSON.stringify([text, variables.map((name) => [name in values, values[name]]), anonymous(permissions)]),
     );
+    return { plain, withErrors: plain + source };
   }
 
-  /** The result that another subscriber has made or is making. The promise gives nothing if that result has errors. */
-  find(batch: object, key: string): Shared | undefined {
-    return this.#results.get(batch)?.get(key);
-  }
-
-  /** Gives the JSON of `rendering`, and shares it with other subscribers unless a result is already shared. */
-  async offer(batch: object, key: string, rendering: Promise<Rendered>): Promise<Buffer> {
+  /** The JSON that another subscriber has made or is making, or else that of `render`, which is then shared. */
+  async share(batch: object, { plain, withErrors }: Keys, render: () => Promise<Rendered>): Promise<Buffer> {
     const results = this.#results.get(batch) ?? new Map<string, Shared>();
     this.#results.set(batch, results);
-    if (!results.has(key)) {
-      const shared = rendering.then(({ json, hasErrors }) => (hasErrors ? undefined : json));
-      results.set(key, shared);
-      const json = await shared;
-      if (json) results.set(key, json);
-    }
+    const shared =
+      (results.has(plain) && (await results.get(plain))) ||
+      (results.has(withErrors) && (await results.get(withErrors)));
+    if (shared) return shared;
+
+    const rendering = render();
+    const offer = (key: string, isShared: (errors: ExecutionResult['errors']) => boolean) => {
+      // If it fails, each subscriber meets the failure for itself.
+      const json = rendering.then(
+        ({ json, errors }) => (isShared(errors) ? json : undefined),
+        () => undefined,
+      );
+      if (!results.has(key)) results.set(key, json);
+    };
+    offer(plain, (errors) => !errors);
+    offer(withErrors, (errors) => !errors?.some((error) => ['INTERNAL', 'LIMIT_EXCEEDED'].includes(codeOf(error))));
     return (await rendering).json;
   }
 
@@ -82,7 +96,11 @@ export class SharedResults {
         Variable: ({ name }) => void variables.add(name.value),
       }),
     );
-    const shape = { text: digest(print(stripped)), variables: [...variables] };
+    const shape = {
+      text: digest(print(stripped)),
+      source: digest(document.loc?.source.body ?? ''),
+      variables: [...variables],
+    };
     this.#shapes.set(definition, shape);
     return shape;
   }

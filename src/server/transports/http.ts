@@ -81,14 +81,17 @@ export class HttpTransport {
     const trace = traceOf(res, takes);
     try {
       const session = await this.sessions.authenticate(bearerToken(req.headers.authorization));
-      const operation = this.operations.prepare(params, session.caller);
+      const operation = await this.operations.prepare(params, session);
       const type = operation.definition.operation;
       if (type === 'mutation' && req.method !== 'POST') {
         res.setHeader('allow', 'POST');
         return this.#refusal(new Failure('INVALID_INPUT', 'send a mutation with POST'), trace, res, 405);
       }
-      if (type !== 'subscription' && takes.json)
-        return await this.operations.execute(operation, session, trace, () => closingOf(res));
+      if (type !== 'subscription' && takes.json) {
+        const { json, errors, data } = await this.operations.execute(operation, session, trace, () => closingOf(res));
+        // Yoga makes the body of whatever a result's `stringify` returns.
+        return Object.assign(errors ? { errors, data } : { data }, { stringify: () => json });
+      }
       // Refused before it runs, since a mutation's result would be lost.
       if (!takes.events) {
         const remedy =

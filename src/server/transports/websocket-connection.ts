@@ -119,7 +119,7 @@ export class WebSocketConnection {
       const { session } = login;
       if (session.failure) throw session.failure;
       if (bytes > this.settings.maxBodyBytes) throw bodyTooLarge(this.settings.maxBodyBytes);
-      const operation = this.operations.prepare(params, session.caller);
+      const operation = await this.operations.prepare(params, session);
       // A query or mutation that has begun gets its result, as it does over HTTP.
       if (operation.definition.operation === 'subscription') stopListening = session.onEnd(() => stopped.abort());
       await this.operations.deliver(operation, session, trace, { send, signal });

@@ -28,7 +28,13 @@ export class WebSocketTransport {
     private readonly settings: SocketSettings,
   ) {
     // A message a little over the limit is read, so that it can fail alone, with its code.
-    this.#server = new WebSocketServer({ noServer: true, handleProtocols, maxPayload: 2 * settings.maxBodyBytes });
+    this.#server = new WebSocketServer({
+      noServer: true,
+      // One message of a socket at a time, so that thousands that come at once do not hold up the event loop.
+      allowSynchronousEvents: false,
+      handleProtocols,
+      maxPayload: 2 * settings.maxBodyBytes,
+    });
     this.#protocol = makeServer<
       Record<string, unknown>,
       { socket: WebSocketConnection; headerToken: string | undefined }
