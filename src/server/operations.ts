@@ -29,6 +29,8 @@ export type OperationLimits = DocumentLimits & BudgetLimits & QuotaLimits & Tena
 
 /** A cluster that is down gives the same error for every item of a list. */
 const MAX_FIELD_ERRORS = 1000;
+/** A tenant's streams count as behind once one of them has waited this long for its turn. */
+const BEHIND_MS = 20;
 
 /** Receives one operation's results. They are bytes, so that a result which many subscribers share is encoded once. */
 export interface ResultSink {
@@ -139,7 +141,8 @@ export class Operations {
     const keys = this.#shared.keysFor(operation, values.coerced, caller);
     // A queue of their own, so that a tenant's queries and its streams do not wait for each other.
     const queue = `${tenantOf(caller)} streams`;
-    const render = (rootValue: object) => {
+    const render = async (rootValue: object) => {
+      await this.scheduler.start(queue);
       this.metrics.batchExecutions.inc();
       const anybody = { ...anonymous(caller), tenantId: tenantOf(caller) };
       return this.#render({ ...this.#argumentsFor(operation, anybody, queue), rootValue }, trace);
@@ -160,7 +163,8 @@ export class Operations {
       while (!stopped) {
         const { done, value: batch } = await batches.next();
         if (done) return;
-        await this.scheduler.start(queue);
+        // Others may come to wait for this subscriber's result, and must not have to wait out its tenant's backlog.
+        if (this.scheduler.backlogMs(queue) > BEHIND_MS) await this.scheduler.start(queue);
         if (stopped) return;
         const json = await this.#shared.share(batch, keys, () => render(batch));
         if (!stopped) await send(json);

@@ -46,20 +46,36 @@ async function join(buffers: Buffer[], bytes: number, nextTurn: () => Promise<vo
   return whole;
 }
 
-function* piecesOf(value: unknown, depth: number): Generator<string> {
+function* piecesOf(value: unknown, depth: number): Generator<string, void, void> {
   const isWhole = typeof value !== 'object' || value === null || depth > MAX_DEPTH;
   if (isWhole || heapSize(value, BYTES_PER_TURN) <= BYTES_PER_TURN) {
-    yield JSON.stringify(value ?? null);
-    return;
+    return yield JSON.stringify(value ?? null);
   }
-  const isList = Array.isArray(value);
+  if (Array.isArray(value)) return yield* piecesOfList(value, depth);
   let separator = '';
-  yield isList ? '[' : '{';
-  for (const [key, member] of isList ? value.entries() : Object.entries(value)) {
-    if (member === undefined && !isList) continue;
-    yield isList ? separator : `${separator}${JSON.stringify(key)}:`;
+  yield '{';
+  for (const [key, member] of Object.entries(value)) {
+    if (member === undefined) continue;
+    yield `${separator}${JSON.stringify(key)}:`;
     yield* piecesOf(member, depth + 1);
     separator = ',';
   }
-  yield isList ? ']' : '}';
+  yield '}';
+}
+
+/** Small items are encoded many at a time, which is much quicker than one by one. */
+function* piecesOfList(items: unknown[], depth: number): Generator<string, void, void> {
+  yield '[';
+  for (let from = 0; from < items.length; ) {
+    let [to, bytes] = [from, 0];
+    for (; to < items.length; to++) {
+      bytes += heapSize(items[to], BYTES_PER_TURN);
+      if (bytes > BYTES_PER_TURN) break;
+    }
+    if (from > 0) yield ',';
+    if (to > from) yield JSON.stringify(items.slice(from, to)).slice(1, -1);
+    else yield* piecesOf(items[to++], depth + 1);
+    from = to;
+  }
+  yield ']';
 }
