@@ -57,9 +57,10 @@ describe('jobStop', () => {
     expect(await at.act('jobStop', { name: 'job' })).toEqual(STOPPED);
   });
 
-  test('says so if the Job is deleted meanwhile', async () => {
+  test.for([{ finalizers: [] }, { finalizers: ['example.com/slow'] }])('says so if the Job is deleted meanwhile, with the finalizers $finalizers', async ({ finalizers }) => {
     const at = await newNamespace();
     await at.run('Job', 'job', at.podSpec(), { managedBy: 'example.com/nobody' });
+    await kube.patch(at.path('Job', 'job'), { metadata: { finalizers } });
     const stopping = at.act('jobStop', { name: 'job' });
     await expect.poll(async () => (await at.job('job')).spec?.parallelism).toBe(0);
     await kube.delete(`${at.path('Job', 'job')}?propagationPolicy=Background`);

@@ -17,7 +17,7 @@ afterAll(async () => {
 });
 
 const jobsLeft = () => inDatabase(postgres.dataDir, 'select key from graphile_worker.jobs');
-const add = (id: string) => expect.poll(() => enqueue(database.sql, 'run', id)).toBeUndefined();
+const add = async (id: string) => await expect.poll(() => enqueue(database.sql, 'run', id)).toBeUndefined();
 
 /** A replica's workers and lease. Each attempt at a job calls `work`, and is noted in `attempts`. */
 function startWorkers(work: (attempt: number) => unknown = () => undefined) {
@@ -49,13 +49,16 @@ test.for([
   { ends: 'succeeds', expected: ['first', 'second'] },
   { ends: 'fails', expected: ['first', 'first', 'second'] },
 ])('the workers go on after an outage in which a job $ends', async ({ ends, expected }) => {
-  const { attempts, keepLease } = startWorkers((attempt) => {
+  const { attempts, keepLease } = startWorkers(async (attempt) => {
     if (attempt > 1) return;
+    // A worker may hear of the job before the connection that added it has its answer.
+    await adding;
     proxy.refuse();
     if (ends === 'fails') throw new Error('not this time');
   });
   await keepLease();
-  await add('first');
+  const adding: Promise<void> = add('first');
+  await adding;
   await expect.poll(() => attempts).toEqual(['first']);
   await outlastAttempts();
   await expect.poll(jobsLeft).toEqual([]);

@@ -134,10 +134,11 @@ class JobStopper {
   /** The mirror may be behind what was read or written directly. */
   #refresh(): void {
     const { watch } = this.jobs;
-    const { name, uid, resourceVersion } = this.job.metadata;
+    const { name, uid, resourceVersion, deletionTimestamp } = this.job.metadata;
     if (!watch.hasSeen(resourceVersion)) return;
     const mirrored = watch.get(keyOf(this.job));
-    if (mirrored?.metadata.uid !== uid)
+    // A finalizer keeps a deleted Job for a while, and its pods may be orphaned meanwhile, which would look like their end.
+    if (mirrored?.metadata.uid !== uid || mirrored.metadata.deletionTimestamp !== deletionTimestamp)
       throw new Failure('NOT_FOUND', `Job "${name}" was deleted while it was stopping`);
     this.job = mirrored;
   }
