@@ -140,7 +140,7 @@ function qemu(kernel: string, kubeletPort: number): string[] {
     ...['-accel', 'tcg', '-smp', '2', '-m', '3072', '-nodefaults', '-nographic', '-serial', 'stdio', '-no-reboot'],
     ...['-kernel', kernel, '-initrd', 'initramfs'],
     // Without no_timer_check, a kernel that is starved of processor time as it boots decides that its timer is broken.
-    ...['-append', 'console=ttyS0 quiet panic=-1 no_timer_check mitigations=off ipv6.disable=1'],
+    ...['-append', 'console=ttyS0 quiet panic=-1 no_timer_check mitigations=off norandmaps ipv6.disable=1'],
     ...['-drive', 'file=disk,format=raw,if=virtio,cache=unsafe'],
     ...['-nic', `user,model=virtio-net-pci,ipv6=off,hostfwd=tcp:127.0.0.1:${kubeletPort}-:${kubeletPort}`],
   ];

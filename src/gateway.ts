@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import type { Features } from './api/builder.ts';
 import { Cloud } from './cloud/cloud.ts';
 import type { Config } from './config.ts';
+import { TableChanges } from './data/table-changes.ts';
 import type { Database } from './db/database.ts';
 import { NotifyListener } from './db/notify-listener.ts';
 import { ReplicaLease } from './db/replica-lease.ts';
@@ -57,6 +58,7 @@ import { type Defer, startParts } from './lib/lifecycle.ts';
 import type { Log } from './lib/log.ts';
 import type { Sealer } from './lib/sealer.ts';
 import { readOrCreateSecret } from './lib/secret-file.ts';
+import { startTracing } from './server/plugins/tracing.ts';
 import { startServer } from './server/server.ts';
 import { openStorage, wrongKey } from './storage.ts';
 
@@ -84,6 +86,7 @@ interface Base {
   egress: Egress;
   fairScheduler: FairScheduler;
   capacity: Capacity;
+  tableChanges: TableChanges;
 }
 
 type CoreServices = Awaited<ReturnType<typeof createCoreServices>>;
@@ -111,13 +114,19 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const egress = new Egress(config.egressAllow);
   defer(() => egress.close());
 
-  const shared = { fairScheduler: new FairScheduler(), capacity: new Capacity(config.capacity) };
+  const tableChanges = new TableChanges();
+  await database.listen('tables', tableChanges.onNotify);
+  database.onReachabilityChange(() => tableChanges.invalidate());
+  const shared = { fairScheduler: new FairScheduler(), capacity: new Capacity(config.capacity), tableChanges };
   const base = { config, log, defer, database, sql, sealer, lease, egress, ...shared };
   const core = await createCoreServices(base);
   const pulling = await createPullSecrets(base, core);
   const { worker, ...running } = await createRuns(base, core, pulling.pullSecrets, () => server.url);
   const features: Features = { ...core, ...pulling, ...running, apiKeys: new ApiKeys(sql, sessions) };
-  const server = await startServer({ features, sessions, ping: database.ping, log, ...shared }, config.server);
+  const tracing = await startTracing(config.env, log);
+  defer(() => tracing?.stop());
+  const plugins = tracing ? [tracing.plugin] : [];
+  const server = await startServer({ features, sessions, ping: database.ping, plugins, log, ...shared }, config.server);
 
   const tasks = {
     run: { concurrency: config.runs.concurrency, handle: worker.handle },
@@ -140,7 +149,7 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
 
 /** The services that every feature builds on: projects, activity, clusters, cloud credentials and registries. */
 async function createCoreServices(base: Base) {
-  const { config, log, defer, database, sql, sealer, egress, capacity, fairScheduler } = base;
+  const { config, log, defer, database, sql, sealer, egress, capacity, fairScheduler, tableChanges } = base;
   const projects = await Projects.open(sql);
   const auditLog = new AuditLog(sql, projects.defaultId, dispatch, log);
   const notifyListener = new NotifyListener();
@@ -153,7 +162,7 @@ async function createCoreServices(base: Base) {
 
   const ownKubeconfig = new OwnKubeconfig(config.env);
   const endpoints = new EndpointResolver(sealer, ownKubeconfig, secrets, egress);
-  const clusters = new Clusters(sql, endpoints, { ...config.clusters, capacity }, fairScheduler);
+  const clusters = new Clusters(sql, endpoints, { ...config.clusters, capacity }, fairScheduler, tableChanges);
   defer(() => clusters.close());
   const clusterService = new ClusterService(sql, projects, clusters, endpoints, credentials);
   try {
@@ -175,7 +184,10 @@ async function createCoreServices(base: Base) {
   };
   const registryService = new RegistryService({ sql, sealer, egress, projects, credentials, ...oci });
 
-  const streams = { changeTopics: new ChangeTopics(config.clusters.idleMs), logTopics: new LogTopics(config.logs) };
+  const streams = {
+    changeTopics: new ChangeTopics(config.clusters.idleMs, capacity),
+    logTopics: new LogTopics(config.logs),
+  };
   const activity = { auditLog, activityReader, webhooks, webhookSender };
   return { projects, clusters, clusterService, credentials, secrets, registryService, ...oci, ...activity, ...streams };
 }

@@ -21,6 +21,7 @@ import type { Registries } from '../features/registries/registries.ts';
 import type { RegistryBrowser } from '../features/registries/registry-browser.ts';
 import type { RegistryService } from '../features/registries/registry-service.ts';
 import type { ChangeTopics } from '../features/resources/change-topics.ts';
+import type { SelectionProbe } from '../features/resources/selection-watch.ts';
 import type { RunQueue } from '../features/runs/queue.ts';
 import type { Runs } from '../features/runs/runs.ts';
 import type { RunScheduler } from '../features/runs/scheduler.ts';
@@ -69,8 +70,27 @@ export interface RequestContext {
 export interface Context extends Features {
   caller: Caller;
   budget: Budget;
-  /** Absent in a subscription. */
-  request?: RequestContext;
+  /** Absent in a subscription and in a live query. */
+  requestContext?: RequestContext;
+  /** Set as a subscription starts, if its root field `followsRelations` and it selects any. */
+  probe?: SelectionProbe;
+}
+
+declare module 'graphql' {
+  interface GraphQLFieldExtensions<_TSource, _TContext, _TArgs> {
+    /** It asks another server each time. Only a live query may repeat that, and the field is then polled. */
+    sendsRequest?: true;
+    /** Why it is refused in a live query. */
+    notLive?: string;
+    /** Its value differs among callers with equal permissions, so they do not share a live query that selects it. */
+    readsIdentity?: true;
+    /** A subscription that sends an object again when a relation that is selected of it changes. */
+    followsRelations?: true;
+  }
+  interface GraphQLArgumentExtensions {
+    /** Why it is refused in a live query. */
+    notLive?: string;
+  }
 }
 
 export const builder = new SchemaBuilder<{
@@ -86,7 +106,7 @@ export const builder = new SchemaBuilder<{
 
 export type Types = typeof builder.$inferSchemaTypes;
 
-builder.queryType({
+export const QueryRef = builder.queryType({
   description: 'Reads. Kubernetes objects come from live mirrors, so a warm query sends no request.',
 });
 builder.mutationType({ description: 'Changes. Each one writes an activity entry, however it ends.' });

@@ -31,12 +31,16 @@ ClusterRef.implement({
   fields: (t) => ({
     name: t.string({ description: 'Unique in its project.', resolve: ({ record }) => record.name }),
     server: t.exposeString('server', { description: "The API server's URL.", nullable: true }),
-    version: t.string({ description: 'Such as `v1.34.1`.', nullable: true, resolve: (cluster) => cluster.version() }),
+    version: t.string({
+      description: 'Such as `v1.34.1`.',
+      nullable: true,
+      resolve: (cluster, _, { caller }) => cluster.version(caller),
+    }),
     status: t.field({
       description: 'Whether the gateway reaches it, and why not.',
       type: ClusterStatusRef,
       nullable: true,
-      resolve: (cluster) => cluster.status(),
+      resolve: (cluster, _, { caller }) => cluster.status(caller),
     }),
     createdAt: t.field({
       description: 'When it was registered.',

@@ -76,7 +76,7 @@ function fieldCost(context: CostContext, parent: GraphQLNamedType | undefined, n
 
 function weightOf(schema: GraphQLSchema, parent: GraphQLNamedType, field: Field): number {
   const type = getNamedType(field.type);
-  if (field.extensions.queryOnly || field.name === 'log') return WEIGHTS.request;
+  if (field.extensions.sendsRequest || field.name === 'log') return WEIGHTS.request;
   if (type.name === 'JSON') return WEIGHTS.json;
   if (isConnection(type) && parent.name === 'Cluster') return WEIGHTS.scan;
   const item = isConnection(type) ? schema.getType(type.name.replace(/Connection$/, '')) : type;

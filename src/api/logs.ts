@@ -78,10 +78,10 @@ builder.subscriptionField('logs', (t) =>
 
 builder.objectField(PodRef, 'logs', (t) =>
   t.field({
-    description: "One container's last lines. It is refused inside a subscription: use `logs` to follow.",
+    description: "One container's last lines. It is refused inside a subscription or live query: use `logs` to follow.",
     type: [LogLineRef],
     nullable: true,
-    extensions: { queryOnly: true },
+    extensions: { sendsRequest: true, notLive: 'a log is followed with the subscription `logs`' },
     args: {
       container: t.arg.string({ description: CONTAINER }),
       previous: t.arg.boolean({ description: "The log of the container's last run." }),

@@ -39,7 +39,7 @@ export function mutation<Fields extends InputFieldMap, Payload>(name: string, sp
       nullable: true,
       args: { input: t.arg({ description: 'What to do.', type, required: true }) },
       resolve(_, args, context) {
-        context.request?.admitMutation();
+        context.requestContext?.admitMutation();
         return context.auditLog.record(context.caller, spec.activity, (audit) => {
           const input = given(args.input as InputShapeFromFields<Fields>);
           audit.note(spec.subject(input));

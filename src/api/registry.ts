@@ -27,15 +27,17 @@ RegistryRef.implement({
     repositories: t.stringList({
       description: 'The full names of those at or under its prefix. Not every registry lists them.',
       nullable: true,
-      extensions: { queryOnly: true },
-      resolve: (registry, _, { registryBrowser }) => registryBrowser.repositories(registry),
+      extensions: { sendsRequest: true },
+      resolve: (registry, _, { registryBrowser, caller: { dependencies } }) =>
+        registryBrowser.repositories(registry, { dependencies }),
     }),
     tags: t.stringList({
       description: "A repository's tags. Null if there is no such repository.",
       nullable: true,
-      extensions: { queryOnly: true },
+      extensions: { sendsRequest: true },
       args: { repository: t.arg.string({ description: 'Its full name, or that under the prefix.', required: true }) },
-      resolve: (registry, { repository }, { registryBrowser }) => registryBrowser.tags(registry, repository),
+      resolve: (registry, { repository }, { registryBrowser, caller: { dependencies } }) =>
+        registryBrowser.tags(registry, repository, { dependencies }),
     }),
   }),
 });

@@ -25,8 +25,8 @@ const ResourceChangeRef = builder.objectRef<ResourceChange>('ResourceChange').im
 const ResourceChangeBatch = builder.objectRef<ChangeBatch>('ResourceChangeBatch').implement({
   description:
     'A client is right if it does only this: on `reset` drop all that it holds, apply `changes` by id, and trust ' +
-    'what it holds while `state` is LIVE. An object is sent when it changes itself, with its relations as of then, ' +
-    'so a screen that shows pods watches Pod too.',
+    'what it holds while `state` is LIVE. An object is sent when it changes, and when a relation or derived field that is ' +
+    'selected of it does.',
   fields: (t) => ({
     reset: t.exposeBoolean('reset', { description: 'A snapshot starts here.' }),
     changes: t.field({
@@ -43,6 +43,7 @@ builder.subscriptionField('resourceChanges', (t) =>
   t.field({
     description: 'A snapshot, then every change. With a cursor in `after`, only what was missed, or else a reset.',
     type: ResourceChangeBatch,
+    extensions: { followsRelations: true },
     args: {
       cluster: t.arg.id({ description: ABOUT.cluster, required: true }),
       kinds: t.arg.stringList({ description: ABOUT.kind, required: true }),
@@ -51,8 +52,8 @@ builder.subscriptionField('resourceChanges', (t) =>
       fieldSelector: t.arg.string({ description: ABOUT.fieldSelector }),
       after: t.arg.string({ description: 'The `cursor` of the last batch that was applied.' }),
     },
-    subscribe: async (_, args, { clusters, changeTopics, caller }) =>
-      changeTopics.subscribe(await clusters.clientFor(caller, args.cluster), given(args)),
+    subscribe: async (_, args, { clusters, changeTopics, caller, probe }) =>
+      changeTopics.subscribe(await clusters.clientFor(caller, args.cluster), given(args), probe),
     resolve: (batch: ChangeBatch) => batch,
   }),
 );

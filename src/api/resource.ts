@@ -37,7 +37,12 @@ ResourceRef.implement({
       nullable: true,
       resolve: ({ object }) => object.metadata.namespace,
     }),
-    cluster: t.expose('cluster', { description: 'The cluster that it is in.', type: ClusterRef, nullable: true }),
+    cluster: t.field({
+      description: 'The cluster that it is in.',
+      type: ClusterRef,
+      nullable: true,
+      resolve: ({ cluster }, _, { clusters }) => clusters.current(cluster),
+    }),
     resourceVersion: t.string({
       description: 'Changes whenever the object does.',
       resolve: ({ object }) => object.metadata.resourceVersion ?? '',

@@ -84,10 +84,15 @@ builder.queryField('run', (t) =>
     nullable: true,
     args: {
       id: t.arg.id({ description: RUN, required: true }),
-      waitSeconds: t.arg.int({ description: `At most ${MAX_WAIT_SECONDS}. A gateway that stops answers early.` }),
+      waitSeconds: t.arg.int({
+        description: `At most ${MAX_WAIT_SECONDS}. A gateway that stops answers early.`,
+        extensions: { notLive: 'the run is sent whenever it changes, so there is nothing to wait for' },
+      }),
     },
-    resolve: (_, { id, waitSeconds }, { runs, caller, request }) =>
-      waitSeconds ? request?.wait((signal) => runs.waitFor(caller, id, waitSeconds, signal)) : runs.find(caller, id),
+    resolve: (_, { id, waitSeconds }, { runs, caller, requestContext }) =>
+      waitSeconds
+        ? requestContext?.wait((signal) => runs.waitFor(caller, id, waitSeconds, signal))
+        : runs.find(caller, id),
   }),
 );
 

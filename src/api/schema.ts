@@ -27,6 +27,8 @@ import './scalars.ts';
 import './viewer.ts';
 import './webhook.ts';
 import './workload.ts';
+import { specifiedDirectives } from 'graphql';
 import { builder } from './builder.ts';
+import { LiveDirective } from './live.ts';
 
-export const schema = builder.toSchema();
+export const schema = builder.toSchema({ directives: [...specifiedDirectives, LiveDirective] });

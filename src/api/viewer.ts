@@ -56,6 +56,7 @@ builder.queryField('viewer', (t) =>
   t.field({
     description: 'Who you are, and what you may reach.',
     type: Viewer,
+    extensions: { readsIdentity: true },
     resolve: (_, __, { caller }) => caller,
   }),
 );

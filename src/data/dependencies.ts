@@ -1,31 +1,98 @@
 import type { Selector } from '../kube/cache/indexes.ts';
-import type { Hold, Mirror } from '../kube/cache/mirror.ts';
+import type { Mirror } from '../kube/cache/mirror.ts';
 import type { Scope } from '../kube/cache/view.ts';
+import type { KubeObject } from '../kube/objects.ts';
+
+/** How a piece of work reads. An ordinary query has neither. */
+export interface ReadMode {
+  /** Records what is read. */
+  dependencies?: Dependencies;
+  /** While a cluster is out of reach, gives what was last known of it, and not UNAVAILABLE. */
+  allowsStale?: boolean;
+}
+
+interface Options {
+  /** Whether the work has run before, so that a polled value may be as old as its interval. */
+  isRepeat?: boolean;
+  /** Waits for a turn of the thread, on the account of whoever the work is for. */
+  nextTurn?(): Promise<void>;
+}
+
+/** How often work is repeated that has read something which cannot be watched. */
+export const POLL_MS = 5000;
+
+/** The heap that one dependency takes, with its place in an index. */
+const BYTES_EACH = 700;
 
 /**
- * What one piece of work has read of clusters. It holds those mirrors until it is closed, and calls `onChange` when any
- * of the reads might now give another result. Each is registered before it is made, so no change can slip in between.
+ * What one piece of work has read. It holds those mirrors until it is closed, and calls `onChange` when any of the reads
+ * might now give another result. Each is registered before it is made, so no change can slip in between.
  */
 export class Dependencies {
   /** Whether a read met a mirror that is out of touch. */
   isStale = false;
-  /** Whether something was read that cannot be watched, so that `onChange` alone is not enough. */
-  needsPolling = false;
-  #holds: Hold[] | undefined = [];
+  /** At most how many times what was read has changed since. Infinite if that is not known. */
+  changes = 0;
+  #releases: (() => void)[] | undefined = [];
+  #lastChanged: KubeObject | undefined;
+  #timer: NodeJS.Timeout | undefined;
 
-  constructor(private readonly onChange: () => void) {}
+  constructor(
+    private readonly onChange: () => void,
+    readonly options: Options = {},
+  ) {}
 
-  add(mirror: Mirror, scope: Scope, tenant: string, selector?: Selector): void {
+  get needsPolling(): boolean {
+    return this.#timer !== undefined;
+  }
+
+  get bytes(): number {
+    return BYTES_EACH * (this.#releases?.length ?? 0);
+  }
+
+  /** Depends on the objects of a mirror that are within `scope` and pass `selector`, and on the mirror's state. */
+  onMirror(mirror: Mirror, scope: Scope, tenant: string, selector?: Selector): void {
     this.isStale ||= mirror.state === 'stale';
-    this.needsPolling ||= mirror.state === 'ended';
-    if (!this.#holds || mirror.state === 'ended') return;
+    if (mirror.state === 'ended') this.poll();
+    if (!this.#releases || mirror.state === 'ended') return;
     const hold = mirror.hold(scope, () => [tenant], selector);
-    hold.observe({ changed: this.onChange, stateChanged: this.onChange });
-    this.#holds.push(hold);
+    hold.observe({
+      changed: (object) => {
+        // Writes that lie over the mirror are shown early, so its events are no count of what could be read.
+        if (hold.pendingKeys().length > 0) this.invalidate();
+        else if (object !== this.#lastChanged) this.invalidate(1);
+        else this.invalidate(0);
+        this.#lastChanged = object;
+      },
+      stateChanged: () => this.invalidate(hold.mirror.state === 'ended' ? undefined : 0),
+    });
+    this.#releases.push(() => hold.release());
+  }
+
+  /** Joins a set whose owner invalidates its members, until it is closed. `onLeft` is called then. */
+  join(dependents: Set<Dependencies>, onLeft: () => void): void {
+    if (!this.#releases) onLeft();
+if (!this.#releases || dependents.has(this)) return;
+    dependents.add(this);
+    this.#releases.push(() => {
+      dependents.delete(this);
+      onLeft();
+    });
+  }
+
+  /** Depends on something that tells of no change, so the work is due again after `POLL_MS`. */
+  poll(): void {
+    if (this.#releases) this.#timer ??= setTimeout(() => this.invalidate(0), POLL_MS).unref();
+  }
+
+  invalidate(changes = Number.POSITIVE_INFINITY): void {
+    this.changes += changes;
+    this.onChange();
   }
 
   close(): void {
-    for (const hold of this.#holds ?? []) hold.release();
-    this.#holds = undefined;
+    clearTimeout(this.#timer);
+    for (const release of this.#releases ?? []) release();
+    this.#releases = undefined;
   }
 }

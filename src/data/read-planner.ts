@@ -3,12 +3,15 @@ import { listDirectly } from '../kube/cache/direct-list.ts';
 import type { Mirror } from '../kube/cache/mirror.ts';
 import type { Contents, Scope } from '../kube/cache/view.ts';
 import { Collection } from '../kube/client/collection.ts';
+import { builtInKind } from '../kube/client/discovery.ts';
 import type { ClusterConnection } from '../kube/connection.ts';
 import { fullName, type Kind } from '../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../kube/objects.ts';
 import { failedWith, unless } from '../lib/errors.ts';
 import type { FairScheduler } from '../lib/fair-scheduler.ts';
 import { SingleFlight } from '../lib/single-flight.ts';
+import { POLL_MS, type ReadMode } from './dependencies.ts';
+import { Poller } from './poller.ts';
 
 /** Who reads, as far as the choice of a mirror goes. */
 export interface Requester {
@@ -40,6 +43,7 @@ export class ReadPlanner {
   readonly #recentGets = new LRUCache<string, Map<string, number>>({ max: 10_000, ttl: WINDOW_MS });
   readonly #keptNarrow = new LRUCache<string, true>({ max: 1000, ttl: NARROW_MS });
   readonly #lists = new SingleFlight<Contents>();
+  readonly #kinds = new Poller<Kind | undefined>(POLL_MS);
 
   constructor(
     readonly connection: ClusterConnection,
@@ -92,6 +96,12 @@ export class ReadPlanner {
       if (!instead) throw error;
       return instead;
     });
+  }
+
+  /** Finds a kind as `Discovery.find` does. Discovery cannot be watched, so it is polled for those who depend on it. */
+  async findKind(name: string, mode: ReadMode, missMs?: number): Promise<Kind | undefined> {
+    const find = () => this.connection.discovery.find(name, missMs);
+    return builtInKind(name) ?? this.#kinds.read(`${missMs} ${name}`, mode, find);
   }
 
   /** Lists without a mirror. Concurrent readers share the list, unless there has been a write since it began. */

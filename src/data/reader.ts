@@ -6,7 +6,7 @@ import { canBeName } from '../kube/client/collection.ts';
 import { KINDS, type Kind } from '../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../kube/objects.ts';
 import { Failure, failedWith, unless } from '../lib/errors.ts';
-import type { Dependencies } from './dependencies.ts';
+import type { ReadMode } from './dependencies.ts';
 import { ObjectList, Watch } from './object-list.ts';
 import type { ReadPlanner, Requester } from './read-planner.ts';
 import { type NamespaceScope, parseSelectors, type Selection, type Selectors } from './selection.ts';
@@ -18,15 +18,13 @@ export interface Authorizer {
   mayList(kind: Kind, namespace: NamespaceScope): Promise<Pick<Selection, 'namespaces' | 'names'>>;
 }
 
-export interface ReaderOptions extends Requester {
+export interface ReaderOptions extends Requester, ReadMode {
   authorizer: Authorizer;
-  /** Records every `get`, `list`, `count` and `byIndex`. */
-  dependencies?: Dependencies;
 }
 
 /**
  * One caller's way to read one cluster. It gives only what the caller may see, shows this replica's writes at once, and
- * never gives old data: a read of a mirror that is out of touch fails with UNAVAILABLE.
+ * gives no old data unless it is allowed to: a read of a mirror that is out of touch fails with UNAVAILABLE.
  */
 export class Reader {
   constructor(
@@ -39,10 +37,13 @@ export class Reader {
     const { authorizer, dependencies } = this.options;
     if (!(await authorizer.mayGet(kind, namespace, name)) || !canBeName(name)) return undefined;
     const scope = { kind, namespace: kind.namespaced ? namespace : undefined, name };
-    const found = await this.planner.object(scope, this.options, dependencies !== undefined);
+    const found = await this.planner.object(scope, this.options, dependencies !== undefined).catch((error) => {
+      dependencies?.poll();
+      throw error;
+    });
     if (found instanceof Mirror)
       return new ObjectList<T>([this.#use(found, scope)]).get(objectKey(scope.namespace, name));
-    if (dependencies) dependencies.needsPolling = true;
+    dependencies?.poll();
     // The kind says what its objects are.
     return found as T | undefined;
   }
@@ -128,14 +129,16 @@ export class Reader {
       const onlyWatchIsForbidden = failedWith(mirror.failure, 'FORBIDDEN') && mirror.hasListed;
       if (!onlyWatchIsForbidden) return this.#use(mirror, scope, selector, only);
     }
-    if (dependencies) dependencies.needsPolling = true;
+    dependencies?.poll();
     return new View(await this.planner.list(scope, tenant), scope, selector);
   }
 
   #use(mirror: Mirror, scope: Scope, selector?: Selector, only = selector): View {
     this.planner.connection.mirrors.touch(mirror);
-    this.options.dependencies?.add(mirror, scope, this.options.tenant, only);
-    if (mirror.state !== 'live') throw mirror.failure;
+    const { dependencies, tenant, allowsStale } = this.options;
+    dependencies?.onMirror(mirror, scope, tenant, only);
+    const isUsable = mirror.state === 'live' || (allowsStale && mirror.state === 'stale' && mirror.hasListed);
+    if (!isUsable) throw mirror.failure;
     return mirror.view(scope, selector);
   }
 
@@ -143,6 +146,7 @@ export class Reader {
   async #byName({ kind, names }: Selection): Promise<KubeObject[]> {
     const home = this.planner.connection.client.endpoint?.namespace;
     const found: KubeObject[] = [];
+    this.options.dependencies?.poll();
     for (const name of names ?? (home ? [home] : [])) {
       const namespace = await unless(this.planner.collection(kind, undefined).get(name), 'FORBIDDEN', 'NOT_FOUND');
       if (namespace) found.push(namespace);

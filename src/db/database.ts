@@ -7,8 +7,8 @@ import { Failure, reasonOf } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
 import { packaged } from '../lib/package-root.ts';
 import { connect, type DatabaseAddress } from './connect.ts';
-import { describeServer, followFailovers } from './failover.ts';
 import { Listener } from './listener.ts';
+import { describeServer, monitorConnections } from './monitor.ts';
 import type { Channel, Sql } from './sql.ts';
 import { poolOf, queryOn, WORKER_CHANNELS, type WorkerLink } from './worker-pool.ts';
 import { workerLogger } from './workers.ts';
@@ -29,6 +29,8 @@ export interface Database {
    * reconnect, since notifications may have been missed. A notification only wakes readers: the rows are the truth.
    */
   listen(channel: Channel, wake: (id?: string) => Promise<void>): Promise<void>;
+  /** Calls `observer` when the database stops answering, and when it answers again. */
+  onReachabilityChange(observer: () => void): void;
   /** Fails unless the database answers and takes writes. */
   ping(): Promise<unknown>;
   close(): Promise<void>;
@@ -45,18 +47,23 @@ export async function openDatabase(
   log: Log,
 ): Promise<Database> {
   const seconds = timeoutMs / 1000;
-  const listener = new Listener(() => connect(address, { connect_timeout: seconds }));
+  const listener = new Listener(() => connect(address, { connect_timeout: seconds, query_timeout: seconds }));
   const notifications = new EventEmitter();
-  const server = await setUp(connect(address, { max: 1, connect_timeout: seconds }), log, async (client) => {
-    if (!(await listener.hears(client, timeoutMs)))
-      throw new Error('LISTEN hears nothing, as behind a pooler in transaction mode: use session mode, or no pooler');
+  const first = connect(address, { max: 1, connect_timeout: seconds });
+  let server: string;
+  try {
+    await listener.start(first, timeoutMs);
     for (const channel of WORKER_CHANNELS)
       await listener.listen(channel, (payload) => notifications.emit('notification', { channel, payload }));
-    return (await describeServer(client)).id;
-  }).catch(async (error) => {
+    server = (await describeServer(first)).id;
+    await migrateAlone(first, log);
+  } catch (error) {
     await listener.close();
-    throw error;
-  });
+    const { host, port } = first.options;
+    throw new Failure('UNAVAILABLE', `cannot use the database at ${host}:${port}: ${reasonOf(error)}`);
+  } finally {
+    await first.end({ timeout: 1 });
+  }
 
   // Without these, a link that has gone silent holds its queries for as long as TCP takes to notice.
   const deadlines = { connect_timeout: seconds, queue_timeout: seconds, query_timeout: seconds, cancel_timeout: 1 };
@@ -65,7 +72,11 @@ export async function openDatabase(
   const client = connect(address, { max: connections - 2, idle_timeout: IDLE_SECONDS, connection, ...deadlines });
   const spare = connect(address, { max: 1, connection, ...deadlines });
   const closing = new AbortController();
-  void followFailovers(server, { pools: [spare, client], listener, log }, closing.signal);
+  const observers: (() => void)[] = [];
+  const onReachabilityChange = () => {
+    for (const observer of observers) observer();
+  };
+  void monitorConnections(server, { pools: [spare, client], listener, onReachabilityChange, log }, closing.signal);
   return {
     sql: drizzle(client, { casing: 'snake_case' }),
     leaseSql: drizzle(spare, { casing: 'snake_case' }),
@@ -74,6 +85,7 @@ export async function openDatabase(
       listener.listen(`fairlead_${channel}`, (id) =>
         wake(id).catch((err) => log.warn({ err, channel }, 'could not read a change')),
       ),
+    onReachabilityChange: (observer) => void observers.push(observer),
     async ping() {
       if ((await describeServer(client)).isReadOnly) throw new Failure('UNAVAILABLE', 'the database is read-only');
     },
@@ -90,18 +102,9 @@ export function connectUnmigrated(address: DatabaseAddress, timeoutMs: number): 
 }
 
 /** Replicas migrate one at a time. `client` has one connection, and closing it releases the lock. */
-async function setUp<T>(client: postgres.Sql, log: Log, first: (client: postgres.Sql) => Promise<T>): Promise<T> {
-  try {
-    const result = await first(client);
-    await client`select pg_advisory_lock(${MIGRATION_LOCK})`;
-    await migrate(drizzle(client), { migrationsFolder: packaged('migrations') });
-    const pgPool = poolOf({ query: queryOn(client), notifications: new EventEmitter() });
-    await runMigrations({ pgPool, logger: workerLogger(log) });
-    return result;
-  } catch (error) {
-    const { host, port } = client.options;
-    throw new Failure('UNAVAILABLE', `cannot use the database at ${host}:${port}: ${reasonOf(error)}`);
-  } finally {
-    await client.end({ timeout: 1 });
-  }
+async function migrateAlone(client: postgres.Sql, log: Log): Promise<void> {
+  await client`select pg_advisory_lock(${MIGRATION_LOCK})`;
+  await migrate(drizzle(client), { migrationsFolder: packaged('migrations') });
+  const pgPool = poolOf({ query: queryOn(client), notifications: new EventEmitter() });
+  await runMigrations({ pgPool, logger: workerLogger(log) });
 }

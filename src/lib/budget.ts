@@ -28,6 +28,11 @@ export class Budget {
     private readonly nextTurn: () => Promise<void>,
   ) {}
 
+  /** What has been paid for items so far. */
+  get cost(): number {
+    return this.#cost;
+  }
+
   /** Pays for the items of the list at `path`. */
   spend(cost: number, path: string): void {
     this.#cost += cost;

@@ -37,6 +37,17 @@ export class FairScheduler {
     return oldest ? performance.now() - oldest.since : 0;
   }
 
+  /** For work that several owners want: the queue in which it would wait least, and that queue's owner. */
+  leastBusy(owners: Iterable<string>, queueOf: (owner: string) => string): [queue: string, owner: string] {
+    let best = { owner: '', ms: Number.POSITIVE_INFINITY };
+    for (const owner of owners) {
+      const ms = this.backlogMs(queueOf(owner));
+      if (ms < best.ms) best = { owner, ms };
+      if (ms === 0) break;
+    }
+    return [queueOf(best.owner), best.owner];
+  }
+
   #queue(name: string): Queue {
     const queue = this.#queues.get(name) ?? { debtMs: 0, resuming: [], starting: [] };
     this.#queues.set(name, queue);

@@ -13,6 +13,8 @@ interface FeedOptions<T> {
   /** Delivered before anything that is pushed. */
   first?: Iterable<T>;
   overflow?: () => Overflow<T>;
+  /** How many batches are queued before they overflow. */
+  limit?: number;
   /** Called when the reader asks for a batch, for a source that waits while its feeds are full. */
   onRead?: () => void;
   /** Called once, as soon as the feed takes no more batches. */
@@ -41,7 +43,7 @@ export class Feed<T> implements AsyncIterableIterator<T> {
 
   /** Whether the next batch would overflow. */
   get full(): boolean {
-    return this.#overflow !== undefined || this.#queue.length >= QUEUE_LIMIT;
+    return this.#overflow !== undefined || this.#queue.length >= (this.#options.limit ?? QUEUE_LIMIT);
   }
 
   push(batch: T): void {

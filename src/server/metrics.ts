@@ -6,12 +6,16 @@ import type { Capacity } from '../kube/cache/capacity.ts';
 export class Metrics {
   readonly registry = new Registry();
   readonly subscriptions = new Gauge({
-    ...this.#named('subscriptions', 'Open subscriptions.'),
+    ...this.#named('subscriptions', 'Open subscriptions and live queries.'),
     labelNames: ['transport'],
   });
   readonly sockets = new Gauge(this.#named('websockets', 'Open WebSockets.'));
   readonly batchExecutions = new Counter(
     this.#named('batch_executions_total', 'Batches executed. Subscribers who share a result count once.'),
+  );
+  readonly liveQueries = new Gauge(this.#named('live_queries', 'Distinct live queries, which subscribers share.'));
+  readonly liveExecutions = new Counter(
+    this.#named('live_executions_total', 'Executions of live queries. Subscribers who share one count once.'),
   );
   readonly #operations = new Counter({
     ...this.#named('operations_total', 'Operations that have ended, by the code of their first error, or OK.'),
@@ -35,7 +39,7 @@ export class Metrics {
       sum(reflectors(), (it) => +(it.state === 'stale')),
     );
     this.#gauge('mirrored_objects', 'Objects in all mirrors.', () => sum(reflectors(), (it) => it.store.count()));
-    this.#gauge('mirrored_bytes', 'The estimated heap of all mirrors.', () => capacity.used.bytes);
+    this.#gauge('mirrored_bytes', 'The estimated heap of all mirrors and live queries.', () => capacity.used.bytes);
     this.#gauge('topics', 'Distinct streams, which subscribers share.', () => topics().length);
     this.#gauge('feeds', "Subscribers' queues.", () => sum(topics(), (topic) => topic.subscribers));
     this.#gauge('log_followers', 'Container logs being followed.', () => sum(logTopics.topics, (it) => it.followers));
@@ -67,7 +71,7 @@ export class Metrics {
 
   noteOperation(transport: string, code: string, type: string | undefined, ms: number | undefined): void {
     this.#operations.inc({ transport, code });
-    if (ms !== undefined && type !== 'subscription') this.#seconds.observe({ type }, ms / 1000);
+    if (ms !== undefined) this.#seconds.observe({ type }, ms / 1000);
   }
 
   #gauge(name: string, help: string, read: () => number): void {

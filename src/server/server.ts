@@ -1,14 +1,10 @@
 import { once } from 'node:events';
 import { createServer, IncomingMessage, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
-import type { Features } from '../api/builder.ts';
 import type { Sessions } from '../features/access/sessions.ts';
-import type { Capacity } from '../kube/cache/capacity.ts';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
-import type { FairScheduler } from '../lib/fair-scheduler.ts';
-import type { Log } from '../lib/log.ts';
 import { Metrics } from './metrics.ts';
-import { type OperationLimits, Operations } from './operations.ts';
+import { type OperationLimits, Pipeline, type PipelineDependencies } from './pipeline.ts';
 import { pathOf, type RouteSettings, Routes } from './routes.ts';
 import { type HttpSettings, HttpTransport } from './transports/http.ts';
 import { WebSocketTransport } from './transports/websocket.ts';
@@ -21,13 +17,9 @@ interface ServerSettings extends OperationLimits, HttpSettings, SocketSettings, 
   keepAliveMs: number;
 }
 
-interface Dependencies {
-  features: Features;
+interface Dependencies extends PipelineDependencies {
   sessions: Sessions;
   ping(): Promise<unknown>;
-  fairScheduler: FairScheduler;
-  capacity: Capacity;
-  log: Log;
 }
 
 /** For the last responses to leave, once nothing is running. */
@@ -48,11 +40,11 @@ class Incoming extends IncomingMessage {
 }
 
 export async function startServer(deps: Dependencies, settings: ServerSettings) {
-  const { features, sessions, ping, fairScheduler, capacity, log } = deps;
+  const { features, sessions, ping, capacity, log } = deps;
   const metrics = new Metrics(features, capacity);
-  const operations = new Operations(features, settings, fairScheduler, metrics, log);
-  const http = new HttpTransport(operations, sessions, settings);
-  const webSockets = new WebSocketTransport({ operations, sessions, metrics, log }, settings);
+  const pipeline = new Pipeline({ ...deps, metrics }, settings);
+  const http = new HttpTransport(pipeline, sessions, settings);
+  const webSockets = new WebSocketTransport({ pipeline, sessions, metrics, log }, settings);
   const routes = new Routes({ http, sessions, runners: features.runners, metrics, ping, log }, settings);
 
   const options = { keepAliveTimeout: settings.keepAliveMs, IncomingMessage: Incoming };
@@ -66,7 +58,7 @@ export async function startServer(deps: Dependencies, settings: ServerSettings) 
       routes.draining = true;
       features.runs.stopWaiting();
       const closed = once(server.close(), 'close');
-      await operations.drain(settings.drainMs);
+      await pipeline.drain(settings.drainMs);
       // A turn later, the last results have been handed to their sockets.
       await new Promise(setImmediate);
       http.stop();

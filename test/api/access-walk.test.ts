@@ -101,9 +101,9 @@ test('the table has a line for each guarded field and each kind of id, and each 
 
 async function send(client: Client, operation: string) {
   if (!operation.startsWith('subscription')) return client.request(operation);
-  const isActivity = operation.includes('{ activity(');
+  const hasState = !/^subscription \{ (activity|live)\b/.test(operation);
   const stream = client.subscribe<{ state: string }>(operation);
-  await stream.until(() => stream.ended || stream.last?.state === 'LIVE' || (isActivity && stream.last));
+  await stream.until(() => stream.ended || stream.last?.state === 'LIVE' || (!hasState && stream.last));
   stream.close();
   return { data: stream.batches, errors: stream.errors };
 }

@@ -1,3 +1,4 @@
+import { Capacity } from '../../src/kube/cache/capacity.ts';
 import { PassThrough } from 'node:stream';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { readConfig } from '../../src/config.ts';
@@ -47,7 +48,7 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
   const parts = { kind: async () => KINDS.Pod, reader };
   // It has all that a topic asks of a cluster client.
   const client = { ...parts, cluster: { id: 'lab' }, caller: { namespaces: null } } as unknown as ClusterClient;
-  const topics = new ChangeTopics(1000);
+  const topics = new ChangeTopics(1000, new Capacity({ objects: 0, bytes: 0, watches: 0 }));
   await vi.advanceTimersByTimeAsync(100);
   const leaving = await topics.subscribe(client, { kinds: ['Pod'] });
   for (const name of ['opens the window', 'waits for its end']) {

@@ -3,7 +3,7 @@ import { GraphQLError } from 'graphql';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { OPERATOR } from '../../src/features/access/caller.ts';
 import { FairScheduler } from '../../src/lib/fair-scheduler.ts';
-import { encodeResult } from '../../src/server/plugins/encode.ts';
+import { encodeResult } from '../../src/server/execution/encode.ts';
 import { TenantQuotas } from '../../src/server/plugins/tenant-quotas.ts';
 
 /** Stops the clock, and gives the way to move it on as work would. */

@@ -1,4 +1,4 @@
-import type { Dependencies } from '../../data/dependencies.ts';
+import type { ReadMode } from '../../data/dependencies.ts';
 import { Failure } from '../../lib/errors.ts';
 
 export const ROLES = ['VIEWER', 'DEVELOPER', 'ADMIN'] as const;
@@ -18,14 +18,12 @@ export interface Permissions extends Scope {
   role: Role;
 }
 
-export interface Caller extends Permissions {
+export interface Caller extends Permissions, ReadMode {
   id: string;
   name: string;
   expiresAt: Date | null;
   /** See `tenantOf`. */
   tenantId?: string;
-  /** Set while the caller's reads of clusters are being recorded. */
-  dependencies?: Dependencies;
 }
 
 /**

@@ -1,3 +1,5 @@
+import { POLL_MS, type ReadMode } from '../../data/dependencies.ts';
+import { Poller } from '../../data/poller.ts';
 import type { ReadPlanner } from '../../data/read-planner.ts';
 import type { ClusterStatus } from '../../kube/status.ts';
 import { Failure } from '../../lib/errors.ts';
@@ -15,10 +17,15 @@ export interface ClusterRecord {
   createdAt: Date;
 }
 
+const STATUS_POLL_MS = 2000;
+
 export type ClusterClient = ScopedClient<Cluster>;
 
 /** A registered cluster. It stays the same object through updates. Callers reach it through a scoped client. */
 export class Cluster {
+  readonly #versions = new Poller<string>(POLL_MS);
+  readonly #statuses = new Poller<ClusterStatus>(STATUS_POLL_MS);
+
   constructor(
     public record: ClusterRecord,
     private readonly planner: ReadPlanner,
@@ -36,12 +43,12 @@ export class Cluster {
     return url && url.origin + url.pathname.replace(/\/$/, '');
   }
 
-  version(): Promise<string> {
-    return this.planner.connection.version();
+  version(mode: ReadMode = {}): Promise<string> {
+    return this.#versions.read('version', mode, () => this.planner.connection.version());
   }
 
-  status(): Promise<ClusterStatus> {
-    return this.planner.connection.status.get();
+  status(mode: ReadMode = {}): Promise<ClusterStatus> {
+    return this.#statuses.read('status', mode, () => this.planner.connection.status.get());
   }
 
   for(caller: Caller): ClusterClient {

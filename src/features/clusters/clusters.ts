@@ -1,5 +1,7 @@
-import { eq } from 'drizzle-orm';
+import { isDeepStrictEqual } from 'node:util';
+import { eq, getTableName } from 'drizzle-orm';
 import { ReadPlanner } from '../../data/read-planner.ts';
+import type { TableChanges } from '../../data/table-changes.ts';
 import type { Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
 import { clusters } from '../../db/tables/clusters.ts';
@@ -25,6 +27,7 @@ export class Clusters {
     private readonly endpoints: EndpointResolver,
     private readonly settings: Omit<ConnectionSettings, 'project'> & { restrictsPreemption: boolean },
     private readonly fairScheduler: FairScheduler,
+    private readonly tableChanges: TableChanges,
   ) {}
 
   get connections(): ClusterConnection[] {
@@ -43,6 +46,11 @@ export class Clusters {
     // Another replica may have registered it a moment ago.
     await this.refresh();
     return this.#match(caller, reference);
+  }
+
+  /** The cluster as it is registered now, or as it last was. */
+  current(cluster: Cluster): Cluster {
+    return this.#entries.get(cluster.id)?.cluster ?? cluster;
   }
 
   /** The caller's client for a cluster. It fails with NOT_FOUND if there is none. */
@@ -86,9 +94,10 @@ export class Clusters {
       .innerJoin(projects, eq(projects.id, clusters.projectId));
     if (this.#closed) return;
     const ids = new Set(rows.map(({ row }) => row.id));
-    for (const [id, { connection }] of this.#entries) {
+    for (const [id, { cluster, connection }] of this.#entries) {
       if (ids.has(id)) continue;
       this.#entries.delete(id);
+      this.#invalidate(cluster.record);
       connection.close(new Failure('NOT_FOUND', 'the cluster has been removed'));
     }
     for (const { row, projectName } of rows) {
@@ -104,6 +113,8 @@ export class Clusters {
 
   #put(record: ClusterRecord, endpoint: () => ReturnType<EndpointResolver['stored']>): void {
     const entry = this.#entries.get(record.id);
+    if (isDeepStrictEqual(entry?.cluster.record, record)) return;
+    this.#invalidate(record);
     if (entry) {
       if (entry.cluster.record.revision !== record.revision) entry.connection.redirect(endpoint());
       entry.cluster.record = record;
@@ -113,6 +124,11 @@ export class Clusters {
       const cluster = new Cluster(record, planner, this.settings.restrictsPreemption);
       this.#entries.set(record.id, { cluster, connection });
     }
+  }
+
+  /** Live queries read the clusters here, so the table's own notification comes too early for them. */
+  #invalidate({ projectId }: ClusterRecord): void {
+    this.tableChanges.invalidate(getTableName(clusters), projectId);
   }
 
   #match(caller: Caller, reference: string): Cluster | undefined {

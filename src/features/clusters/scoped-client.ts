@@ -28,11 +28,12 @@ export class ScopedClient<Cluster> implements Authorizer {
       tenant: tenantOf(caller),
       spansCluster: caller.namespaces === null,
       dependencies: caller.dependencies,
+      allowsStale: caller.allowsStale,
     });
   }
 
   findKind(name: string, missMs?: number): Promise<Kind | undefined> {
-    return this.planner.connection.discovery.find(name, missMs);
+    return this.planner.findKind(name, this.caller, missMs);
   }
 
   /** The kind that the argument at `path` names. */

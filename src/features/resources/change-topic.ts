@@ -8,9 +8,15 @@ import { type ChangeBatch, coalescing, inBatches, NetChanges, type ResourceChang
 import { Journal } from './journal.ts';
 import type { Resource } from './resource.ts';
 
+/** What a topic needs of a watch. */
+export interface TopicWatch extends Pick<Watch, 'state' | 'failure' | 'narrowedTo' | 'catchUp' | 'close'> {
+  observe(...observer: Parameters<Watch['observe']>): unknown;
+  observed(): Iterable<KubeObject>;
+}
+
 /** One kind that a topic watches. */
 export interface WatchSource {
-  watch: Watch;
+  watch: TopicWatch;
   describe(object: KubeObject): Resource;
 }
 

@@ -1,6 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
+import type { Watch } from '../../data/object-list.ts';
 import type { Selectors } from '../../data/selection.ts';
+import type { Capacity } from '../../kube/cache/capacity.ts';
 import { fullName, type Kind, qualifiedName } from '../../kube/kinds.ts';
 import { digest } from '../../lib/digest.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
@@ -9,6 +11,7 @@ import { tenantOf } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { ChangeTopic, type WatchSource } from './change-topic.ts';
 import type { ChangeBatch } from './changes.ts';
+import { type SelectionProbe, SelectionWatch } from './selection-watch.ts';
 
 interface Entry {
   topic: ChangeTopic;
@@ -31,15 +34,20 @@ export class ChangeTopics {
   /** By tenant, so that nobody can push out another's cursors. */
   readonly #idle = new Map<string, LRUCache<Entry, Entry>>();
 
-  constructor(private readonly idleMs: number) {}
+  constructor(
+    private readonly idleMs: number,
+    private readonly capacity: Capacity,
+  ) {}
 
   get topics(): ChangeTopic[] {
     return [...this.#open.values()].map((entry) => entry.topic);
   }
 
+  /** With `probe`, an object is also sent when what that reads of it changes. Such a topic is the selection's own. */
   async subscribe(
     client: ClusterClient,
     args: Selectors & { kinds: string[]; after?: string },
+    probe?: SelectionProbe,
   ): Promise<Feed<ChangeBatch>> {
     if (args.kinds.length === 0) throw invalid('kinds', 'name at least one kind');
     if (args.kinds.length > MAX_KINDS) throw new Failure('LIMIT_EXCEEDED', `a stream has at most ${MAX_KINDS} kinds`);
@@ -52,22 +60,34 @@ export class ChangeTopics {
     };
     const selections = await Promise.all(kinds.map((kind) => client.reader.select(kind, selectors)));
     const scopes = selections.map(({ kind, namespaces, names }) => [fullName(kind), namespaces, names]).sort();
-    const key = digest(JSON.stringify([client.cluster.id, scopes, selectors.labelSelector, selectors.fieldSelector]));
+    const key = digest(
+      JSON.stringify([client.cluster.id, scopes, selectors.labelSelector, selectors.fieldSelector, probe?.key]),
+    );
     await this.#open.get(key)?.reconsider?.();
-    const entry = this.#open.get(key) ?? (await this.#start(key, client, kinds, selectors));
+    const entry = this.#open.get(key) ?? (await this.#start(key, client, kinds, selectors, probe));
     this.#wake(entry);
     return entry.topic.subscribe(args.after, tenantOf(client.caller));
   }
 
-  async #start(key: string, client: ClusterClient, kinds: Kind[], selectors: Selectors): Promise<Entry> {
+  async #start(
+    key: string,
+    client: ClusterClient,
+    kinds: Kind[],
+    selectors: Selectors,
+    probe?: SelectionProbe,
+  ): Promise<Entry> {
     let topic: ChangeTopic | undefined;
-    const sources = await watchAll(client, kinds, selectors, () => topic?.tenants ?? [tenantOf(client.caller)]);
+    const creator = tenantOf(client.caller);
+    const holders = () => topic?.tenants ?? [creator];
+    const sources = await watchAll(client, kinds, selectors, holders);
     const raced = this.#open.get(key);
     if (raced) {
       for (const { watch } of sources) watch.close();
       return raced;
     }
-    topic = new ChangeTopic(sources, () => this.#review(key, entry));
+    const owner = { project: client.cluster.record.projectId, capacity: this.capacity, holders, creator };
+    const followed = sources.map((each) => (probe ? { ...each, watch: new SelectionWatch(each, probe, owner) } : each));
+    topic = new ChangeTopic(followed, () => this.#review(key, entry));
     const entry: Entry = { topic, size: `${selectors.labelSelector} ${selectors.fieldSelector}`.length };
     this.#open.set(key, entry);
     if (countNarrowed(sources) > 0) {
@@ -134,7 +154,7 @@ async function watchAll(
   kinds: Kind[],
   selectors: Selectors,
   holders?: () => string[],
-): Promise<WatchSource[]> {
+): Promise<(WatchSource & { watch: Watch })[]> {
   const watches = await reader.watchAll(kinds, selectors, holders);
   return watches.map((watch) => ({ watch, describe: (object) => ({ cluster, kind: watch.kind, object }) }));
 }

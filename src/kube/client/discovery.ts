@@ -36,6 +36,11 @@ const ACCEPT = ['v2', 'v2beta1']
 const BUILT_IN = Object.values(KINDS);
 const KEEP_MS = 60_000;
 
+/** One of the kinds that every cluster has. */
+export function builtInKind(name: string): Kind | undefined {
+  return matchKind(BUILT_IN, name);
+}
+
 /** The kinds that one cluster serves. An unknown name makes it ask the cluster again, so later CRDs are found. */
 export class Discovery {
   readonly #kinds = new CachedPromise<Discovered>(KEEP_MS);
@@ -49,7 +54,7 @@ export class Discovery {
   async find(name: string, missMs = 0): Promise<Kind | undefined> {
     const now = performance.now();
     const read = () => this.#read();
-    const known = matchKind(BUILT_IN, name) ?? matchKind((await this.#kinds.get(read)).kinds, name);
+    const known = builtInKind(name) ?? matchKind((await this.#kinds.get(read)).kinds, name);
     if (known) return known;
     const { kinds, down } = await this.#kinds.get(read, now - missMs);
     const kind = matchKind(kinds, name);

@@ -2,90 +2,93 @@ import {
   type ASTVisitor,
   type DocumentNode,
   GraphQLError,
-  type GraphQLSchema,
   getOperationAST,
-  Kind,
   type OperationDefinitionNode,
   parse,
   specifiedRules,
-  TypeInfo,
   type ValidationContext,
   validate,
-  visit,
-  visitWithTypeInfo,
 } from 'graphql';
+import type { GraphQLParams } from 'graphql-yoga';
 import { LRUCache } from 'lru-cache';
-import { baseCost } from '../../api/cost.ts';
 import { tooCostly } from '../../lib/budget.ts';
 import { Failure } from '../../lib/errors.ts';
-import { Rejection } from './errors.ts';
+import { Rejection } from '../errors.ts';
+import type { Plugin } from '../exchange.ts';
+import { MAX_ERRORS, type Operation, operationOf } from '../execution/operation.ts';
 import { checkLimits, checkVariables, type DocumentLimits, MAX_TOKENS, tooLarge } from './limits.ts';
-
-/** What a client sends, on any transport. */
-export interface Params {
-  query?: string;
-  operationName?: string | null;
-  variables?: Record<string, unknown> | null;
-}
-
-export interface Operation {
-  document: DocumentNode;
-  definition: OperationDefinitionNode;
-  variables: Record<string, unknown>;
-}
 
 /** In characters of source. A syntax tree takes up to a hundred times that. */
 const CACHE_SIZE = 500_000;
 /** A client that writes its values into the text sends a new document every time. */
 const CACHED_DOCUMENTS = 1000;
-export const MAX_ERRORS = 20;
-const RULES = [...specifiedRules, queryOnlyRule, unconditionalStreamRule];
 
-/** Turns what a client sent into a valid operation, or throws. Valid documents are remembered. */
-export class Documents {
-  readonly #valid = new LRUCache<string, DocumentNode>({
+/** Turns what a client sent into a valid operation within the limits, or refuses it. Valid documents are remembered. */
+export function useDocuments(limits: DocumentLimits): Plugin {
+  const valid = new LRUCache<string, DocumentNode>({
     max: CACHED_DOCUMENTS,
     maxSize: CACHE_SIZE,
     sizeCalculation: (_, text) => text.length,
   });
+  const parsed = new WeakMap<object, DocumentNode>();
+  return {
+    onParse({ context, params: { source }, setParsedDocument }) {
+      checkVariables(context.params.variables);
+      const text = typeof source === 'string' ? source : source.body;
+      const document = valid.get(text) ?? withinLimits(() => parseChecked(text, limits));
+      // Yoga checks this next, in words that do not say what to do.
+      definitionIn(document, context.params);
+      setParsedDocument(document);
+    },
+    onValidate({ context, params: { documentAST }, setResult, setValidationFn }) {
+      const document: DocumentNode = documentAST;
+      const text = document.loc?.source.body ?? '';
+      parsed.set(context, document);
+      if (valid.peek(text) === document) return setResult([]);
+      setValidationFn((schema, _, added = []) => {
+        const rules = [...new Set([...specifiedRules, unconditionalStreamRule, ...added])];
+        const errors = withinLimits(() => validate(schema, document, rules, { maxErrors: MAX_ERRORS }));
+        if (errors.length === 0 && text) valid.set(text, document);
+        return errors;
+      });
+    },
+    onContextBuilding({ context, extendContext }) {
+      const [{ exchange, params }, document] = [context, parsed.get(context)];
+      if (!document) throw new Error('a context was built for a document that was not validated');
+      const operation = operationOf(document, definitionIn(document, params), params.variables ?? {});
+      exchange.operation = operation;
+      checkRepeatable(operation);
+      if (operation.baseCost > limits.maxCost) throw tooCostly(limits.maxCost, 'ask for less');
+      const canStream = exchange.client.accept(operation);
+      const isStream = canStream && (operation.definition.operation === 'subscription' || !!operation.live);
+      exchange.run = { startedAt: performance.now(), isStream };
+      extendContext({ operation, isStream });
+    },
+  };
+}
 
-  constructor(
-    private readonly schema: GraphQLSchema,
-    private readonly limits: DocumentLimits,
-  ) {}
+function parseChecked(text: string, limits: DocumentLimits): DocumentNode {
+  const document = parse(text, { maxTokens: MAX_TOKENS });
+  checkLimits(document, limits);
+  return document;
+}
 
-  prepare({ query = '', operationName, variables }: Params): Operation {
-    checkVariables(variables);
-    const document = this.#valid.get(query) ?? this.#read(query);
-    const definition = getOperationAST(document, operationName || undefined);
-    if (definition) return this.#checkCost({ document, definition, variables: variables ?? {} });
-    const fault = operationName ? `no operation "${operationName}"` : 'several operations: name one in operationName';
-    throw new Failure('INVALID_INPUT', `the document has ${fault}`);
+function withinLimits<T>(work: () => T): T {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof RangeError) throw tooLarge('values or fields that are nested too deeply');
+    const isTooLong = error instanceof GraphQLError && error.message.endsWith('Parsing aborted.');
+    throw isTooLong ? tooLarge(`more than ${MAX_TOKENS} tokens`) : error;
   }
+}
 
-  #checkCost(operation: Operation): Operation {
-    const { document, definition } = operation;
-    const named = document.definitions.filter((each) => each.kind === Kind.FRAGMENT_DEFINITION);
-    const fragments = Object.fromEntries(named.map((each) => [each.name.value, each]));
-    const { maxCost } = this.limits;
-    if (baseCost({ schema: this.schema, fragments }, definition) > maxCost) throw tooCostly(maxCost, 'ask for less');
-    return operation;
-  }
-
-  #read(query: string): DocumentNode {
-    try {
-      const document = parse(query, { maxTokens: MAX_TOKENS });
-      checkLimits(document, this.limits);
-      const errors = validate(this.schema, document, RULES, { maxErrors: MAX_ERRORS });
-      if (errors.length > 0) throw new Rejection(errors);
-      this.#valid.set(query, document);
-      return document;
-    } catch (error) {
-      if (error instanceof RangeError) throw tooLarge('values or fields that are nested too deeply');
-      const isTooLong = error instanceof GraphQLError && error.message.endsWith('Parsing aborted.');
-      throw isTooLong ? tooLarge(`more than ${MAX_TOKENS} tokens`) : error;
-    }
-  }
+function definitionIn(document: DocumentNode, { operationName }: GraphQLParams): OperationDefinitionNode {
+  const definition = getOperationAST(document, operationName);
+  if (definition) return definition;
+  const hasAny = document.definitions.some(({ kind }) => kind === 'OperationDefinition');
+  const several = hasAny ? 'several operations: name one in operationName' : 'no operation';
+  throw new Failure('INVALID_INPUT', `the document has ${operationName ? `no operation "${operationName}"` : several}`);
 }
 
 /** graphql-js 16 lets a subscription skip its only field, and then fails with a TypeError. */
@@ -100,20 +103,17 @@ function unconditionalStreamRule(context: ValidationContext): ASTVisitor {
   };
 }
 
-/** A field with the extension `queryOnly` sends a request, which a subscription would do again for every change. */
-function queryOnlyRule(context: ValidationContext): ASTVisitor {
-  return {
-    OperationDefinition(operation) {
-      if (operation.operation !== 'subscription') return;
-      const types = new TypeInfo(context.getSchema());
-      const visitor = visitWithTypeInfo(types, {
-        Field(node) {
-          if (!types.getFieldDef()?.extensions.queryOnly) return;
-          const message = `${types.getParentType()}.${node.name.value} cannot be used inside a subscription.`;
-          context.reportError(new GraphQLError(message, { nodes: node }));
-        },
-      });
-      for (const root of [operation, ...context.getRecursivelyReferencedFragments(operation)]) visit(root, visitor);
-    },
-  };
+/** Refuses what a subscription or a live query cannot do again for every change. */
+function checkRepeatable({ definition, live, fields }: Operation): void {
+  if (!live && definition.operation !== 'subscription') return;
+  const errors = fields.flatMap(({ node, parent, field }) => {
+    const refusal = (what: string) => new GraphQLError(`${parent.name}.${field.name}${what}.`, { nodes: node });
+    if (!live) return field.extensions.sendsRequest ? refusal(' cannot be used inside a subscription') : [];
+    const given = field.args.filter(({ name }) => node.arguments?.some((each) => each.name.value === name));
+    const refused = [field, ...given].find(({ extensions }) => extensions.notLive);
+    if (!refused) return [];
+    const argument = refused === field ? '' : `(${refused.name}:)`;
+    return refusal(`${argument} cannot be used in a live query: ${refused.extensions.notLive}`);
+  });
+  if (errors.length > 0) throw new Rejection(errors.slice(0, MAX_ERRORS));
 }

@@ -1,84 +1,14 @@
-import { GraphQLError } from 'graphql';
-import { isDatabaseOutage } from '../../db/outage.ts';
-import { type ErrorCode, Failure, type Issue } from '../../lib/errors.ts';
-import type { Log } from '../../lib/log.ts';
-import { RateLimited } from './quotas.ts';
+import { isAsyncIterable } from 'graphql-yoga';
+import { Rejection } from '../errors.ts';
+import { isRefusal, type Plugin } from '../exchange.ts';
 
-/** One operation, for its log lines. */
-export interface Trace {
-  requestId: string;
-  transport: 'http' | 'sse' | 'ws';
-}
-
-/** An operation's refusal before any of it ran, with several errors at once. */
-export class Rejection extends Error {
-  constructor(readonly errors: readonly GraphQLError[]) {
-    super('the operation was rejected');
-  }
-}
-
-export function codeOf(error: GraphQLError): ErrorCode {
-  // `formatErrors` has set it.
-  return error.extensions.code as ErrorCode;
-}
-
-/** The errors that a client is sent for something that was thrown. Each has a code, and none quotes a value. */
-export function formatErrors(thrown: unknown, trace: Trace, log: Log): GraphQLError[] {
-  const errors = thrown instanceof Rejection ? thrown.errors : [thrown];
-  return errors.map((error) => {
-    const located = error instanceof GraphQLError ? error : undefined;
-    const { code, message, issues } = failureOf(error) ?? mask(located?.originalError ?? error, trace, log);
-    const extensions = {
-      code,
-      ...(code === 'INVALID_INPUT' && { issues: issues.length > 0 ? issues : [{ path: [], message }] }),
-      ...(error instanceof RateLimited && { retryAfterSeconds: error.retryAfterSeconds }),
-      ...(code === 'INTERNAL' && { requestId: trace.requestId }),
-    };
-    const { source, positions, path } = located ?? {};
-    return new GraphQLError(message, { source, positions, path, extensions });
-  });
-}
-
-function failureOf(error: unknown): Failure | undefined {
-  if (error instanceof Failure) return error;
-  if (!(error instanceof GraphQLError)) return undefined;
-  const { originalError, path } = error;
-  if (originalError instanceof Failure) return originalError;
-  // With a path it was raised in execution, where only an error about an argument points into the document.
-  const isAboutInput = !path || (originalError instanceof GraphQLError && originalError.nodes !== undefined);
-  return isAboutInput ? inputFailure(error) : undefined;
-}
-
-function mask(error: unknown, trace: Trace, log: Log): Failure {
-  log.error({ ...trace, err: error }, 'an operation failed');
-  if (isDatabaseOutage(error)) return new Failure('UNAVAILABLE', "the gateway's database is out of reach");
-  return new Failure('INTERNAL', `something went wrong in the gateway: its log has request ${trace.requestId}`);
-}
-
-/** graphql-js quotes the value that it refuses, and with it any kubeconfig or secret that lies beside the fault. */
-function inputFailure({ message, originalError, locations }: GraphQLError): Failure {
-  const variable = /^Variable "\$(\w+)" got invalid value /.exec(message)?.[1];
-  if (variable === undefined) {
-    const issue: Issue = { path: [], line: locations?.[0]?.line, message: withoutValues(message) };
-    return new Failure('INVALID_INPUT', issue.message, [issue]);
-  }
-  const reason = originalError?.message ?? '';
-  const where = / at "([\w.[\]]+)"; $/.exec(message.slice(0, message.length - reason.length))?.[1] ?? variable;
-  const issue: Issue = { path: where.split(/[.[\]]+/).filter(Boolean), message: withoutValues(reason) };
-  return new Failure('INVALID_INPUT', `$${where}: ${issue.message}`, [issue]);
-}
-
-/** Each way in which graphql-js quotes a value, and what is left of the message. Names of fields and types stay. */
-const QUOTATIONS: [RegExp, string][] = [
-  [/^(\S+(?: "\w+")? cannot represent [^:]*): .*/s, '$1.'],
-  [/^(Expected value of type "[^"]*"), found (?!null\.$).*/s, '$1.'],
-  [/^Value ".*" (does not exist in "\w+" enum\.)/s, 'The value $1'],
-  [/^(Argument "\w+" has) invalid value .*/s, '$1 an invalid value: a variable in it is null, and may not be.'],
-  // A stray quote turns the rest of a string into names and numbers.
-  [/^(Syntax Error: .*?(?:String|Name|Int|Float)) ".*/s, '$1.'],
-  [/^(Syntax Error: Invalid \w+ escape sequence): .*/s, '$1.'],
-];
-
-function withoutValues(message: string): string {
-  return QUOTATIONS.reduce((text, [quotation, rest]) => text.replace(quotation, rest), message);
+/** Ends an operation that has one result. The errors of a refusal get their codes here, and lose what they quote. */
+export function useErrors(): Plugin {
+  return {
+    onExecutionResult({ result, setResult, context: { exchange } }) {
+      if (!result || isAsyncIterable(result)) return;
+      if (isRefusal(result)) setResult({ errors: exchange.refuse(new Rejection(result.errors)) });
+      else exchange.end(result.errors);
+    },
+  };
 }

@@ -1,5 +1,9 @@
 import { type Caller, isOperator } from '../../features/access/caller.ts';
 import { Failure } from '../../lib/errors.ts';
+import { RateLimited } from '../errors.ts';
+import type { OperationContext, Plugin } from '../exchange.ts';
+import type { Metrics } from '../metrics.ts';
+import type { TenantQuotas } from './tenant-quotas.ts';
 
 export interface QuotaLimits {
   ratePerSecond: number;
@@ -8,15 +12,6 @@ export interface QuotaLimits {
 
 /** A key that has been idle may use this many seconds of its rate at once, as a page that is loading does. */
 const BURST_SECONDS = 10;
-
-export class RateLimited extends Failure {
-  constructor(
-    limit: string,
-    readonly retryAfterSeconds: number,
-  ) {
-    super('LIMIT_EXCEEDED', `${limit}: try again in ${retryAfterSeconds} s`);
-  }
-}
 
 /** Each key's rate and open subscriptions on this replica. The admin token is exempt from both. */
 export class Quotas {
@@ -56,4 +51,26 @@ export class Quotas {
     this.#usage.set(caller, usage);
     return usage;
   }
+}
+
+/** Counts each operation once, valid or not, and has it wait for its tenant's turn. A stream counts until it ends. */
+export function useQuotas(quotas: Quotas, tenants: TenantQuotas, metrics: Metrics): Plugin {
+  function holdStream({ args }: { args: { contextValue: OperationContext } }): void {
+    const { exchange, session, operation, isStream } = args.contextValue;
+    if (!isStream) return;
+    exchange.onEnd(quotas.countSubscription(session.caller));
+    exchange.onEnd(tenants.holdSubscription(session.caller, operation));
+    const labels = { transport: exchange.client.trace.transport };
+    metrics.subscriptions.inc(labels);
+    exchange.onEnd(() => metrics.subscriptions.dec(labels));
+  }
+  return {
+    async onParams({ params, context: { session } }) {
+      quotas.countOperation(session.caller);
+      await tenants.firstTurn(session.caller, params);
+      if (session.failure) throw session.failure;
+    },
+    onExecute: holdStream,
+    onSubscribe: holdStream,
+  };
 }

@@ -3,8 +3,8 @@ import { type Caller, isOperator, tenantOf } from '../../features/access/caller.
 import { Failure } from '../../lib/errors.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
 import { heapSize } from '../../lib/size.ts';
-import type { Operation, Params } from './documents.ts';
-import { RateLimited } from './quotas.ts';
+import { RateLimited } from '../errors.ts';
+import type { Operation } from '../execution/operation.ts';
 
 export interface TenantLimits {
   maxBacklogMs: number;
@@ -35,7 +35,7 @@ export class TenantQuotas {
   ) {}
 
   /** Resolves when a new operation may begin. It is refused if the tenant's earlier ones have piled up. */
-  async firstTurn(caller: Caller, params: Params): Promise<void> {
+  async firstTurn(caller: Caller, params: object): Promise<void> {
     const [tenant, { maxBacklogMs, maxBodyBytes }] = [tenantOf(caller), this.limits];
     const [usage, bytes] = [this.#usageOf(tenant), heapSize(params)];
     const isBehind =

@@ -1,6 +1,7 @@
 import type { ServerResponse } from 'node:http';
 import type { GraphQLError } from 'graphql';
-import { jsonOf, type ResultSink } from '../operations.ts';
+import { jsonOf } from '../execution/executor.ts';
+import type { ResultSink } from './deliver.ts';
 import { Heartbeat } from './heartbeat.ts';
 
 const NEXT = Buffer.from('event: next\ndata: ');

@@ -1,14 +1,19 @@
 import { randomUUID } from 'node:crypto';
 import type { Duplex } from 'node:stream';
-import { CloseCode } from 'graphql-ws';
+import type { ExecutionArgs, GraphQLError } from 'graphql';
+import { CloseCode, type SubscribePayload } from 'graphql-ws';
 import type { WebSocket } from 'ws';
+import { schema } from '../../api/schema.ts';
 import type { Session } from '../../features/access/sessions.ts';
 import { failedWith } from '../../lib/errors.ts';
 import { Wakeup } from '../../lib/wait.ts';
-import type { Operations } from '../operations.ts';
-import type { Params } from '../plugins/documents.ts';
-import { Rejection, type Trace } from '../plugins/errors.ts';
+import { Rejection } from '../errors.ts';
+import type { Client } from '../exchange.ts';
+import type { Operation } from '../execution/operation.ts';
+import type { Pipeline } from '../pipeline.ts';
 import { bodyTooLarge } from '../plugins/limits.ts';
+import { DEFLATE_FROM_BYTES, deflateBetween } from './deflate.ts';
+import { deliver, type ResultSink } from './deliver.ts';
 import { writeTextFrame } from './frames.ts';
 import { Heartbeat } from './heartbeat.ts';
 
@@ -33,16 +38,22 @@ export class WebSocketConnection {
   #login: { session: Session } | { error: unknown } = { error: undefined };
   #lastMessageBytes = 0;
   readonly #finished = new Wakeup();
-  #running = 0;
+  /** What stops each operation that is running, by its id. */
+  readonly #running = new Map<string, AbortController>();
 
   constructor(
     private readonly ws: WebSocket,
     private readonly stream: Duplex,
-    private readonly operations: Operations,
+    /** Whether the client takes messages that are compressed with the largest window. */
+    private readonly deflates: boolean,
+    private readonly pipeline: Pipeline,
     private readonly settings: SocketSettings,
   ) {
     this.#heartbeat = new Heartbeat(stream, settings.heartbeatMs, () => ws.ping());
     ws.on('pong', () => this.#heartbeat.markAlive());
+    ws.on('close', () => {
+      for (const stopped of this.#running.values()) stopped.abort();
+    });
   }
 
   listen(handle: (text: string) => void): void {
@@ -75,62 +86,73 @@ export class WebSocketConnection {
   }
 
   /**
-   * What graphql-ws iterates for one operation. It yields nothing: its one step sends every result itself, as bytes
-   * that other sockets share. It exists at once, so `return` reaches an operation that is still starting.
+   * Starts an operation in the pipeline. Once it is valid, this gives graphql-ws its document and, as the root value, what
+   * to iterate. Otherwise it gives the errors.
    */
-  operation(id: string, params: Params): AsyncGenerator<never> {
+  start(id: string, payload: SubscribePayload): Promise<ExecutionArgs | readonly GraphQLError[]> {
+    // graphql-ws takes an id again once the client has completed it, which it cannot tell an operation that is starting.
+    this.#running.get(id)?.abort();
     const stopped = new AbortController();
-    const bytes = this.#lastMessageBytes;
-    let finish: (() => void) | undefined;
-    const steps = {
-      [Symbol.toStringTag]: 'AsyncGenerator',
-      [Symbol.asyncIterator]: () => steps,
-      next: () =>
-        new Promise<typeof DONE>((resolve, reject) => {
-          finish = () => resolve(DONE);
-          this.#run(id, params, bytes, stopped).then(finish, reject);
-        }),
-      async return() {
-        stopped.abort();
-        finish?.();
-        return DONE;
-      },
-      throw: (error: unknown) => Promise.reject(error),
-    };
-    return steps;
+    this.#running.set(id, stopped);
+    return new Promise((resolve) => {
+      // If graphql-ws heard of an operation that has been replaced, it would end the one that now has the id.
+      const answer: typeof resolve = (value) => this.#running.get(id) === stopped && resolve(value);
+      const accept = ({ document, definition }: Operation) =>
+        answer({ schema, document, operationName: definition.name?.value, rootValue: awaiting(ending, stopped) });
+      const ending: ReturnType<typeof deliver> = this.#run(id, payload, stopped, accept).then((errors) => {
+        if (errors) answer(errors);
+        if (this.#running.get(id) === stopped) this.#running.delete(id);
+        this.#finished.wake();
+        return errors;
+      });
+    });
   }
 
-  async #run(id: string, params: Params, bytes: number, stopped: AbortController): Promise<void> {
-    const trace: Trace = { requestId: randomUUID(), transport: 'ws' };
+  async #run(id: string, payload: SubscribePayload, stopped: AbortController, onValid: (operation: Operation) => void) {
+    const [login, bytes] = [this.#login, this.#lastMessageBytes];
+    const client: Client = {
+      trace: { requestId: randomUUID(), transport: 'ws' },
+      authenticate: async () => {
+        if ('error' in login) {
+          this.#closeWithError(login.error);
+          throw login.error;
+        }
+        if (login.session.failure) throw login.session.failure;
+        if (bytes > this.settings.maxBodyBytes) throw bodyTooLarge(this.settings.maxBodyBytes);
+        return login.session;
+      },
+      accept(operation) {
+        onValid(operation);
+        return true;
+      },
+      abandoned: () => stopped.signal,
+    };
+    const exchange = this.pipeline.begin(client);
+    const { query, operationName, variables, extensions } = payload;
+    const params = {
+      query,
+      operationName: operationName || undefined,
+      variables: variables ?? undefined,
+      extensions: extensions ?? undefined,
+    };
+    const outcome = await this.pipeline.run(params, exchange);
+    // A mutation's result is written at once, since a gateway that is stopping does not wait for more than that.
+    const deflates = this.deflates && exchange.operation?.definition.operation !== 'mutation';
+    return deliver(outcome, exchange, this.#sinkFor(id, stopped, deflates));
+  }
+
+  #sinkFor(id: string, stopped: AbortController, deflates: boolean): ResultSink {
     const { signal } = stopped;
     const prefix = Buffer.from(`{"id":${JSON.stringify(id)},"type":"next","payload":`);
-    const send = (json: Buffer) => {
-      if (this.ws.readyState === this.ws.OPEN) writeTextFrame(this.stream, [prefix, json, SUFFIX]);
+    const write = (parts: Buffer[], isCompressed: boolean) => {
+      if (this.ws.readyState === this.ws.OPEN) writeTextFrame(this.stream, parts, isCompressed);
       return this.#heartbeat.backpressure(signal);
     };
-    const login = this.#login;
-    let stopListening: (() => void) | undefined;
-    this.#running++;
-    try {
-      if ('error' in login) {
-        this.#closeWithError(login.error);
-        throw login.error;
-      }
-      const { session } = login;
-      if (session.failure) throw session.failure;
-      if (bytes > this.settings.maxBodyBytes) throw bodyTooLarge(this.settings.maxBodyBytes);
-      const operation = await this.operations.prepare(params, session);
-      // A query or mutation that has begun gets its result, as it does over HTTP.
-      if (operation.definition.operation === 'subscription') stopListening = session.onEnd(() => stopped.abort());
-      await this.operations.deliver(operation, session, trace, { send, signal });
-      if (signal.aborted && session.failure) throw session.failure;
-    } catch (error) {
-      throw new Rejection(this.operations.refuse(error, trace));
-    } finally {
-      stopListening?.();
-      this.#running--;
-      this.#finished.wake();
-    }
+    const send = (json: Buffer) =>
+      deflates && json.length >= DEFLATE_FROM_BYTES
+        ? deflateBetween(prefix, json, SUFFIX).then((parts) => (signal.aborted ? undefined : write(parts, true)))
+        : write([prefix, json, SUFFIX], false);
+    return { send, signal, stop: () => stopped.abort() };
   }
 
   /** Closes the socket once its operations have had their errors. */
@@ -139,7 +161,28 @@ export class WebSocketConnection {
       ? [CloseCode.Forbidden, 'UNAUTHENTICATED']
       : [TRY_AGAIN_LATER, 'UNAVAILABLE'];
     void this.#finished
-      .until(() => this.#running === 0)
+      .until(() => this.#running.size === 0)
       .then(() => setTimeout(() => this.ws.close(code, reason), CLOSE_DELAY_MS).unref());
   }
+}
+
+/** What graphql-ws iterates for an operation. It yields nothing, since results are sent as bytes that sockets share. */
+function awaiting(ending: ReturnType<typeof deliver>, stopped: AbortController): AsyncGenerator<never> {
+  let finish: (() => void) | undefined;
+  const steps = {
+    [Symbol.toStringTag]: 'AsyncGenerator',
+    [Symbol.asyncIterator]: () => steps,
+    next: () =>
+      new Promise<typeof DONE>((resolve, reject) => {
+        finish = () => resolve(DONE);
+        ending.then((errors) => (errors ? reject(new Rejection(errors)) : resolve(DONE)), reject);
+      }),
+    async return() {
+      stopped.abort();
+      finish?.();
+      return DONE;
+    },
+    throw: (error: unknown) => Promise.reject(error),
+  };
+  return steps;
 }

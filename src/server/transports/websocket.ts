@@ -1,22 +1,22 @@
 import type { IncomingMessage } from 'node:http';
 import type { Duplex } from 'node:stream';
-import { type ExecutionArgs, parse } from 'graphql';
+import type { ExecutionArgs } from 'graphql';
 import { CloseCode, handleProtocols, makeServer } from 'graphql-ws';
 import { WebSocketServer } from 'ws';
-import { schema } from '../../api/schema.ts';
 import type { Sessions } from '../../features/access/sessions.ts';
 import type { Log } from '../../lib/log.ts';
+import { Rejection } from '../errors.ts';
 import type { Metrics } from '../metrics.ts';
-import type { Operations } from '../operations.ts';
-import { Rejection } from '../plugins/errors.ts';
+import type { Pipeline } from '../pipeline.ts';
+import { PER_MESSAGE_DEFLATE } from './deflate.ts';
 import { bearerToken, tokenInParams } from './tokens.ts';
 import { type SocketSettings, WebSocketConnection } from './websocket-connection.ts';
 
 const GOING_AWAY = 1001;
 /** How long a client has to answer the closing handshake. */
 const CLOSE_MS = 1000;
-/** graphql-ws wants a document in order to choose between `execute` and `subscribe`. The real one is parsed later. */
-const ANY_SUBSCRIPTION = parse('subscription { __typename }');
+/** `onSubscribe` has started the operation, and has put what follows it in the root value. */
+const started = ({ rootValue }: ExecutionArgs) => rootValue as AsyncGenerator<never>;
 
 /** GraphQL over WebSocket. graphql-ws speaks the protocol; a `WebSocketConnection` runs a socket's operations. */
 export class WebSocketTransport {
@@ -24,7 +24,7 @@ export class WebSocketTransport {
   readonly #protocol;
 
   constructor(
-    private readonly deps: { operations: Operations; sessions: Sessions; metrics: Metrics; log: Log },
+    private readonly deps: { pipeline: Pipeline; sessions: Sessions; metrics: Metrics; log: Log },
     private readonly settings: SocketSettings,
   ) {
     // A message a little over the limit is read, so that it can fail alone, with its code.
@@ -33,6 +33,7 @@ export class WebSocketTransport {
       // One message of a socket at a time, so that thousands that come at once do not hold up the event loop.
       allowSynchronousEvents: false,
       handleProtocols,
+      perMessageDeflate: PER_MESSAGE_DEFLATE,
       maxPayload: 2 * settings.maxBodyBytes,
     });
     this.#protocol = makeServer<
@@ -42,13 +43,9 @@ export class WebSocketTransport {
       connectionInitWaitTimeout: settings.socketAuthMs,
       onConnect: ({ extra, connectionParams }) =>
         extra.socket.signIn(deps.sessions.authenticate(tokenInParams(connectionParams) ?? extra.headerToken)),
-      onSubscribe: ({ extra }, id, params): ExecutionArgs => ({
-        schema,
-        document: ANY_SUBSCRIPTION,
-        rootValue: extra.socket.operation(id, params),
-      }),
-      // `rootValue` is what `onSubscribe` has just put there.
-      subscribe: ({ rootValue }) => rootValue as ReturnType<WebSocketConnection['operation']>,
+      onSubscribe: ({ extra }, id, payload) => extra.socket.start(id, payload),
+      execute: started,
+      subscribe: started,
       onError: (_context, _id, _params, [error]) =>
         error?.originalError instanceof Rejection ? error.originalError.errors.map((each) => each.toJSON()) : undefined,
     });
@@ -57,7 +54,9 @@ export class WebSocketTransport {
   upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): void {
     const headerToken = bearerToken(request.headers.authorization);
     this.#server.handleUpgrade(request, stream, head, (ws) => {
-      const socket = new WebSocketConnection(ws, stream, this.deps.operations, this.settings);
+      const limitsWindow = request.headers['sec-websocket-extensions']?.includes('server_max_window_bits');
+      const deflates = ws.extensions.includes('permessage-deflate') && !limitsWindow;
+      const socket = new WebSocketConnection(ws, stream, deflates, this.deps.pipeline, this.settings);
       const closed = this.#protocol.opened(
         {
           protocol: ws.protocol,

@@ -10,13 +10,8 @@ import {
 } from 'graphql';
 import { anonymous, type Permissions } from '../../features/access/caller.ts';
 import { digest } from '../../lib/digest.ts';
-import type { Operation } from './documents.ts';
-import { codeOf } from './errors.ts';
-
-/** A result, and the same as JSON. */
-export interface Rendered extends ExecutionResult {
-  json: Buffer;
-}
+import { codeOf } from '../errors.ts';
+import type { Operation } from './operation.ts';
 
 /** Equal for subscribers who may share a result. Errors point into a document, so to share them its text must be equal. */
 interface Keys {
@@ -24,18 +19,18 @@ interface Keys {
   withErrors: string;
 }
 
-type Shared = Promise<Buffer | undefined>;
+type Shared = Promise<ExecutionResult | undefined>;
 
 /** How long a result is kept. Its relations are as old as it is, and a stalled reader must not pin it in memory. */
 const KEEP_MS = 1000;
 
 /**
- * The JSON of each batch's result, made once for all subscribers who ask the same of it with the same permissions.
+ * Each batch's result, made once for all subscribers who ask the same of it with the same permissions.
  * A result is not shared if an error in it is about one request or one caller's limits.
  */
 export class SharedResults {
   readonly #shapes = new WeakMap<OperationDefinitionNode, { text: string; source: string; variables: string[] }>();
-  readonly #forgetter = setInterval(() => this.#forget(), KEEP_MS).unref();
+  #forgetter: NodeJS.Timeout | undefined;
   #results = new WeakMap<object, Map<string, Shared>>();
 
   constructor(private readonly schema: GraphQLSchema) {}
@@ -49,8 +44,13 @@ export class SharedResults {
     return { plain, withErrors: plain + source };
   }
 
-  /** The JSON that another subscriber has made or is making, or else that of `render`, which is then shared. */
-  async share(batch: object, { plain, withErrors }: Keys, render: () => Promise<Rendered>): Promise<Buffer> {
+  /** The result that another subscriber has made or is making, or else that of `render`, which is then shared. */
+  async share(
+    batch: object,
+    { plain, withErrors }: Keys,
+    render: () => Promise<ExecutionResult>,
+  ): Promise<ExecutionResult> {
+    this.#forgetter ??= setTimeout(() => this.#forget(), KEEP_MS).unref();
     const results = this.#results.get(batch) ?? new Map<string, Shared>();
     this.#results.set(batch, results);
     const shared =
@@ -61,23 +61,19 @@ export class SharedResults {
     const rendering = render();
     const offer = (key: string, isShared: (errors: ExecutionResult['errors']) => boolean) => {
       // If it fails, each subscriber meets the failure for itself.
-      const json = rendering.then(
-        ({ json, errors }) => (isShared(errors) ? json : undefined),
+      const result = rendering.then(
+        (made) => (isShared(made.errors) ? made : undefined),
         () => undefined,
       );
-      if (!results.has(key)) results.set(key, json);
+      if (!results.has(key)) results.set(key, result);
     };
     offer(plain, (errors) => !errors);
     offer(withErrors, (errors) => !errors?.some((error) => ['INTERNAL', 'LIMIT_EXCEEDED'].includes(codeOf(error))));
-    return (await rendering).json;
-  }
-
-  close(): void {
-    clearInterval(this.#forgetter);
+    return rendering;
   }
 
   #forget(): void {
-    this.#results = new WeakMap();
+    [this.#results, this.#forgetter] = [new WeakMap(), undefined];
   }
 
   /** The root field's arguments only chose the batches, so subscribers with different cursors still share. */

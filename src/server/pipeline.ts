@@ -1,0 +1,107 @@
+import { createYoga, type GraphQLParams, type Plugin as YogaPlugin } from 'graphql-yoga';
+import type { Features } from '../api/builder.ts';
+import { schema } from '../api/schema.ts';
+import type { TableChanges } from '../data/table-changes.ts';
+import type { Capacity } from '../kube/cache/capacity.ts';
+import type { BudgetLimits } from '../lib/budget.ts';
+import type { FairScheduler } from '../lib/fair-scheduler.ts';
+import type { Log } from '../lib/log.ts';
+import { type Client, Exchange, type OperationContext, type Outcome, type Plugin } from './exchange.ts';
+import { Executor } from './execution/executor.ts';
+import type { Metrics } from './metrics.ts';
+import { useAuth } from './plugins/auth.ts';
+import { useDocuments } from './plugins/documents.ts';
+import { useErrors } from './plugins/errors.ts';
+import type { DocumentLimits } from './plugins/limits.ts';
+import { useLiveQueries } from './plugins/live.ts';
+import { usePersistedQueries } from './plugins/persisted-queries.ts';
+import { QueryRunner } from './plugins/queries.ts';
+import { type QuotaLimits, Quotas, useQuotas } from './plugins/quotas.ts';
+import { report } from './plugins/report.ts';
+import { useSharedSubscriptions } from './plugins/subscriptions.ts';
+import { type TenantLimits, TenantQuotas } from './plugins/tenant-quotas.ts';
+
+export type OperationLimits = DocumentLimits & BudgetLimits & QuotaLimits & TenantLimits;
+
+export interface PipelineDependencies {
+  features: Features;
+  tableChanges: TableChanges;
+  fairScheduler: FairScheduler;
+  capacity: Capacity;
+  /** Any further Yoga or Envelop plugins. */
+  plugins: Plugin[];
+  log: Log;
+}
+
+/** Yoga and its plugins. Every transport's operations go through them, so auth, limits and error codes cannot differ. */
+export class Pipeline {
+  readonly #queries: QueryRunner;
+  readonly #plugins: Plugin[];
+  readonly #yoga;
+  /** Yoga wants a request for each operation, and one that came over a WebSocket may do whatever a POST may. */
+  readonly #post: Request;
+
+  constructor(
+    private readonly deps: PipelineDependencies & { metrics: Metrics },
+    limits: OperationLimits,
+  ) {
+    const { fairScheduler, metrics } = deps;
+    const [quotas, tenants] = [new Quotas(limits), new TenantQuotas(limits, fairScheduler)];
+    const executor = new Executor(deps, limits);
+    this.#queries = new QueryRunner(executor, quotas);
+    // Hooks run in this order, so a later plugin replaces or wraps the `execute` and `subscribe` of an earlier one.
+    this.#plugins = [
+      useAuth(),
+      useQuotas(quotas, tenants, metrics),
+      usePersistedQueries(),
+      useDocuments(limits),
+      this.#queries.plugin,
+      useSharedSubscriptions({ ...deps, executor }),
+      useLiveQueries({ ...deps, executor }),
+      useErrors(),
+      ...deps.plugins,
+    ];
+    this.#yoga = this.yoga([], false);
+    this.#post = new this.#yoga.fetchAPI.Request('http://localhost/graphql', { method: 'POST' });
+  }
+
+  /** Starts an operation's exchange. Its end is logged and counted. */
+  begin(client: Client): Exchange {
+    const exchange = new Exchange(client, this.deps.log);
+    report(exchange, this.deps.metrics, this.deps.log);
+    return exchange;
+  }
+
+  /** A handler for HTTP requests, with that transport's plugins in front. */
+  yoga<Extra extends object>(
+    first: YogaPlugin<OperationContext & Extra, OperationContext & Extra>[],
+    maxRequestBodySize: number | false,
+  ) {
+    return createYoga<Pick<OperationContext, 'exchange'> & Extra>({
+      schema,
+      plugins: [...first, ...this.#plugins],
+      maxRequestBodySize,
+      cors: false,
+      graphiql: false,
+      landingPage: false,
+      logging: false,
+      maskedErrors: false,
+      multipart: false,
+      parserAndValidationCache: false,
+    });
+  }
+
+  /** Runs an operation that came in no HTTP request. It does not fail. */
+  async run(params: GraphQLParams, exchange: Exchange): Promise<Outcome> {
+    try {
+      return (await this.#yoga.getResultForParams({ params, request: this.#post }, { exchange })) ?? {};
+    } catch (error) {
+      return { errors: exchange.refuse(error) };
+    }
+  }
+
+  /** Refuses new queries and mutations, and waits up to `ms` for the running ones. */
+  drain(ms: number): Promise<void> {
+    return this.#queries.drain(ms);
+  }
+}

@@ -1,0 +1,84 @@
+import { type ExecutionResult, isAbstractType } from 'graphql';
+import { mapAsyncIterator } from 'graphql-yoga';
+import { schema } from '../../api/schema.ts';
+import { anonymous, tenantOf } from '../../features/access/caller.ts';
+import type { SelectionProbe } from '../../features/resources/selection-watch.ts';
+import { digest } from '../../lib/digest.ts';
+import { reasonOf } from '../../lib/errors.ts';
+import type { FairScheduler } from '../../lib/fair-scheduler.ts';
+import type { OperationContext, Plugin } from '../exchange.ts';
+import { type Execution, type Executor, streamQueue } from '../execution/executor.ts';
+import { coercedVariables, type Operation, type SelectedField } from '../execution/operation.ts';
+import { SharedResults } from '../execution/shared-results.ts';
+import type { Metrics } from '../metrics.ts';
+
+interface Dependencies {
+  executor: Executor;
+  fairScheduler: FairScheduler;
+  metrics: Metrics;
+}
+
+/** A tenant's streams count as behind once one of them has waited this long for its turn. */
+const BEHIND_MS = 20;
+
+/** Runs subscriptions. Each batch is executed once for all who ask the same of it with the same permissions. */
+export function useSharedSubscriptions(deps: Dependencies): Plugin {
+  const { executor, fairScheduler, metrics } = deps;
+  const shared = new SharedResults(schema);
+
+  async function subscribe({ exchange, session: { caller }, operation }: OperationContext) {
+    const keys = shared.keysFor(operation, coercedVariables(operation), caller);
+    const queue = streamQueue(tenantOf(caller));
+    // A stream that follows relations says STALE itself while one of them is.
+    const allowsStale = followsRelations(operation);
+    const anybody = { ...anonymous(caller), tenantId: tenantOf(caller), allowsStale };
+    const execution = { operation, caller: anybody, queue, trace: exchange.client.trace };
+    const probe = allowsStale ? probeOf(deps, keys.plain, execution) : undefined;
+
+    async function render(rootValue: object): Promise<ExecutionResult> {
+      await fairScheduler.start(queue);
+      metrics.batchExecutions.inc();
+      return (await executor.render({ ...execution, rootValue })).result;
+    }
+    const share = (batch: object) => shared.share(batch, keys, () => render(batch));
+    // Others may come to wait for this subscriber's result, and must not have to wait out its tenant's backlog.
+    return mapAsyncIterator(await executor.subscribe({ ...execution, caller, probe }), (batch) =>
+      fairScheduler.backlogMs(queue) > BEHIND_MS ? fairScheduler.start(queue).then(() => share(batch)) : share(batch),
+    );
+  }
+
+  return { onSubscribe: ({ args, setSubscribeFn }) => setSubscribeFn(() => subscribe(args.contextValue)) };
+}
+
+/** Whether its root field follows relations, and it selects any of the objects in the batches. */
+function followsRelations({ fields }: Operation): boolean {
+  const root = fields.find(({ parent }) => parent === schema.getSubscriptionType());
+  if (!root?.field.extensions.followsRelations) return false;
+  const isOfBatch = ({ parent }: SelectedField) => parent === root.parent || `${parent}!` === `${root.field.type}`;
+  return fields.some((each) => !isOfBatch(each) && takesContext(each));
+}
+
+/** The context is a resolver's only way to anything but its own object. */
+function takesContext({ parent, field }: SelectedField): boolean {
+  const types = isAbstractType(parent) ? schema.getPossibleTypes(parent) : [parent];
+  return types.some((type) => (type.getFields()[field.name]?.resolve?.length ?? 0) > 2);
+}
+
+function probeOf({ executor, fairScheduler }: Dependencies, key: string, execution: Execution): SelectionProbe {
+  return {
+    key,
+    async run(rootValue, dependencies, tenants) {
+      const [queue, tenantId] = fairScheduler.leastBusy(tenants, streamQueue);
+      await fairScheduler.start(queue);
+      const caller = { ...execution.caller, tenantId, dependencies };
+      try {
+        const { result, json } = await executor.render({ ...execution, caller, queue, rootValue });
+        if (result.errors) dependencies.poll();
+        return digest(json);
+      } catch (error) {
+        // Each subscriber meets the failure when the object is sent.
+        return reasonOf(error);
+      }
+    },
+  };
+}
