@@ -24,6 +24,16 @@ export interface LabNode {
 /** The API server calls a kubelet by its host name, so the guest's is one that leads to the forwarded port. */
 const NODE_PATH = '/api/v1/nodes/localhost';
 
+const KERNEL_FLAGS = [
+  ...['console=ttyS0', 'quiet', 'panic=-1', 'ipv6.disable=1', 'mitigations=off'],
+  // A kernel that is starved of processor time as it boots would decide that its timer is broken.
+  'no_timer_check',
+  // QEMU keeps the code that it has translated by its address, so a program must be at the same one each time it starts.
+  'norandmaps',
+  // To clear memory is slow under emulation.
+  ...['transparent_hugepage=never', 'init_on_alloc=0'],
+];
+
 /** Each program that the machine must have, and its Debian package. */
 const SYSTEM_PROGRAMS = { 'qemu-system-x86_64': 'qemu-system-x86', cpio: 'cpio', 'mkfs.ext4': 'e2fsprogs' };
 
@@ -139,8 +149,7 @@ function qemu(kernel: string, kubeletPort: number): string[] {
     locate('qemu-system-x86_64'),
     ...['-accel', 'tcg', '-smp', '2', '-m', '3072', '-nodefaults', '-nographic', '-serial', 'stdio', '-no-reboot'],
     ...['-kernel', kernel, '-initrd', 'initramfs'],
-    // Without no_timer_check, a kernel that is starved of processor time as it boots decides that its timer is broken.
-    ...['-append', 'console=ttyS0 quiet panic=-1 no_timer_check mitigations=off norandmaps ipv6.disable=1'],
+    ...['-append', KERNEL_FLAGS.join(' ')],
     ...['-drive', 'file=disk,format=raw,if=virtio,cache=unsafe'],
     ...['-nic', `user,model=virtio-net-pci,ipv6=off,hostfwd=tcp:127.0.0.1:${kubeletPort}-:${kubeletPort}`],
   ];

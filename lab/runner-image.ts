@@ -21,6 +21,8 @@ export async function runnerSettings(
   });
   const image = `127.0.0.1:${node.registryPort}/runner:1`;
   await crane(['append', '--base', node.image, '--new_layer', join(folder, 'layer.tar.gz'), '--new_tag', image]);
+  // Under emulation, OpenTofu is quicker on one thread and with little garbage collection.
+  await crane(['mutate', image, '--env=GOMAXPROCS=1', '--env=GOGC=400']);
   return { FAIRLEAD_RUNNER_IMAGE: image, FAIRLEAD_PUBLIC_URL: `http://10.0.2.2:${gatewayPort}` };
 }
 

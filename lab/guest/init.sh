@@ -1,7 +1,8 @@
 #!/bin/sh
 # The guest's init. It changes mounts, the network and kernel settings, so it must run nowhere else.
 [ $$ = 1 ] || exit 1
-export PATH=/bin
+# Under emulation, collecting garbage costs the Go programs more than the memory does.
+export PATH=/bin GOGC=400
 
 mount -t proc proc /proc
 mount -t sysfs sys /sys

@@ -13,15 +13,15 @@ import type { Context, Features } from './builder.ts';
 
 /**
  * The tables that each feature reads for a query. Each has a trigger. A run's lines need none, since they are only
- * added, and their run counts them. test/api/live-walk.test.ts compares this with the statements that are sent.
+ * added, and their run counts them. test/harness/live-walk.ts compares this with the statements that are sent.
  */
 export const TABLES_READ: Partial<Record<keyof Features, Table[]>> = {
   activityReader: [activity],
   apiKeys: [apiKeys],
-  clusters: [clusters],
+  clusters: [clusters, projects],
   credentials: [credentials, projects],
   infras: [infras, projects],
-  policies: [policies, policyNamespaces, policyRegistries, registries, clusters],
+  policies: [policies, policyNamespaces, policyRegistries, registries, clusters, projects],
   projects: [projects],
   registries: [registries, projects],
   registryBrowser: [],

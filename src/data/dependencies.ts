@@ -72,7 +72,7 @@ export class Dependencies {
   /** Joins a set whose owner invalidates its members, until it is closed. `onLeft` is called then. */
   join(dependents: Set<Dependencies>, onLeft: () => void): void {
     if (!this.#releases) onLeft();
-if (!this.#releases || dependents.has(this)) return;
+    if (!this.#releases || dependents.has(this)) return;
     dependents.add(this);
     this.#releases.push(() => {
       dependents.delete(this);

@@ -70,6 +70,7 @@ export const TABLE: Line[] = [
 
   ['Query.clusters', `{ clusters ${NAMES} }`, '%cluster', CLUSTER],
   ['Query.cluster', '{ cluster(id: "%project/%cluster") { name } }', '%cluster', CLUSTER],
+  ['Cluster.version', inCluster('version status { state }'), 'CONNECTED', CLUSTER],
   ['Cluster.project', inCluster('project { name }'), '%project', CLUSTER],
   ['Cluster.namespaces', inCluster(`namespaces(first: 10000) ${NAMES}`), '%inner', NAMESPACE],
   ['Cluster.pods', inCluster(`pods(labelSelector: "%label") ${NAMES}`), '%inner', NAMESPACE],

@@ -32,7 +32,7 @@ const [run, dryRun] = [finished(''), finished('dryRun: true')];
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [
   ['Query.run', '{ run(id: "%made") { ... on DeployRun { changes { diff } } } }', '***', NAMESPACE, { make: dryRun }],
-  ['DeployRun.cluster', byId('DeployRun', 'cluster { name } namespace'), '%cluster', NAMESPACE, { make: run }],
+  ['DeployRun.cluster', byId('DeployRun', 'cluster { name } namespace warnings problems { code }'), '%cluster', NAMESPACE, { make: run }],
   ['Run.log', '{ run(id: "%made") { log { text } } }', 'deployed', NAMESPACE, { make: run }],
   ['Project.runs', inProject('runs(first: 1000) { nodes { id name } }'), '%made', NAMESPACE, { make: run }],
   ['Subscription.runProgress', 'subscription { runProgress(run: "%made") { run { name } lines { text } } }', 'deployed', FOLLOW, { make: run }],

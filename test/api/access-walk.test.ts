@@ -1,4 +1,5 @@
 import { readdirSync } from 'node:fs';
+import { getTableName } from 'drizzle-orm';
 import {
   type GraphQLField,
   type GraphQLInterfaceType,
@@ -13,8 +14,9 @@ import {
   visit,
   visitWithTypeInfo,
 } from 'graphql';
-import { afterAll, beforeAll, expect, inject, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
 import { uniqueName } from '../../lab/kube.ts';
+import { TABLES_READ } from '../../src/api/recording-features.ts';
 import { schema } from '../../src/api/schema.ts';
 import { ID_PREFIXES } from '../../src/lib/ids.ts';
 import { packaged } from '../../src/lib/package-root.ts';
@@ -22,7 +24,9 @@ import { type AccessFixture, CALLERS, type CallerName, createAccessFixture } fro
 import { fill, type Line } from '../harness/access-lines.ts';
 import type { Client } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
-import { dump } from '../harness/postgres.ts';
+import { Live } from '../harness/live.ts';
+import { blindSpots, fieldsThatRead, observeLiveExecutions } from '../harness/live-walk.ts';
+import { dump, inDatabase } from '../harness/postgres.ts';
 
 type Parent = GraphQLObjectType | GraphQLInterfaceType;
 type Field = GraphQLField<unknown, unknown>;
@@ -162,6 +166,43 @@ test.each(TABLE.map((line) => [line[0], line] as const))(
     expect(outcomes, line[1]).toEqual(line[3]);
   },
 );
+
+describe('inside a live query', () => {
+  const queries = TABLE.filter(([, operation]) => operation.startsWith('{') && !/waitSeconds|logs \{/.test(operation));
+
+  test('every field that reads more than its own object has a line, and every table that is read has a trigger', async () => {
+    const selected = new Set(queries.flatMap(([, operation]) => selectedBy(operation)));
+    const needed = fieldsThatRead().map(({ parent, field }) => coordinateOf(parent, field));
+    expect(needed).toEqual(expect.arrayContaining(['Query.viewer', 'Cluster.version', 'Run.log']));
+    expect(
+      [...new Set(needed)].filter((each) => !selected.has(each) && !/Connection\.(nodes|edges)$/.test(each)),
+      'add a line to a table in test/access',
+    ).toEqual([]);
+    const triggers = await inDatabase(
+      gateway.dataDir,
+      "select tgrelid::regclass::text as name from pg_trigger where tgname = 'notify'",
+    );
+    expect(new Set(triggers.map(({ name }) => name))).toEqual(
+      new Set(Object.values(TABLES_READ).flat().map(getTableName)),
+    );
+  });
+
+  test("each line gives its query's result, and depends on all that it reads", async () => {
+    const executions = observeLiveExecutions();
+    for (const [, template, , , more] of queries) {
+      const fields = fill(template, { ...fixture.names, made: (await more?.make?.(fixture)) ?? '' }).slice(1, -1);
+      const first = await Live.open(fixture.callers.admin, fields);
+      const from = executions.length;
+      // The first has started the mirrors.
+      const second = await Live.open(fixture.callers.admin, fields, { form: 'subscription' });
+      expect(executions.slice(from).flatMap(blindSpots), fields).toEqual([]);
+      await second.untilExact();
+      for (const live of [first, second]) live.close();
+    }
+    expect(executions.filter(({ tablesRead }) => tablesRead.has('deliveries'))).not.toEqual([]);
+    expect(executions.filter(({ requests }) => requests > 0)).not.toEqual([]);
+  });
+});
 
 test('after all that, the secrets that were sent are in no log line, metric, webhook or dump of the database', async () => {
   const metrics = await (await fetch(`${gateway.url}/metrics`, { headers: gateway.admin.headers })).text();

@@ -54,7 +54,9 @@ async function expectLikeItsParent(region: string, name: string): Promise<void> 
   expect(await settingsOf(name)).toEqual(await settingsOf(name.split('/')[0]));
 }
 
-test('what a failed apply began and the state lacks is reported, through the destroy', async () => {
+test.concurrent('what a failed apply began and the state lacks is reported, through the destroy', async ({
+  expect,
+}) => {
   const credential = await createCredential(gateway.admin, { aws: key('a-fourth-secret-key') });
   const spec = { ecr: { region: 'eu-north-1' } };
   const planned = await run('infraProvision', { name: 'lost', credential, spec, requireApproval: true });
@@ -79,7 +81,9 @@ test('what a failed apply began and the state lacks is reported, through the des
   });
 });
 
-test('ECR is provisioned, joins, is replaced only with approval, and is destroyed after a rotation', async () => {
+test.concurrent('ECR is provisioned, joins, is replaced only with approval, and is destroyed after a rotation', async ({
+  expect,
+}) => {
   const credential = await createCredential(gateway.admin, { aws: key('the-first-secret-key') });
   const made = await run('infraProvision', { name: 'images', credential, spec: { ecr: { region: 'eu-west-1' } } });
   expect(outcome(made)).toEqual(['SUCCEEDED', null, 'READY']);
@@ -127,7 +131,9 @@ test('ECR is provisioned, joins, is replaced only with approval, and is destroye
   expect(JSON.stringify([made, move, gone, gateway.logged])).not.toContain('secret-key');
 });
 
-test('EKS is provisioned through a role, joins, is updated in place, and leaves when destroyed', async () => {
+test.concurrent('EKS is provisioned through a role, joins, is updated in place, and leaves when destroyed', async ({
+  expect,
+}) => {
   const roleArn = 'arn:aws:iam::123456789012:role/provisioner';
   const credential = await createCredential(gateway.admin, { aws: { ...key('the-third-secret-key'), roleArn } });
   const made = await run('infraProvision', {

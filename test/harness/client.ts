@@ -65,7 +65,7 @@ export class Client {
   subscribe<Batch>(query: string, variables?: Variables, transport: StreamTransport = 'ws'): Stream<Batch> {
     const stream = new Stream<Batch>();
     const sink: Sink = { next: (result) => stream.receive(result), end: (errors) => stream.end(errors) };
-    stream.close = this.#open(query, variables, transport, sink);
+    stream.close = this.open({ query, variables }, transport, sink);
     return stream;
   }
 
@@ -80,21 +80,23 @@ export class Client {
 
   #once(query: string, variables: Variables | undefined, transport: StreamTransport): Promise<unknown> {
     return new Promise((resolve) => {
-      this.#open(query, variables, transport, { next: resolve, end: (errors) => resolve({ errors }) });
+      this.open({ query, variables }, transport, { next: resolve, end: (errors) => resolve({ errors }) });
     });
   }
 
-  #open(query: string, variables: Variables | undefined, transport: StreamTransport, sink: Sink): () => void {
+  /** Starts any operation, and gives the way to stop it. */
+  open(
+    params: { query: string; variables?: Variables; extensions?: Variables },
+    transport: StreamTransport,
+    sink: Sink,
+  ): () => void {
     const client = transport === 'ws' ? this.#wsClient() : this.#sseClient();
-    const close = client.subscribe(
-      { query, variables },
-      {
-        // Both libraries give a result as it was on the wire.
-        next: (result: unknown) => sink.next(result as FormattedExecutionResult),
-        error: (error: unknown) => sink.end(Array.isArray(error) ? error : [{ message: describe(error) }]),
-        complete: () => sink.end(),
-      },
-    );
+    const close = client.subscribe(params, {
+      // Both libraries give a result as it was on the wire.
+      next: (result: unknown) => sink.next(result as FormattedExecutionResult),
+      error: (error: unknown) => sink.end(Array.isArray(error) ? error : [{ message: describe(error) }]),
+      complete: () => sink.end(),
+    });
     this.#closers.add(close);
     return close;
   }

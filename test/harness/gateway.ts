@@ -27,6 +27,8 @@ export function isolatedSettings(dataDir: string): Record<string, string> {
     FAIRLEAD_DATA_DIR: dataDir,
     KUBECONFIG: join(dataDir, 'no-kubeconfig'),
     FAIRLEAD_EGRESS_ALLOW: '127.0.0.0/8',
+    // For OpenTofu and its providers, as in vitest.config.ts.
+    GOGC: '400',
   };
 }
 

@@ -22,7 +22,8 @@ export function openWire<Batch>(client: Client, query: string, variables: Variab
 }
 
 async function overWebSocket<Batch>({ url, headers }: Client, payload: object): Promise<Wire<Batch>> {
-  const ws = new WebSocket(url.replace('http', 'ws'), 'graphql-transport-ws');
+  // Compressed padding would not fill the buffers.
+  const ws = new WebSocket(url.replace('http', 'ws'), 'graphql-transport-ws', { perMessageDeflate: false });
   const stream = new Stream<Batch>();
   const wire = { stream, beats: 0, pause: () => ws.pause(), resume: () => ws.resume(), drop: () => ws.terminate() };
   await once(ws, 'open');

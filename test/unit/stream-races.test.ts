@@ -1,4 +1,3 @@
-import { Capacity } from '../../src/kube/cache/capacity.ts';
 import { PassThrough } from 'node:stream';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { readConfig } from '../../src/config.ts';

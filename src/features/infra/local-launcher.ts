@@ -13,7 +13,7 @@ import type { Launcher } from './launcher.ts';
 import type { Runner } from './runners.ts';
 
 /** All that a runner gets of the gateway's environment: none of its settings, and no cloud's ambient credentials. */
-const INHERITED = /^(TMPDIR|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY)$/i;
+const INHERITED = /^(TMPDIR|SSL_CERT_(FILE|DIR)|(HTTPS?|NO)_PROXY|GOGC|GOMEMLIMIT)$/i;
 /** A runner reports every second. One that cannot be seen on this host is gone once it has not for this long. */
 const GONE_MS = 30_000;
 

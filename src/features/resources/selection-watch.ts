@@ -168,9 +168,9 @@ export class SelectionWatch implements TopicWatch, Consumer {
       before.close();
     }
     if (entry) {
-this.#entries.set(uid, entry);
-this.#bytes += ENTRY_BYTES + entry.dependencies.bytes;
-if (entry.dependencies.isStale) this.#stale.add(entry.dependencies);
-} else this.#entries.delete(uid);
+      this.#entries.set(uid, entry);
+      this.#bytes += ENTRY_BYTES + entry.dependencies.bytes;
+      if (entry.dependencies.isStale) this.#stale.add(entry.dependencies);
+    } else this.#entries.delete(uid);
   }
 }

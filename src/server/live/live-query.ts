@@ -99,7 +99,7 @@ export class LiveQuery implements Consumer {
 
   #wake(): void {
     this.#wakeup?.wake();
-if (this.#wakeup) return;
+    if (this.#wakeup) return;
     this.#wakeup = new Wakeup();
     this.#run(this.#wakeup).catch((error) => this.end(error));
   }
