@@ -3,32 +3,37 @@ import { sleep } from '../src/lib/wait.ts';
 import type { LoweredLoad } from './figure.ts';
 import { inParallel } from './pods.ts';
 
-interface ObjectName {
+export interface ObjectName {
   namespace: string;
   name: string;
 }
 
-/**
- * Changes ConfigMaps in turn. Each change sets the label `change` to the next number. Pods cost the gateway the same,
- * but 200 writes of them a second take the API server most of a core, and it shares the machine.
- */
+/** Changes objects in turn. Each change has the next number, and writes it into its object. */
 export class Churn {
   /** When each change was sent to the API server, by its number. */
   readonly sentAt: number[] = [];
 
-  private constructor(
-    readonly kube: Kube,
+  constructor(
     readonly objects: ObjectName[],
+    private readonly change: (object: ObjectName, change: number) => Promise<unknown>,
   ) {}
 
-  /** Creates `count` objects in each namespace. */
+  /**
+   * Creates `count` ConfigMaps in each namespace, whose label `change` gets the number. Pods cost the gateway the same,
+   * but 200 writes of them a second take the API server most of a core, and it shares the machine.
+   */
   static async create(kube: Kube, namespaces: string[], count: number): Promise<Churn> {
     const names = Array.from({ length: count }, (_, index) => `web-7d9c6b5f4d-${index}`);
     const objects = names.flatMap((name) => namespaces.map((namespace) => ({ namespace, name })));
     await inParallel(objects, 16, ({ namespace, name }) =>
       kube.post(`/api/v1/namespaces/${namespace}/configmaps`, { metadata: { name } }),
     );
-    return new Churn(kube, objects);
+    return new Churn(objects, ({ namespace, name }, change) => {
+      const labels = { app: 'web', 'pod-template-hash': '7d9c6b5f4d', change: `${change}` };
+      // An empty entry spares the API server the tracking of fields.
+      const body = { metadata: { name, labels, managedFields: [{}] } };
+      return kube.put(`/api/v1/namespaces/${namespace}/configmaps/${name}`, body);
+    });
   }
 
   objectOf(change: number): ObjectName | undefined {
@@ -37,11 +42,8 @@ export class Churn {
 
   async next(): Promise<void> {
     const change = this.sentAt.push(performance.now()) - 1;
-    const { namespace, name } = this.objectOf(change) ?? {};
-    const labels = { app: 'web', 'pod-template-hash': '7d9c6b5f4d', change: `${change}` };
-    // An empty entry spares the API server the tracking of fields.
-    const body = { metadata: { name, labels, managedFields: [{}] } };
-    await this.kube.put(`/api/v1/namespaces/${namespace}/configmaps/${name}`, body);
+    const object = this.objectOf(change);
+    if (object) await this.change(object, change);
   }
 
   /**

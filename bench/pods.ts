@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { V1OwnerReference } from '@kubernetes/client-node';
 import type { Kube } from '../lab/kube.ts';
+import type { KubeObject } from '../src/kube/objects.ts';
 
 export interface PodOptions {
   namespace: string;
@@ -40,9 +41,9 @@ export const POD_SPEC = {
   ],
 };
 
-function runningStatus(index: number) {
+export function runningStatus(index: number, restartCount = 0) {
   const conditions = ['PodReadyToStartContainers', 'Initialized', 'Ready', 'ContainersReady', 'PodScheduled'];
-  const container = { name: 'web', image: IMAGE, imageID: `${IMAGE}@sha256:${'ab'.repeat(32)}`, restartCount: 0 };
+  const container = { name: 'web', image: IMAGE, imageID: `${IMAGE}@sha256:${'ab'.repeat(32)}`, restartCount };
   const containerID = `containerd://${randomBytes(32).toString('hex')}`;
   return {
     phase: 'Running',
@@ -84,4 +85,25 @@ export async function createNumberedPods(kube: Kube): Promise<PodOptions[]> {
   }));
   await createPods(kube, pods);
   return pods;
+}
+
+function ownedBy({ apiVersion, kind, metadata: { name, uid } }: KubeObject): V1OwnerReference[] {
+  return [{ apiVersion, kind, name, uid, controller: true }];
+}
+
+/** Creates a Deployment and its ReplicaSet, and gives the owner references of their pods. */
+export async function createDeployment(
+  kube: Kube,
+  namespace: string,
+  name: string,
+  replicas: number,
+  pod: object = POD_SPEC,
+) {
+  const labels = { app: 'web' };
+  const spec = { replicas, selector: { matchLabels: labels }, template: { metadata: { labels }, spec: pod } };
+  const create = (plural: string, metadata: object) =>
+    kube.post<KubeObject>(`/apis/apps/v1/namespaces/${namespace}/${plural}`, { metadata, spec });
+  return ownedBy(
+    await create('replicasets', { name, ownerReferences: ownedBy(await create('deployments', { name })) }),
+  );
 }

@@ -4,6 +4,7 @@ import { crowd } from './scenarios/crowd.ts';
 import { fanOut } from './scenarios/fan-out.ts';
 import { loneChange, silentLink } from './scenarios/latency.ts';
 import { lists } from './scenarios/lists.ts';
+import { live } from './scenarios/live.ts';
 import { logs } from './scenarios/logs.ts';
 import { neighbours } from './scenarios/neighbours.ts';
 import { pullSecrets } from './scenarios/pull-secrets.ts';
@@ -16,6 +17,7 @@ import { webhooks } from './scenarios/webhooks.ts';
 type Scenario = (environment: Environment) => AsyncGenerator<Figure | LoweredLoad>;
 
 export const SCENARIOS = new Map<string, Scenario>([
+  ['live', live],
   ['fan-out', fanOut],
   ['crowd', crowd],
   ['lone-change', loneChange],
@@ -32,4 +34,4 @@ export const SCENARIOS = new Map<string, Scenario>([
 ]);
 
 /** The scenarios behind the README's figures, which `--quick` runs. */
-export const HEADLINES = ['fan-out', 'small-queries', 'logs', 'start', 'lists'];
+export const HEADLINES = ['live', 'fan-out', 'small-queries', 'logs', 'start', 'lists'];

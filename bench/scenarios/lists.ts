@@ -1,8 +1,7 @@
 import assert from 'node:assert/strict';
-import type { KubeObject } from '../../src/kube/objects.ts';
 import type { Environment } from '../environment.ts';
 import { type Figure, medianMs, millisecondsOf } from '../figure.ts';
-import { createPods, inParallel, POD_SPEC, type PodOptions } from '../pods.ts';
+import { createDeployment, createPods, inParallel, type PodOptions } from '../pods.ts';
 
 const PODS = `query ($first: Int, $after: String) { cluster(id: "lab") { pods(first: $first, after: $after) {
   totalCount pageInfo { endCursor } nodes { name namespace status restarts nodeName } } } }`;
@@ -25,7 +24,7 @@ export async function* lists(environment: Environment): AsyncGenerator<Figure> {
   });
   yield { what: '5,000 pods, five fields, warm', value: small.allMs, unit: 'ms' };
   yield { what: 'LIST and parse from the API server', value: direct, unit: 'ms' };
-  yield { what: 'LIST against Fairlead', value: direct / small.allMs, unit: 'times', atLeast: 20 };
+  yield { what: 'LIST against Fairlead', value: direct / small.allMs, unit: 'times', atLeast: 50 };
   yield { what: 'heap for each pod', value: small.heapKb, unit: 'KB', atMost: 6 };
   yield { what: 'first sync', value: small.syncMs / 1000, unit: 's' };
   yield { what: 'CPU for a page of 100', value: small.pageCpu / 1000, unit: 'ms' };
@@ -54,7 +53,8 @@ export async function* lists(environment: Environment): AsyncGenerator<Figure> {
 
 async function measure(environment: Environment, count: number) {
   const { server, key } = await environment.gateway();
-  const client = await key();
+  // As the API server's LIST is, in the baseline.
+  const client = (await key()).with({ 'accept-encoding': 'identity' });
   const page = async (first: number, after?: string) => {
     const { pods } = (await client.data<Pods>(PODS, { first, after })).cluster;
     assert.deepEqual([pods.totalCount, pods.nodes.length, pods.nodes.at(-1)?.status], [count, first, 'Running']);
@@ -102,18 +102,10 @@ async function* relations(environment: Environment): AsyncGenerator<Figure> {
 /** Ten Deployments in each namespace, each with a ReplicaSet. Returns the pods that those should have. */
 async function createDeployments({ kube }: Environment, namespaces: string[]): Promise<PodOptions[]> {
   const pods: PodOptions[] = [];
-  const labels = { app: 'web' };
-  const spec = { replicas: 10, selector: { matchLabels: labels }, template: { metadata: { labels }, spec: POD_SPEC } };
-  const owning = ({ apiVersion, kind, metadata: { name, uid } }: KubeObject) => [
-    { apiVersion, kind, name, uid, controller: true },
-  ];
   await inParallel(namespaces, 8, async (namespace) => {
-    const create = (plural: string, metadata: object) =>
-      kube.post<KubeObject>(`/apis/apps/v1/namespaces/${namespace}/${plural}`, { metadata, spec });
     for (let number = 0; number < 10; number++) {
       const name = `web-${number}`;
-      const deployment = await create('deployments', { name });
-      const ownerReferences = owning(await create('replicasets', { name, ownerReferences: owning(deployment) }));
+      const ownerReferences = await createDeployment(kube, namespace, name, 10);
       for (let index = 0; index < 10; index++)
         pods.push({ namespace, name: `${name}-7d9c6b5f4d-${index}`, ownerReferences });
     }

@@ -11,6 +11,13 @@ import { type Figure, millisecondsOf, percentile } from '../figure.ts';
 const LINES = 1_000_000;
 const TEXT = 'level=info msg="request served" method=GET path=/api/items status=200 n=';
 
+/** Without compression, which the API server does not give stern and kubectl either. */
+class PlainWebSocket extends WebSocket {
+  constructor(url: string, protocol: string) {
+    super(url, protocol, { perMessageDeflate: false });
+  }
+}
+
 /** A million lines that are waiting at a stand-in kubelet, each reader from its start to the last line. */
 export async function* logs(environment: Environment): AsyncGenerator<Figure> {
   await ensurePrograms(['kubectl', 'stern'], console.error);
@@ -40,7 +47,11 @@ export async function* logs(environment: Environment): AsyncGenerator<Figure> {
 }
 
 async function subscribe({ url, headers }: Client): Promise<void> {
-  const client = createClient({ url: url.replace('http', 'ws'), webSocketImpl: WebSocket, connectionParams: headers });
+  const client = createClient({
+    url: url.replace('http', 'ws'),
+    webSocketImpl: PlainWebSocket,
+    connectionParams: headers,
+  });
   const query = `subscription { logs(cluster: "lab", namespace: "default", pod: "talker", since: "2020-01-01T00:00:00Z") {
     cursor lines { time text pod container } } }`;
   let count = 0;

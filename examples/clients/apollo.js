@@ -11,7 +11,11 @@ export function connect(url, token, socket) {
   );
   const cache = new InMemoryCache({
     possibleTypes: generated.possibleTypes,
-    typePolicies: { Health: { merge: true } },
+    typePolicies: {
+      Health: { merge: true },
+      PodConnection: { merge: false },
+      Subscription: { fields: { live: { merge: false } } },
+    },
   });
   return new ApolloClient({ link, cache });
 }

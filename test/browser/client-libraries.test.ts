@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { parse } from 'graphql';
 import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { packaged } from '../../src/lib/package-root.ts';
-import { clients, connectApollo, connectRelay, connectUrql } from '../harness/client-libraries.ts';
+import { clients, connectApollo, connectRelay, connectUrql, showPods } from '../harness/client-libraries.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { useLoggingPods } from '../harness/logging-pods.ts';
 import { provisionTest, settled } from '../harness/runs.ts';
@@ -30,44 +30,63 @@ beforeEach(() => {
 
 test('the manual quotes the files that are tested here', () => {
   const manual = readFileSync(packaged('docs/clients.md'), 'utf8');
-  const files = ['socket.js', 'urql.js', 'apollo.js', 'relay.js', 'relay.config.json', 'codegen.yml'];
+  const files = [
+    'socket.js',
+    'patches.js',
+    'urql.js',
+    'urql-live.js',
+    'apollo.js',
+    'apollo-live.js',
+    'relay/live.js',
+    'relay-live.js',
+    'relay.js',
+    'relay.config.json',
+    'codegen.yml',
+  ];
   for (const file of files) expect(manual).toContain(readFileSync(clients.path(file), 'utf8'));
 });
 
-test("Apollo's cache holds the new pod alone when one is recreated, also during an outage", async () => {
-  const { namespace, pending, running } = await loggingPods();
-  const first = await running('db-0');
-  const { apollo, pods } = await connectApollo(gateway.admin, { cluster: 'lab', namespace });
-  const shown = () => pods().map(({ name, status }) => `${name} ${status}`);
-  const cached = () => Object.keys(apollo.cache.extract()).filter((key) => key.startsWith('Pod:'));
-  const ids = [pods()[0]?.id];
-  expect(shown()).toEqual(['db-0 Running']);
+test.for(['apollo', 'urql', 'relay'])(
+  "%s's live screen follows pods that change, go and are recreated, also during an outage",
+  async (library) => {
+    const { namespace, pending, running } = await loggingPods();
+    const [first] = await Promise.all([running('db-0'), running('web-0'), running('web-1')]);
+    const pods = await showPods(library, gateway.admin, { cluster: 'lab', namespace });
+    const shown = () => pods()?.map(({ name, status }) => `${name} ${status}`);
+    const others = ['web-0 Running', 'web-1 Running'];
+    await expect.poll(shown).toEqual(['db-0 Running', ...others]);
+    const [firstRendered, ids] = [pods(), [pods()?.[0]?.id]];
 
-  await first.pod.delete();
-  const second = await pending('db-0');
-  await expect.poll(shown).toEqual(['db-0 ContainerCreating']);
-  ids.push(pods()[0]?.id);
-  expect(cached()).toEqual([`Pod:${ids[1]}`]);
+    await first.pod.delete();
+    const second = await pending('db-0');
+    await expect.poll(shown).toEqual(['db-0 ContainerCreating', ...others]);
+    ids.push(pods()?.[0]?.id);
 
-  await gateway.shutDown();
-  await second.delete();
-  const third = await running('db-0');
-  await gateway.start();
-  await expect.poll(shown).toEqual(['db-0 Running']);
-  ids.push(pods()[0]?.id);
-  expect(cached()).toEqual([`Pod:${ids[2]}`]);
-  expect(new Set(ids).size).toBe(3);
+    await gateway.shutDown();
+    await second.delete();
+    const third = await running('db-0');
+    await gateway.start();
+    await expect.poll(shown).toEqual(['db-0 Running', ...others]);
+    ids.push(pods()?.[0]?.id);
+    expect(new Set(ids).size).toBe(3);
 
-  await third.pod.delete();
-  await expect.poll(shown).toEqual([]);
-  expect(cached()).toEqual([]);
-});
+    await third.pod.delete();
+    await expect.poll(shown).toEqual(others);
+    expect(firstRendered?.[0]).toMatchObject({ id: ids[0], status: 'Running' });
+  },
+);
 
 test('Apollo makes one record of a pod, whichever way it was reached', async () => {
   const { namespace, running } = await loggingPods();
   await running('web');
-  const { apollo, pods } = await connectApollo(gateway.admin, { cluster: 'lab', namespace });
-  const id = pods()[0]?.id;
+  const apollo = await connectApollo(gateway.admin);
+  await apollo.query({
+    query: parse(`{ cluster(id: "lab") { id pods(namespace: "${namespace}") { nodes { id name } } } }`),
+    variables: {},
+  });
+  const id = Object.keys(apollo.cache.extract())
+    .find((key) => key.startsWith('Pod:'))
+    ?.slice('Pod:'.length);
   for (const field of ['state', 'message']) {
     const query = parse(`query ($id: ID!) { node(id: $id) { id ... on Resource { kind health { ${field} } } } }`);
     await apollo.query({ query, variables: { id } });

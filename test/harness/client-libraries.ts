@@ -12,7 +12,7 @@ interface Source<Value> {
 
 interface Apollo {
   query(options: { query: unknown; variables: Variables }): Promise<unknown>;
-  readQuery<Data>(options: { query: unknown; variables: Variables }): Data | null;
+
   cache: { extract(): Record<string, unknown> };
 }
 
@@ -45,21 +45,31 @@ async function openSocket({ url, token }: Client): Promise<Socket> {
   const { openSocket } = await load('socket.js');
   const socket: Socket = openSocket(url.replace('http', 'ws'), token, { webSocketImpl: WebSocket });
   onTestFinished(() => socket.dispose());
-  return socket;
+  return (await load('patches.js')).withPatches(socket);
 }
 
 export async function connectUrql(client: Client): Promise<Urql> {
   return (await load('urql.js')).connect(client.url, client.token, await openSocket(client));
 }
 
-/** Apollo Client, with a namespace's pods kept live in its cache. */
-export async function connectApollo(client: Client, variables: Variables) {
-  const apollo: Apollo = (await load('apollo.js')).connect(client.url, client.token, await openSocket(client));
-  const { PODS, keepPodsLive } = await load('apollo-pods.js');
-  const live: { unsubscribe(): void } = await keepPodsLive(apollo, variables);
+export async function connectApollo(client: Client): Promise<Apollo> {
+  return (await load('apollo.js')).connect(client.url, client.token, await openSocket(client));
+}
+
+/** One library's live screen of a namespace's pods. Gives the pods that it last rendered. */
+export async function showPods(library: string, client: Client, variables: Variables) {
+  const [{ connect }, screen, socket] = await Promise.all([
+    load(`${library}.js`),
+    load(`${library}-live.js`),
+    openSocket(client),
+  ]);
+  const connected = library === 'relay' ? connect(socket) : connect(client.url, client.token, socket);
+  let pods: { id: string; name: string; status: string }[] | undefined;
+  const live: { unsubscribe(): void } = screen.showPods(connected, variables, (nodes: typeof pods) => {
+    pods = nodes;
+  });
   onTestFinished(() => live.unsubscribe());
-  type Pods = { cluster: { pods: { nodes: { id: string; name: string; status: string }[] } } };
-  return { apollo, pods: () => apollo.readQuery<Pods>({ query: PODS, variables })?.cluster.pods.nodes ?? [] };
+  return () => pods;
 }
 
 /** Relay, which runs the compiler's artifacts by name. */

@@ -22,10 +22,15 @@ export class Client {
   constructor(
     readonly url: string,
     readonly token: string | undefined,
+    private readonly moreHeaders: Record<string, string> = {},
   ) {}
 
   get headers(): Record<string, string> {
-    return this.token === undefined ? {} : { authorization: `Bearer ${this.token}` };
+    return { ...(this.token !== undefined && { authorization: `Bearer ${this.token}` }), ...this.moreHeaders };
+  }
+
+  with(headers: Record<string, string>): Client {
+    return new Client(this.url, this.token, headers);
   }
 
   /** The whole result of a query or mutation. */

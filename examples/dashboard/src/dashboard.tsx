@@ -2,13 +2,11 @@ import { type ReactNode, useState } from 'react';
 import { readLink, writeLink } from './link.ts';
 import { ClustersDocument, NamespacesDocument } from './operations.ts';
 import { Runs } from './runs.tsx';
-import { usePolledQuery } from './use-polled-query.ts';
+import { useLiveQuery } from './use-live-query.ts';
 import { Workloads } from './workloads.tsx';
 
-const SELDOM_MS = 10_000;
-
 export function Dashboard({ onSignOut }: { onSignOut(): void }) {
-  const { data, error } = usePolledQuery(ClustersDocument, {}, SELDOM_MS);
+  const { data, error } = useLiveQuery(ClustersDocument, {});
   const [cluster, clusterPicker] = usePicker('cluster', data?.clusters.nodes ?? []);
   const header = (namespacePicker?: ReactNode) => (
     <header className="top">
@@ -31,7 +29,7 @@ export function Dashboard({ onSignOut }: { onSignOut(): void }) {
 }
 
 function Cluster({ cluster, header }: { cluster: string; header(namespacePicker: ReactNode): ReactNode }) {
-  const { data, error } = usePolledQuery(NamespacesDocument, { cluster }, SELDOM_MS);
+  const { data, error } = useLiveQuery(NamespacesDocument, { cluster });
   const namespaces = data?.cluster?.namespaces?.nodes.map(({ name }) => ({ id: name, name }));
   const [namespace, picker] = usePicker('namespace', namespaces ?? []);
   return (

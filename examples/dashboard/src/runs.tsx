@@ -3,7 +3,7 @@ import { Badge, Card, Row } from './card.tsx';
 import { append, type Line, Log } from './log.tsx';
 import { ProgressDocument, type ProgressSubscription, type RunFragment, RunsDocument } from './operations.ts';
 import { Problems } from './problems.tsx';
-import { usePolledQuery } from './use-polled-query.ts';
+import { useLiveQuery } from './use-live-query.ts';
 import { useStream } from './use-stream.ts';
 
 type Batch = ProgressSubscription['batch'];
@@ -13,7 +13,7 @@ const kindOf = ({ __typename }: RunFragment) => __typename.replace(/Run$/, '');
 
 /** The newest runs of the cluster's project. Until one is chosen, it follows the newest. */
 export function Runs({ cluster }: { cluster: string }) {
-  const { data, error } = usePolledQuery(RunsDocument, { cluster });
+  const { data, error } = useLiveQuery(RunsDocument, { cluster });
   const runs = data?.cluster?.project?.runs?.nodes;
   const [chosen, choose] = useState<RunFragment>();
   const shown = chosen ?? runs?.[0];

@@ -3,7 +3,7 @@ import { append, type Line, Log } from './log.tsx';
 import type { Pod } from './objects.ts';
 import { LogsDocument, type LogsSubscription, type ObjectFragment, ProblemsDocument } from './operations.ts';
 import { Problems } from './problems.tsx';
-import { usePolledQuery } from './use-polled-query.ts';
+import { useLiveQuery } from './use-live-query.ts';
 import { useStream } from './use-stream.ts';
 
 interface Props {
@@ -15,8 +15,7 @@ interface Props {
 export function Workload({ place, object: { id, kind, name, health }, pods }: Props) {
   const target = kind === 'Pod' ? { pod: name } : { workload: `${kind}/${name}` };
   const { held, state, error } = useStream(LogsDocument, { ...place, ...target }, [], appendBatch);
-  // Problems also come of pods and Events, whose changes do not send the workload again. Asking costs the cluster nothing.
-  const { node } = usePolledQuery(ProblemsDocument, { id }).data ?? {};
+  const { node } = useLiveQuery(ProblemsDocument, { id }).data ?? {};
   return (
     <Card title={`${kind} ${name}`} note={health?.message} state={state} error={error}>
       <ul className="pods" aria-label="Pods">
