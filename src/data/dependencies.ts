@@ -60,8 +60,7 @@ export class Dependencies {
       changed: (object) => {
         // Writes that lie over the mirror are shown early, so its events are no count of what could be read.
         if (hold.pendingKeys().length > 0) this.invalidate();
-        else if (object !== this.#lastChanged) this.invalidate(1);
-        else this.invalidate(0);
+        else this.invalidate(object === this.#lastChanged ? 0 : 1);
         this.#lastChanged = object;
       },
       stateChanged: () => this.invalidate(hold.mirror.state === 'ended' ? undefined : 0),
@@ -85,6 +84,7 @@ export class Dependencies {
     if (this.#releases) this.#timer ??= setTimeout(() => this.invalidate(0), POLL_MS).unref();
   }
 
+  /** Asks for the work to be repeated. `changes` is added to the count, and is 0 if no value is known to have changed. */
   invalidate(changes = Number.POSITIVE_INFINITY): void {
     this.changes += changes;
     this.onChange();

@@ -12,9 +12,9 @@ export class Poller<T> {
 
   constructor(private readonly intervalMs: number) {}
 
-  /** `key` must name all that `load` depends on. */
-  read(key: string, { dependencies, allowsStale }: ReadMode, load: () => Promise<T>): Promise<T> {
-    if (!dependencies) return load();
+  /** `key` must name all that `load` depends on. `load` is told whether it is the timer that asks. */
+  read(key: string, { dependencies, allowsStale }: ReadMode, load: (isPoll: boolean) => Promise<T>): Promise<T> {
+    if (!dependencies) return load(false);
     const value = this.#values.get(key) ?? new PolledValue(load, this.intervalMs);
     this.#values.set(key, value);
     dependencies.join(value.dependents, () => {
@@ -29,18 +29,22 @@ export class Poller<T> {
 class PolledValue<T> {
   readonly dependents = new Set<Dependencies>();
   readonly #timer: NodeJS.Timeout;
+  /** Whether a reader is waiting for the next load. */
+  #isAwaited = false;
   #outcome: PromiseSettledResult<T> | undefined;
   #lastGood: PromiseFulfilledResult<T> | undefined;
 
   constructor(
-    private readonly load: () => Promise<T>,
+    private readonly load: (isPoll: boolean) => Promise<T>,
     intervalMs: number,
   ) {
     this.#timer = setTimeout(() => void this.#poll(), intervalMs).unref();
   }
 
   async read({ options }: Dependencies, allowsStale = false): Promise<T> {
-    const outcome = (options.isRepeat && this.#outcome) || (await this.#reload());
+    let outcome = options.isRepeat ? this.#outcome : undefined;
+    this.#isAwaited ||= !outcome;
+    outcome ??= await this.#reload();
     if (outcome.status === 'fulfilled') return outcome.value;
     if (allowsStale && this.#lastGood && failedWith(outcome.reason, 'UNAVAILABLE')) return this.#lastGood.value;
     throw outcome.reason;
@@ -58,7 +62,9 @@ class PolledValue<T> {
   }
 
   readonly #reload = coalesced(async () => {
-    const [outcome] = await Promise.allSettled([this.load()]);
+    const isPoll = !this.#isAwaited;
+    this.#isAwaited = false;
+    const [outcome] = await Promise.allSettled([this.load(isPoll)]);
     const before = this.#outcome;
     this.#outcome = outcome;
     if (outcome.status === 'fulfilled') this.#lastGood = outcome;

@@ -100,7 +100,8 @@ export class ReadPlanner {
 
   /** Finds a kind as `Discovery.find` does. Discovery cannot be watched, so it is polled for those who depend on it. */
   async findKind(name: string, mode: ReadMode, missMs?: number): Promise<Kind | undefined> {
-    const find = () => this.connection.discovery.find(name, missMs);
+    // The polls of all missing kinds share one reading of discovery.
+    const find = (isPoll: boolean) => this.connection.discovery.find(name, isPoll ? POLL_MS / 2 : missMs);
     return builtInKind(name) ?? this.#kinds.read(`${missMs} ${name}`, mode, find);
   }
 

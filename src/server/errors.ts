@@ -1,6 +1,6 @@
 import { GraphQLError } from 'graphql';
 import { isDatabaseOutage } from '../db/outage.ts';
-import { type ErrorCode, Failure, type Issue } from '../lib/errors.ts';
+import { type ErrorCode, Failure, type Issue, reasonOf } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
 
 /** One operation, for its log lines. */
@@ -71,8 +71,13 @@ function failureOf(error: unknown): Failure | undefined {
   return isAboutInput ? inputFailure(error) : undefined;
 }
 
+/** An outage fails many fields of one operation, and a live query meets it again and again. */
+const LAST_LOGGED = new WeakMap<Trace, string>();
+
 function mask(error: unknown, trace: Trace, log: Log): Failure {
-  log.error({ ...trace, err: error }, 'an operation failed');
+  const reason = reasonOf(error);
+  if (LAST_LOGGED.get(trace) !== reason) log.error({ ...trace, err: error }, 'an operation failed');
+  LAST_LOGGED.set(trace, reason);
   if (isDatabaseOutage(error)) return new Failure('UNAVAILABLE', "the gateway's database is out of reach");
   return new Failure('INTERNAL', `something went wrong in the gateway: its log has request ${trace.requestId}`);
 }

@@ -25,7 +25,7 @@ import { fill, type Line } from '../harness/access-lines.ts';
 import type { Client } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { Live } from '../harness/live.ts';
-import { blindSpots, fieldsThatRead, observeLiveExecutions } from '../harness/live-walk.ts';
+import { blindSpots, fieldsThatRead, hiddenParameters, observeLiveExecutions } from '../harness/live-walk.ts';
 import { dump, inDatabase } from '../harness/postgres.ts';
 
 type Parent = GraphQLObjectType | GraphQLInterfaceType;
@@ -178,6 +178,7 @@ describe('inside a live query', () => {
       [...new Set(needed)].filter((each) => !selected.has(each) && !/Connection\.(nodes|edges)$/.test(each)),
       'add a line to a table in test/access',
     ).toEqual([]);
+    expect(hiddenParameters(), 'a resolver is told to take the context by its `length`').toEqual([]);
     const triggers = await inDatabase(
       gateway.dataDir,
       "select tgrelid::regclass::text as name from pg_trigger where tgname = 'notify'",

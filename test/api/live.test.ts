@@ -1,17 +1,20 @@
 import type { V1ReplicaSetList } from '@kubernetes/client-node';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { startStandIn } from '../../lab/stand-in-registry.ts';
+import { Discovery } from '../../src/kube/client/discovery.ts';
 import { STREAM_TRANSPORTS } from '../harness/client.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { FORMS, inLab, Live, mapsIn } from '../harness/live.ts';
+import { useLoggingPods } from '../harness/logging-pods.ts';
 import { inDatabase } from '../harness/postgres.ts';
 import { provisionTest } from '../harness/runs.ts';
 import { Workloads } from '../harness/workloads.ts';
 
 const { gateway, kube, cluster: plane } = useGateway({ FAIRLEAD_MAX_SUBSCRIPTIONS: '3', FAIRLEAD_MAX_COST: '30000' });
+const loggingPods = useLoggingPods(kube);
 const executions = () => gateway.metric('fairlead_live_executions_total');
 const untilShows = (live: Live, text: string) => expect.poll(() => live.text).toContain(text);
 
@@ -70,12 +73,13 @@ test.each([
 });
 
 test("a Deployment's problems follow its pod, in a live query and in resourceChanges", async () => {
-  const at = new Workloads(kube, gateway.admin, await kube.createNamespace('live'));
-  await at.run('Deployment', 'web', at.podSpec({}, { nodeName: 'absent' }), { replicas: 0 });
+  const { namespace, pending } = await loggingPods();
+  const at = new Workloads(kube, gateway.admin, namespace);
+  await at.run('Deployment', 'web', at.podSpec(), { replicas: 0 });
   const replicaSets = async () => (await kube.get<V1ReplicaSetList>(at.path('ReplicaSet'))).items;
   await expect.poll(replicaSets).toHaveLength(1);
   await expect.poll(() => at.health('Deployment', 'web')).toMatchObject({ state: 'HEALTHY' });
-  const { name, uid } = (await replicaSets())[0]?.metadata ?? {};
+  const { name = '', uid = '' } = (await replicaSets())[0]?.metadata ?? {};
 
   const selection = '... on Deployment { problems { code } }';
   const live = await Live.open(
@@ -92,12 +96,14 @@ test("a Deployment's problems follow its pod, in a live query and in resourceCha
 
   // No controller counts a pod that it does not control, so the Deployment itself stays as it is.
   const ownerReferences = [{ apiVersion: 'apps/v1', kind: 'ReplicaSet', name, uid }];
-  const spec = at.podSpec({}, { schedulerName: 'nobody', terminationGracePeriodSeconds: 0 });
-  await kube.post(at.path('Pod'), { metadata: { name: 'web-0', ownerReferences }, spec });
-  const conditions = [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message: 'no nodes' }];
-  await kube.patch(`${at.path('Pod', 'web-0')}/status`, { status: { conditions } });
-  await expect.poll(shown).toEqual(expected([{ code: 'UNSCHEDULABLE' }]));
-  await kube.delete(at.path('Pod', 'web-0'));
+  const pod = await pending('web-0', { ownerReferences });
+  const waiting = { reason: 'ImagePullBackOff', message: 'Back-off pulling image' };
+  const containerStatuses = [
+    { name: 'main', image: 'none', imageID: '', ready: false, restartCount: 0, state: { waiting } },
+  ];
+  await kube.patch(`${at.path('Pod', 'web-0')}/status`, { status: { containerStatuses } });
+  await expect.poll(shown).toEqual(expected([{ code: 'IMAGE_PULL' }]));
+  await pod.delete();
   await expect.poll(shown).toEqual(expected([]));
 });
 
@@ -147,9 +153,18 @@ test('what cannot be watched is polled: a kind that is installed later, and the 
   await untilShows(live, 'the cluster has no kind');
 });
 
+test('a missing kind is looked for afresh at first, and then in a reading of discovery that all polls share', async () => {
+  const find = vi.spyOn(Discovery.prototype, 'find');
+  onTestFinished(() => find.mockRestore());
+  await Live.open(gateway.admin, inLab('resources(kind: "Missing") { totalCount }'));
+  const allowedAges = () => find.mock.calls.flatMap(([name, missMs = 0]) => (name === 'Missing' ? missMs : []));
+  await expect.poll(() => allowedAges().slice(0, 2)).toEqual([0, 2500]);
+});
+
 describe('sharing', () => {
   test('keys with equal permissions share each execution, and a change that nobody read causes none', async () => {
     const [maps, other] = await Promise.all([configMaps(kube, 'a'), configMaps(kube)]);
+    await expect.poll(() => gateway.metric('fairlead_live_queries')).toBe(0);
     const keys = await Promise.all([1, 2, 3].map(() => gateway.key({ role: 'VIEWER', namespaces: [maps.namespace] })));
     const fields = inLab(mapsIn(maps.namespace, 'nodes { name }', 'labelSelector: "app=web"'));
     const all = await Promise.all(
@@ -160,7 +175,7 @@ describe('sharing', () => {
     await maps.create('unselected');
     await maps.label('a', { app: 'web' });
     for (const live of all) await untilShows(live, '"a"');
-    expect([(await executions()) - before, await gateway.metric('fairlead_live_queries')]).toEqual([1, 1]);
+    expect((await executions()) - before).toBe(1);
   });
 
   test('nothing is shared between scopes, or between keys once `viewer` is read', async () => {

@@ -1,4 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Reader } from '../../src/data/reader.ts';
+import { Failure } from '../../src/lib/errors.ts';
 import { configMaps } from '../harness/config-maps.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
@@ -74,4 +76,27 @@ test('in an outage the stream is STALE and keeps its relations, and then only th
   proxy.heal();
   await stream.until(() => stream.last?.state === 'LIVE');
   expect([stream.sent(), stream.errors]).toEqual([['ADDED a', 'ADDED b', 'UPDATED a one'], []]);
+});
+
+test('an object whose relation failed only as it was being sent is sent again', async () => {
+  const { subscribe } = await services();
+  await subscribe();
+  const byIndex = vi
+    .spyOn(Reader.prototype, 'byIndex')
+    .mockRejectedValueOnce(new Failure('UNAVAILABLE', 'for a moment'));
+  onTestFinished(() => byIndex.mockRestore());
+  // A snapshot's result is shared for a second, and only then executed again.
+  const stream = await vi.waitUntil(
+    async () => {
+      const joined = await subscribe();
+      return joined.errors.length > 0 && joined;
+    },
+    { interval: 300, timeout: 30_000 },
+  );
+  await stream.until(() =>
+    stream.batches
+      .slice(1)
+      .some(({ changes }) => changes.some(({ resource }) => resource.name === 'a' && resource.pods)),
+  );
+  expect(stream.errors).toMatchObject([{ message: 'for a moment' }]);
 });

@@ -34,6 +34,16 @@ export function fieldsThatRead() {
   );
 }
 
+/** The fields whose resolvers have a rest or default parameter, which a function's `length` does not count. */
+export function hiddenParameters(): string[] {
+  const parametersOf = (resolve: unknown) => /\(([^)]*)\)/.exec(String(resolve).split('=>')[0] ?? '')?.[1] ?? '';
+  return Object.values(schema.getTypeMap())
+    .filter(isObjectType)
+    .flatMap((type) => Object.values(type.getFields()).map((field) => ({ type, field })))
+    .filter(({ field }) => /\.\.\.|=/.test(parametersOf(field.resolve).replace(/\{.*?\}+/gs, '')))
+    .map(({ type, field }) => `${type.name}.${field.name}`);
+}
+
 /** Until the end of the test, notes the statements and requests of each live execution, but for those of a poller. */
 export function observeLiveExecutions(): Observed[] {
   const [all, current]: [Observed[], AsyncLocalStorage<Observed>] = [[], new AsyncLocalStorage()];

@@ -86,7 +86,10 @@ export class ChangeTopics {
       return raced;
     }
     const owner = { project: client.cluster.record.projectId, capacity: this.capacity, holders, creator };
-    const followed = sources.map((each) => (probe ? { ...each, watch: new SelectionWatch(each, probe, owner) } : each));
+    const followed = sources.map((source) => {
+      const watch = probe && new SelectionWatch(source, probe, owner);
+      return watch ? { watch, describe: watch.describe } : source;
+    });
     topic = new ChangeTopic(followed, () => this.#review(key, entry));
     const entry: Entry = { topic, size: `${selectors.labelSelector} ${selectors.fieldSelector}`.length };
     this.#open.set(key, entry);

@@ -5,8 +5,10 @@ import { type KubeObject, keyOf } from '../../kube/objects.ts';
 import { coalesced } from '../../lib/coalesce.ts';
 import type { Failure } from '../../lib/errors.ts';
 import { compareText } from '../../lib/listing.ts';
+import { Throttle } from '../../lib/throttle.ts';
 import type { TopicWatch, WatchSource } from './change-topic.ts';
 import type { ChangeBatch } from './changes.ts';
+import type { Resource } from './resource.ts';
 
 /** Executes what a subscriber has selected, to learn what that depends on. */
 export interface SelectionProbe {
@@ -35,6 +37,13 @@ type Observer = Parameters<Watch['observe']>[0];
 
 const ENTRY_BYTES = 500;
 
+const SOURCES = new WeakMap<Resource, SelectionWatch>();
+
+/** Has the objects of a batch sent again if their probes had no error, for a subscriber whose result of it had one. */
+export function resendLater({ changes }: ChangeBatch): void {
+  for (const { resource } of changes) SOURCES.get(resource)?.resendLater(resource.object);
+}
+
 /**
  * A watch that also reports an object when a relation that is selected of it changes. It probes each object before it
  * reports it, so the dependencies are in place by the time that any subscriber's result is executed.
@@ -45,6 +54,7 @@ export class SelectionWatch implements TopicWatch, Consumer {
   readonly #changed = new Map<string, { object: KubeObject; gone: boolean }>();
   readonly #invalid = new Set<string>();
   readonly #stale = new Set<Dependencies>();
+  readonly #throttle = new Throttle(() => void this.#report());
   #observer: Observer | undefined;
   /** The state that the watch had when the changes were taken that have now been reported. */
   #state: Watch['state'];
@@ -63,7 +73,13 @@ export class SelectionWatch implements TopicWatch, Consumer {
     };
     this.#state = source.watch.state;
     for (const object of source.watch.observed()) changed(object);
-    source.watch.observe({ changed, stateChanged: () => void this.#report() });
+    const stateChanged = () => {
+      // An outage is told at once, but the way back to `live` only after the changes that it brought.
+      if (source.watch.state === 'stale') this.#state = 'stale';
+      this.#observer?.stateChanged();
+      void this.#report();
+    };
+    source.watch.observe({ changed, stateChanged });
   }
 
   /** A relation's mirror that is out of touch makes it stale too. */
@@ -92,6 +108,19 @@ export class SelectionWatch implements TopicWatch, Consumer {
     return new Set(this.owner.holders());
   }
 
+  readonly describe = (object: KubeObject): Resource => {
+    const resource = this.source.describe(object);
+    SOURCES.set(resource, this);
+    return resource;
+  };
+
+  resendLater({ metadata }: KubeObject): void {
+    const { dependencies } = this.#entries.get(metadata.uid) ?? {};
+    if (!dependencies || dependencies.needsPolling) return;
+    dependencies.changes = Number.POSITIVE_INFINITY;
+    dependencies.poll();
+  }
+
   observe(observer: Observer): void {
     this.#observer = observer;
   }
@@ -100,6 +129,7 @@ export class SelectionWatch implements TopicWatch, Consumer {
     return Array.from(this.#entries.values(), ({ object }) => object).sort((a, b) => compareText(keyOf(a), keyOf(b)));
   }
 
+  /** Also waits for the probes that are due, however long they take: a snapshot needs them all. */
   async catchUp(ms: number): Promise<void> {
     await this.source.watch.catchUp(ms);
     await this.#report();
@@ -113,6 +143,7 @@ export class SelectionWatch implements TopicWatch, Consumer {
 
   close(): void {
     this.#isClosed = true;
+    this.#throttle.stop();
     this.source.watch.close();
     this.owner.capacity.free(this);
     for (const uid of this.#entries.keys()) this.#replace(uid, undefined);
@@ -131,7 +162,8 @@ export class SelectionWatch implements TopicWatch, Consumer {
       if (entry && this.#invalid.has(uid)) await this.#refresh(entry.object, entry, tenants);
       else this.#invalid.delete(uid);
     }
-    this.#state = state;
+    this.#state = this.source.watch.state === 'stale' ? 'stale' : state;
+    if (!this.#isClosed) this.#charge();
     if (!this.#isClosed) this.#observer?.stateChanged();
   });
 
@@ -147,7 +179,8 @@ export class SelectionWatch implements TopicWatch, Consumer {
     this.#invalid.delete(uid);
     const onChange = () => {
       this.#invalid.add(uid);
-      void this.#report();
+      // With nobody to tell, it waits for the next subscriber.
+      if (!this.isIdle) this.#throttle.request();
     };
     const dependencies = new Dependencies(onChange, { isRepeat: true });
     const changes = [{ type: 'UPDATED' as const, resource: this.source.describe(object) }];
@@ -157,6 +190,10 @@ export class SelectionWatch implements TopicWatch, Consumer {
     // After two changes the result may be back where it was, while a subscriber was sent what lay between them.
     const isSame = before?.object === object && before.digest === digest && before.dependencies.changes < 2;
     if (!isSame) this.#observer?.changed(object, before?.object, false);
+    if (!this.#isClosed) this.#charge();
+  }
+
+  #charge(): void {
     this.owner.capacity.charge(this, { objects: 0, bytes: this.#bytes, watches: 0 });
   }
 

@@ -12,7 +12,19 @@ export interface PodSummary {
   totalContainers: number;
 }
 
+/** A list asks for several columns of each pod, and a pod is replaced when it changes. */
+const SUMMARIES = new WeakMap<Pod, PodSummary>();
+
 export function summarise(pod: Pod): PodSummary {
+  let summary = SUMMARIES.get(pod);
+  if (!summary) {
+    summary = summaryOf(pod);
+    SUMMARIES.set(pod, summary);
+  }
+  return summary;
+}
+
+function summaryOf(pod: Pod): PodSummary {
   const sidecars = new Set(pod.spec?.initContainers?.filter((c) => c.restartPolicy === 'Always').map((c) => c.name));
   const inits = pod.status?.initContainerStatuses ?? [];
   const mains = pod.status?.containerStatuses ?? [];

@@ -7,7 +7,7 @@ export interface Usage {
   watches: number;
 }
 
-/** A mirror, or a list that is under way. */
+/** A mirror, a list that is under way, or what a live query or a stream with relations keeps. */
 export interface Consumer {
   /** The project of its cluster. */
   readonly project: string;
@@ -49,7 +49,7 @@ export class Capacity {
     try {
       for (let measure = this.#exceeded(); measure; measure = this.#exceeded()) {
         const limit = `the gateway's mirrors are limited to ${this.max[measure]} ${measure} (${SETTINGS[measure]})`;
-        const remedy = 'read fewer namespaces or kinds at a time, or have the operator raise the limit';
+        const remedy = 'read fewer namespaces, kinds or fields at a time, or have the operator raise the limit';
         this.#victim(measure)?.end(new Failure('LIMIT_EXCEEDED', `${limit}, and this holds most: ${remedy}`));
       }
     } finally {

@@ -1,9 +1,10 @@
 import type { ExecutionResult } from 'graphql';
 import { tooLong } from '../../lib/budget.ts';
-import { heapSize } from '../../lib/size.ts';
 
 /** About 2 ms of encoding. */
 const BYTES_PER_TURN = 2 ** 18;
+/** A larger object is taken apart. It is low, since each level of a large result is measured up to here. */
+const SMALL_BYTES = 2 ** 14;
 /** Deeper than any operation, so what lies there is part of one object, which the API server keeps small. */
 const MAX_DEPTH = 250;
 
@@ -48,7 +49,7 @@ async function join(buffers: Buffer[], bytes: number, nextTurn: () => Promise<vo
 
 function* piecesOf(value: unknown, depth: number): Generator<string, void, void> {
   const isWhole = typeof value !== 'object' || value === null || depth > MAX_DEPTH;
-  if (isWhole || heapSize(value, BYTES_PER_TURN) <= BYTES_PER_TURN) {
+  if (isWhole || roughLength(value, SMALL_BYTES, depth) <= SMALL_BYTES) {
     return yield JSON.stringify(value ?? null);
   }
   if (Array.isArray(value)) return yield* piecesOfList(value, depth);
@@ -69,7 +70,7 @@ function* piecesOfList(items: unknown[], depth: number): Generator<string, void,
   for (let from = 0; from < items.length; ) {
     let [to, bytes] = [from, 0];
     for (; to < items.length; to++) {
-      bytes += heapSize(items[to], BYTES_PER_TURN);
+      bytes += 32 + roughLength(items[to], BYTES_PER_TURN, depth);
       if (bytes > BYTES_PER_TURN) break;
     }
     if (from > 0) yield ',';
@@ -78,4 +79,22 @@ function* piecesOfList(items: unknown[], depth: number): Generator<string, void,
     from = to;
   }
   yield ']';
+}
+
+/** About the length of a value's JSON, where each member counts as 32 more for its time. It stops once past `limit`. */
+function roughLength(value: unknown, limit: number, depth: number): number {
+  if (typeof value === 'string') return value.length;
+  if (typeof value !== 'object' || value === null || depth > MAX_DEPTH) return 0;
+  let length = 0;
+  if (Array.isArray(value)) {
+    for (let at = 0; at < value.length && length <= limit; at++)
+      length += 32 + roughLength(value[at], limit - length, depth + 1);
+    return length;
+  }
+  for (const key in value) {
+    // `key` is one of its own.
+    length += 32 + key.length + roughLength((value as Record<string, unknown>)[key], limit - length, depth + 1);
+    if (length > limit) break;
+  }
+  return length;
 }

@@ -2,7 +2,9 @@ import { type ExecutionResult, isAbstractType } from 'graphql';
 import { mapAsyncIterator } from 'graphql-yoga';
 import { schema } from '../../api/schema.ts';
 import { anonymous, tenantOf } from '../../features/access/caller.ts';
+import type { ChangeBatch } from '../../features/resources/changes.ts';
 import type { SelectionProbe } from '../../features/resources/selection-watch.ts';
+import { resendLater } from '../../features/resources/selection-watch.ts';
 import { digest } from '../../lib/digest.ts';
 import { reasonOf } from '../../lib/errors.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
@@ -12,7 +14,7 @@ import { coercedVariables, type Operation, type SelectedField } from '../executi
 import { SharedResults } from '../execution/shared-results.ts';
 import type { Metrics } from '../metrics.ts';
 
-interface Dependencies {
+interface Services {
   executor: Executor;
   fairScheduler: FairScheduler;
   metrics: Metrics;
@@ -22,7 +24,7 @@ interface Dependencies {
 const BEHIND_MS = 20;
 
 /** Runs subscriptions. Each batch is executed once for all who ask the same of it with the same permissions. */
-export function useSharedSubscriptions(deps: Dependencies): Plugin {
+export function useSharedSubscriptions(deps: Services): Plugin {
   const { executor, fairScheduler, metrics } = deps;
   const shared = new SharedResults(schema);
 
@@ -38,7 +40,10 @@ export function useSharedSubscriptions(deps: Dependencies): Plugin {
     async function render(rootValue: object): Promise<ExecutionResult> {
       await fairScheduler.start(queue);
       metrics.batchExecutions.inc();
-      return (await executor.render({ ...execution, rootValue })).result;
+      const { result } = await executor.render({ ...execution, rootValue });
+      // Only `resourceChanges` follows relations.
+      if (probe && result.errors) resendLater(rootValue as ChangeBatch);
+      return result;
     }
     const share = (batch: object) => shared.share(batch, keys, () => render(batch));
     // Others may come to wait for this subscriber's result, and must not have to wait out its tenant's backlog.
@@ -64,7 +69,7 @@ function takesContext({ parent, field }: SelectedField): boolean {
   return types.some((type) => (type.getFields()[field.name]?.resolve?.length ?? 0) > 2);
 }
 
-function probeOf({ executor, fairScheduler }: Dependencies, key: string, execution: Execution): SelectionProbe {
+function probeOf({ executor, fairScheduler }: Services, key: string, execution: Execution): SelectionProbe {
   return {
     key,
     async run(rootValue, dependencies, tenants) {
