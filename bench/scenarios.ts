@@ -34,4 +34,4 @@ export const SCENARIOS = new Map<string, Scenario>([
 ]);
 
 /** The scenarios behind the README's figures, which `--quick` runs. */
-export const HEADLINES = ['live', 'fan-out', 'logs', 'start', 'lists'];
+export const HEADLINES = ['live', 'fan-out', 'logs', 'lists'];

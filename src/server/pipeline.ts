@@ -1,4 +1,5 @@
-import { createYoga, type GraphQLParams, type Plugin as YogaPlugin } from 'graphql-yoga';
+import { getOperationAST } from 'graphql';
+import { createYoga, type GraphQLParams, type Plugin as YogaPlugin, type YogaServerInstance } from 'graphql-yoga';
 import type { Features } from '../api/builder.ts';
 import { schema } from '../api/schema.ts';
 import type { TableChanges } from '../data/table-changes.ts';
@@ -37,7 +38,7 @@ export interface PipelineDependencies {
 export class Pipeline {
   readonly #queries: QueryRunner;
   readonly #plugins: Plugin[];
-  readonly #yoga;
+  readonly #yoga: YogaServerInstance<Pick<OperationContext, 'exchange'>, object>;
   /** Yoga wants a request for each operation, and one that came over a WebSocket may do whatever a POST may. */
   readonly #post: Request;
 
@@ -61,7 +62,7 @@ export class Pipeline {
       useErrors(),
       ...deps.plugins,
     ];
-    this.#yoga = this.yoga([], false);
+    this.#yoga = this.yoga([{ onParams: ({ setParamsHandler }) => setParamsHandler(this.#handle) }], false);
     this.#post = new this.#yoga.fetchAPI.Request('http://localhost/graphql', { method: 'POST' });
   }
 
@@ -99,6 +100,27 @@ export class Pipeline {
       return { errors: exchange.refuse(error) };
     }
   }
+
+  /** What Yoga does with a request's parameters, less the wrapper that it puts around each message of a stream. */
+  readonly #handle = async ({
+    params,
+    request,
+    context,
+  }: {
+    params: GraphQLParams;
+    request: Request;
+    context: object;
+  }): Promise<Outcome> => {
+    const { schema, parse, validate, contextFactory, execute, subscribe } = this.#yoga.getEnveloped(
+      Object.assign(context, { params, request }),
+    );
+    const { query, operationName, variables: variableValues } = params;
+    const document = parse(query);
+    const errors = validate(schema, document);
+    if (errors.length > 0) return { errors };
+    const run = getOperationAST(document, operationName)?.operation === 'subscription' ? subscribe : execute;
+    return run({ schema, document, operationName, variableValues, contextValue: await contextFactory() });
+  };
 
   /** Refuses new queries and mutations, and waits up to `ms` for the running ones. */
   drain(ms: number): Promise<void> {

@@ -1,7 +1,7 @@
 import type { ExecutionResult } from 'graphql';
-import { mapAsyncIterator } from 'graphql-yoga';
 import { Feed, type Overflow } from '../../lib/feed.ts';
 import { diffJson } from '../../lib/json-patch.ts';
+import { mapIterator } from '../../lib/map-iterator.ts';
 import { jsonOf } from '../execution/executor.ts';
 
 export interface LiveResult {
@@ -28,7 +28,7 @@ export class Subscriber {
     onEnd: () => void,
   ) {
     this.#feed = new Feed({ limit: 0, overflow: () => this.#latestOnly(), onEnd });
-    this.results = mapAsyncIterator(this.#feed, (latest) => this.#toSend(latest));
+    this.results = mapIterator(this.#feed, (latest) => this.#toSend(latest));
   }
 
   start(first: LiveResult): void {

@@ -1,5 +1,4 @@
 import { type ExecutionResult, isAbstractType } from 'graphql';
-import { mapAsyncIterator } from 'graphql-yoga';
 import { schema } from '../../api/schema.ts';
 import { anonymous, tenantOf } from '../../features/access/caller.ts';
 import type { ChangeBatch } from '../../features/resources/changes.ts';
@@ -8,6 +7,7 @@ import { resendLater } from '../../features/resources/selection-watch.ts';
 import { digest } from '../../lib/digest.ts';
 import { reasonOf } from '../../lib/errors.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
+import { mapIterator } from '../../lib/map-iterator.ts';
 import type { OperationContext, Plugin } from '../exchange.ts';
 import { type Execution, type Executor, streamQueue } from '../execution/executor.ts';
 import { coercedVariables, type Operation, type SelectedField } from '../execution/operation.ts';
@@ -47,7 +47,7 @@ export function useSharedSubscriptions(deps: Services): Plugin {
     }
     const share = (batch: object) => shared.share(batch, keys, () => render(batch));
     // Others may come to wait for this subscriber's result, and must not have to wait out its tenant's backlog.
-    return mapAsyncIterator(await executor.subscribe({ ...execution, caller, probe }), (batch) =>
+    return mapIterator(await executor.subscribe({ ...execution, caller, probe }), (batch) =>
       fairScheduler.backlogMs(queue) > BEHIND_MS ? fairScheduler.start(queue).then(() => share(batch)) : share(batch),
     );
   }

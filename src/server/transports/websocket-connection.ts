@@ -52,7 +52,8 @@ export class WebSocketConnection {
     this.#heartbeat = new Heartbeat(stream, settings.heartbeatMs, () => ws.ping());
     ws.on('pong', () => this.#heartbeat.markAlive());
     ws.on('close', () => {
-      for (const stopped of this.#running.values()) stopped.abort();
+      // With a reason, since to make the default one is slow, and ten thousand sockets may close at once.
+      for (const stopped of this.#running.values()) stopped.abort(null);
     });
   }
 
