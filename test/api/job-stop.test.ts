@@ -57,15 +57,18 @@ describe('jobStop', () => {
     expect(await at.act('jobStop', { name: 'job' })).toEqual(STOPPED);
   });
 
-  test.for([{ finalizers: [] }, { finalizers: ['example.com/slow'] }])('says so if the Job is deleted meanwhile, with the finalizers $finalizers', async ({ finalizers }) => {
-    const at = await newNamespace();
-    await at.run('Job', 'job', at.podSpec(), { managedBy: 'example.com/nobody' });
-    await kube.patch(at.path('Job', 'job'), { metadata: { finalizers } });
-    const stopping = at.act('jobStop', { name: 'job' });
-    await expect.poll(async () => (await at.job('job')).spec?.parallelism).toBe(0);
-    await kube.delete(`${at.path('Job', 'job')}?propagationPolicy=Background`);
-    expect(await stopping).toBe('NOT_FOUND: Job "job" was deleted while it was stopping');
-  });
+  test.for([{ finalizers: [] }, { finalizers: ['example.com/slow'] }])(
+    'says so if the Job is deleted meanwhile, with the finalizers $finalizers',
+    async ({ finalizers }) => {
+      const at = await newNamespace();
+      await at.run('Job', 'job', at.podSpec(), { managedBy: 'example.com/nobody' });
+      await kube.patch(at.path('Job', 'job'), { metadata: { finalizers } });
+      const stopping = at.act('jobStop', { name: 'job' });
+      await expect.poll(async () => (await at.job('job')).spec?.parallelism).toBe(0);
+      await kube.delete(`${at.path('Job', 'job')}?propagationPolicy=Background`);
+      expect(await stopping).toBe('NOT_FOUND: Job "job" was deleted while it was stopping');
+    },
+  );
 
   test('ends a pod that it was signalling when it failed', async (context) => {
     const front = createServer(forwardTo(cluster));

@@ -46,7 +46,11 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
   const reader = { select: async (kind: Kind) => ({ kind }), watchAll: async () => [watchOf(mirror)] };
   const parts = { kind: async () => KINDS.Pod, reader };
   // It has all that a topic asks of a cluster client.
-  const client = { ...parts, cluster: { id: 'lab', record: {} }, caller: { namespaces: null } } as unknown as ClusterClient;
+  const client = {
+    ...parts,
+    cluster: { id: 'lab', record: {} },
+    caller: { namespaces: null },
+  } as unknown as ClusterClient;
   const topics = new ChangeTopics(1000, new Capacity({ objects: 0, bytes: 0, watches: 0 }));
   await vi.advanceTimersByTimeAsync(100);
   const leaving = await topics.subscribe(client, { kinds: ['Pod'] });
