@@ -10,7 +10,7 @@ import { useGateway } from '../harness/fixture.ts';
 import { FORMS, inLab, Live, mapsIn } from '../harness/live.ts';
 import { useLoggingPods } from '../harness/logging-pods.ts';
 import { inDatabase } from '../harness/postgres.ts';
-import { provisionTest } from '../harness/runs.ts';
+import { provisionTest, settled } from '../harness/runs.ts';
 import { Workloads } from '../harness/workloads.ts';
 
 const { gateway, kube, cluster: plane } = useGateway({ FAIRLEAD_MAX_SUBSCRIPTIONS: '3', FAIRLEAD_MAX_COST: '30000' });
@@ -122,7 +122,7 @@ test('rows are live whoever writes them: a key, activity, a cluster, and a run w
   await untilShows(live, 'cluster.registered');
   await key.mutate('clusterUpdate', { cluster, name: 'renamed' });
   await untilShows(live, 'renamed');
-  await provisionTest(key);
+  await settled(key, (await provisionTest(key)).run);
   await untilShows(live, 'SUCCEEDED');
   await live.untilExact();
   expect(live.text).toMatch(/READY.*Creation complete/);

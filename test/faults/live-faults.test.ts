@@ -72,8 +72,9 @@ test("in the database's outage rows are UNAVAILABLE, and then they come back wit
 
 test('a LISTEN connection that goes silent is replaced, and nothing is missed', async () => {
   const live = await Live.open(reading.admin, 'projects { nodes { name } }');
-  const listeners = await inDatabase(database.dataDir, `select pid from pg_stat_activity where query ilike 'listen%'`);
-  expect(listeners).toHaveLength(2);
+  const listening = () => inDatabase(database.dataDir, "select pid from pg_stat_activity where query ilike 'listen%'");
+  await expect.poll(listening).toHaveLength(2);
+  const listeners = await listening();
   // A stopped backend keeps its connection open, and passes nothing on.
   for (const { pid } of listeners) process.kill(Number(pid), 'SIGSTOP');
   try {
@@ -220,5 +221,6 @@ test('through random writes and faults, each of many random live queries ends up
     results.filter((result, at) => JSON.stringify(result) === JSON.stringify(results[at - 1])),
   );
   expect(repeats).toEqual([]);
-  expect(open.flatMap(({ messages }) => messages).length).toBeGreaterThan(4 * open.length);
+  // How many results there are depends on timing, but that a query changed at all does not.
+  expect(open.filter(({ results }) => results.length > 1).length).toBeGreaterThan(open.length / 2);
 }, 300_000);
