@@ -1,7 +1,8 @@
 import { generateKeyPairSync, randomInt } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from './workspace.ts';
+import { ensurePrograms } from './programs.ts';
+import { run, Workspace } from './workspace.ts';
 
 /** A certificate and its private key, as PEM. */
 export interface KeyPair {
@@ -50,4 +51,15 @@ export function createKey(path: string): string {
   const key = privateKey.export({ type: 'sec1', format: 'pem' }).toString();
   writeFileSync(path, key, { mode: 0o600 });
   return key;
+}
+
+/** For a stand-in whose certificate the API server does not check. */
+export async function selfSigned(): Promise<KeyPair> {
+  await ensurePrograms(['openssl'], () => undefined);
+  const workspace = new Workspace('stand-in');
+  try {
+    return await createAuthority(workspace.folder);
+  } finally {
+    await workspace.remove();
+  }
 }

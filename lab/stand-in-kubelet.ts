@@ -1,13 +1,11 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
-import { createAuthority, type KeyPair } from './certificates.ts';
+import { selfSigned } from './certificates.ts';
 import { type Kube, uniqueName } from './kube.ts';
 import { listenOnLoopback } from './ports.ts';
-import { ensurePrograms } from './programs.ts';
 import { now } from './stand-in-container.ts';
 import type { LogQuery } from './stand-in-log.ts';
 import { Pod, type PodOptions, type StandInPod } from './stand-in-pod.ts';
-import { Workspace } from './workspace.ts';
 
 export type { StandInContainer } from './stand-in-container.ts';
 export type { PodOptions, StandInPod } from './stand-in-pod.ts';
@@ -28,7 +26,7 @@ export async function startStandInKubelet(kube: Kube, options: { chunkBytes?: nu
   const nodeName = uniqueName('stand-in');
   const pods = new Map<string, Pod>();
   // The API server pools its connections, and must never find one closed just as it takes it.
-  const server = createServer({ ...(await certificate()), keepAliveTimeout: 0 }, (request, response) => {
+  const server = createServer({ ...(await selfSigned()), keepAliveTimeout: 0 }, (request, response) => {
     route(pods, request, response).catch((error) => response.destroy(error));
   });
   const port = await listenOnLoopback(server);
@@ -102,15 +100,4 @@ function node(name: string, port: number): object {
       conditions: [{ type: 'Ready', status: 'True', lastHeartbeatTime: now(), lastTransitionTime: now() }],
     },
   };
-}
-
-/** Any will do: the lab's API server does not check a kubelet's. */
-async function certificate(): Promise<KeyPair> {
-  await ensurePrograms(['openssl'], () => undefined);
-  const workspace = new Workspace('stand-in');
-  try {
-    return await createAuthority(workspace.folder);
-  } finally {
-    await workspace.remove();
-  }
 }

@@ -77,9 +77,9 @@ export class Workspace {
 export async function run(
   program: string,
   args: string[],
-  options: { cwd?: string; input?: string } = {},
+  options: { cwd?: string; input?: string; env?: NodeJS.ProcessEnv } = {},
 ): Promise<string> {
-  const running = promisify(execFile)(program, args, { cwd: options.cwd, maxBuffer: 64 * 2 ** 20 });
+  const running = promisify(execFile)(program, args, { cwd: options.cwd, env: options.env, maxBuffer: 64 * 2 ** 20 });
   // A program that fails before it reads its input reports that itself, with its exit status.
   running.child.stdin?.on('error', () => undefined).end(options.input);
   return (await running).stdout;

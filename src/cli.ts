@@ -10,6 +10,7 @@ const HELP = `Usage: fairlead [COMMAND] [--help] [--version]
   fairlead              runs the gateway until SIGINT or SIGTERM
   fairlead doctor       checks the programs, the database, and each cluster's reach and permissions
   fairlead rotate-key   seals the stored secrets with a new key, while no gateway runs
+  fairlead schema       prints the GraphQL schema, with the types of FAIRLEAD_CRD_FILES
 
 Settings are environment variables:
 
@@ -27,12 +28,15 @@ const COMMANDS: Record<string, () => Promise<{ run(config: Config): Promise<void
   '': () => import('./cli/serve.ts'),
   doctor: () => import('./cli/doctor.ts'),
   'rotate-key': () => import('./cli/rotate-key.ts'),
+  schema: () => import('./cli/schema.ts'),
 };
 
 async function runCommand(name: string): Promise<void> {
   const load = Object.hasOwn(COMMANDS, name) ? COMMANDS[name] : undefined;
   if (!load) throw new Error(`there is no command "${name}": see fairlead --help`);
-  const config = (await import('./config.ts')).readConfig(process.env);
+  // The schema does not depend on a database, so a build need not have that one's settings.
+  const env = name === 'schema' ? { FAIRLEAD_CRD_FILES: process.env.FAIRLEAD_CRD_FILES } : process.env;
+  const config = (await import('./config.ts')).readConfig(env);
   await (await load()).run(config);
 }
 

@@ -30,6 +30,12 @@ const token = z.string().regex(/^[\x21-\x7e]{8,}$/, 'expected at least 8 charact
 const secretKey = z.string().min(16, 'expected at least 16 characters: `openssl rand -hex 32` makes one');
 
 const list = z.string().transform((text) => text.split(/[\s,]+/).filter(Boolean));
+const paths = z.string().transform((text) =>
+  text
+    .split(/[,:\n]/)
+    .map((path) => path.trim())
+    .filter(Boolean),
+);
 const ranges = list.refine((all) => all.every(isRange), 'expected ranges such as 10.0.0.0/8, separated by commas');
 
 const url = z
@@ -92,6 +98,7 @@ export const settings = z.object({
   FAIRLEAD_MAX_WATCHES: whole(1, 1e9, defaultWatches()),
   FAIRLEAD_MAX_LOG_CONTAINERS: whole(1, 10_000, 200),
   FAIRLEAD_MAX_YAML_NODES: whole(100, 100_000_000, 1_000_000),
+  FAIRLEAD_CRD_FILES: paths.default([]),
   FAIRLEAD_EGRESS_ALLOW: ranges.default([]),
   FAIRLEAD_RESTRICT_PREEMPTION: z.stringbool('expected true or false').default(false),
   FAIRLEAD_MAX_RUNS: whole(1, 1000, 50),
@@ -130,6 +137,10 @@ const TIMINGS = {
   logQuietMs: 15_000,
   /** How long a webhook's receiver has to answer. */
   webhookTimeoutMs: 10_000,
+  /** How often usage is read. It is how often metrics-server measures, as it is usually installed. */
+  usageMs: 15_000,
+  /** How long a search of several clusters waits for one that gives no sign of life. */
+  silenceMs: 1000,
 };
 
 export type Timings = typeof TIMINGS;
@@ -137,7 +148,7 @@ export type Config = ReturnType<typeof readConfig>;
 
 /** The settings in `env`, where an empty one counts as unset. A message never quotes a value, which may be a secret. */
 export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> = {}) {
-  const { watchSeconds, watchGraceMs, logQuietMs, ...timings } = { ...TIMINGS, ...overrides };
+  const { watchSeconds, watchGraceMs, logQuietMs, usageMs, ...timings } = { ...TIMINGS, ...overrides };
   const set = Object.entries(env).map(([name, value]) => [name, value?.trim() || undefined]);
   const { data, error } = settings.safeParse(Object.fromEntries(set));
   if (!data) {
@@ -168,8 +179,10 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
       restrictsPreemption: data.FAIRLEAD_RESTRICT_PREEMPTION,
       watchSeconds,
       watchGraceMs,
+      usageMs,
     },
     logs: { maxContainers: data.FAIRLEAD_MAX_LOG_CONTAINERS, quietMs: logQuietMs },
+    crdFiles: data.FAIRLEAD_CRD_FILES,
     maxYamlNodes: data.FAIRLEAD_MAX_YAML_NODES,
     capacity: {
       objects: data.FAIRLEAD_MAX_OBJECTS,

@@ -1,5 +1,6 @@
 import { join } from 'node:path';
 import type { Features } from './api/builder.ts';
+import { schemaWithCrds } from './api/custom-types/schema.ts';
 import { Cloud } from './cloud/cloud.ts';
 import type { Config } from './config.ts';
 import { TableChanges } from './data/table-changes.ts';
@@ -46,6 +47,8 @@ import { RunQueue } from './features/runs/queue.ts';
 import { Runs } from './features/runs/runs.ts';
 import { RunScheduler } from './features/runs/scheduler.ts';
 import { RunWorker } from './features/runs/worker.ts';
+import { Searcher } from './features/search/search.ts';
+import { SearchViews } from './features/search/search-views.ts';
 import { dispatch } from './features/webhooks/dispatch.ts';
 import { WebhookSender } from './features/webhooks/sender.ts';
 import { Webhooks } from './features/webhooks/webhooks.ts';
@@ -99,6 +102,7 @@ export function startGateway(config: Config, log: Log): Promise<Gateway> {
 }
 
 async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Gateway, 'stop'>> {
+  const schema = await schemaWithCrds(config.crdFiles);
   const { database, sealer, broken } = await openStorage(config, log, defer);
   const { sql } = database;
   const adminTokenFile = join(config.dataDir, 'admin-token');
@@ -126,7 +130,10 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const tracing = await startTracing(config.env, log);
   defer(() => tracing?.stop());
   const plugins = tracing ? [tracing.plugin] : [];
-  const server = await startServer({ features, sessions, ping: database.ping, plugins, log, ...shared }, config.server);
+  const server = await startServer(
+    { schema, features, sessions, ping: database.ping, plugins, log, ...shared },
+    config.server,
+  );
 
   const tasks = {
     run: { concurrency: config.runs.concurrency, handle: worker.handle },
@@ -187,6 +194,7 @@ async function createCoreServices(base: Base) {
   const streams = {
     changeTopics: new ChangeTopics(config.clusters.idleMs, capacity),
     logTopics: new LogTopics(config.logs),
+    searcher: new Searcher(new SearchViews({ fairScheduler, capacity }), config.silenceMs),
   };
   const activity = { auditLog, activityReader, webhooks, webhookSender };
   return { projects, clusters, clusterService, credentials, secrets, registryService, ...oci, ...activity, ...streams };

@@ -15,6 +15,7 @@ import { createLog } from '../../src/lib/log.ts';
 import { findProgram } from '../../src/lib/programs.ts';
 import { buildDashboard, serveDashboard } from './dashboard.ts';
 import type { Lifetime } from './lifetime.ts';
+import { startMetrics } from './metrics.ts';
 import type { Progress } from './progress.ts';
 import { applySample, NAMESPACE, sampleRuns } from './sample.ts';
 
@@ -54,6 +55,7 @@ export async function runDemo(lifetime: Lifetime, progress: Progress): Promise<n
   progress.step('Starting the sample app');
   const kube = new Kube(controlPlane);
   await applySample(kube, node.image);
+  if (!('failure' in node)) lifetime.keep(await startMetrics(kube));
   if ('failure' in node) {
     progress.say(`\nThe cluster has no node, so its pods stay Pending and have no logs. All else works.`);
     progress.say(`The node did not start: ${node.failure}`);

@@ -25,6 +25,7 @@ import type { SelectionProbe } from '../features/resources/selection-watch.ts';
 import type { RunQueue } from '../features/runs/queue.ts';
 import type { Runs } from '../features/runs/runs.ts';
 import type { RunScheduler } from '../features/runs/scheduler.ts';
+import type { Searcher } from '../features/search/search.ts';
 import type { WebhookSender } from '../features/webhooks/sender.ts';
 import type { Webhooks } from '../features/webhooks/webhooks.ts';
 import type { Budget } from '../lib/budget.ts';
@@ -38,6 +39,7 @@ export interface Features {
   clusterService: ClusterService;
   changeTopics: ChangeTopics;
   logTopics: LogTopics;
+  searcher: Searcher;
   credentials: Credentials;
   registries: Registries;
   logins: Logins;
@@ -77,6 +79,10 @@ export interface Context extends Features {
 }
 
 declare module 'graphql' {
+  interface GraphQLSchemaExtensions {
+    /** The names of the types of custom kinds, by `APIVERSION KIND`. */
+    customTypes?: Map<string, string>;
+  }
   interface GraphQLFieldExtensions<_TSource, _TContext, _TArgs> {
     /** It asks another server each time. Only a live query may repeat that, and the field is then polled. */
     sendsRequest?: true;

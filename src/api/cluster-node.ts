@@ -1,11 +1,8 @@
-import type { V1Node } from '@kubernetes/client-node';
 import { byName } from '../features/resources/relations.ts';
-import type { Resource } from '../features/resources/resource.ts';
 import { podsOnNode } from '../features/workloads/relations.ts';
-import { hasCondition, type Stored } from '../kube/objects.ts';
-import { builder } from './builder.ts';
+import { hasCondition } from '../kube/objects.ts';
 import { page, pageArgs } from './connection.ts';
-import { NodeRef, PodConnection, ResourceRef } from './refs.ts';
+import { ClusterNodeRef, NodeRef, PodConnection, ResourceRef } from './refs.ts';
 
 const ROLE_LABEL = 'node-role.kubernetes.io/';
 
@@ -15,7 +12,7 @@ function rolesIn(labels: Record<string, string> = {}): string[] {
   return [...new Set(roles)].filter(Boolean).sort();
 }
 
-builder.objectRef<Resource<Stored<V1Node>>>('ClusterNode').implement({
+ClusterNodeRef.implement({
   description: 'A machine that runs pods: a Kubernetes Node.',
   interfaces: [NodeRef, ResourceRef],
   fields: (t) => ({

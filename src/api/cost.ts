@@ -30,7 +30,7 @@ export type CostContext = Pick<GraphQLResolveInfo, 'schema'> & {
 const ASSUMED = { list: 3, schema: 100, introspected: 5 };
 /** In fields: a cost of 1 is one that reads a value which is at hand. */
 const WEIGHTS = { request: 1000, scan: 1000, row: 200, json: 20, relation: 5 };
-const IN_MEMORY = new Set(['Cluster', 'Resource', 'EnvGroup']);
+const IN_MEMORY = new Set(['Cluster', 'Resource', 'EnvGroup', 'HelmRelease']);
 
 /** The cost of an operation without the items of its pages, which are paid for as they are read. */
 export function baseCost(context: CostContext, { operation, selectionSet }: OperationDefinitionNode): number {
@@ -69,7 +69,7 @@ function fieldCost(context: CostContext, parent: GraphQLNamedType | undefined, n
   const field = declared ?? [SchemaMetaFieldDef, TypeMetaFieldDef].find(({ name }) => name === node.name.value);
   if (!field || !parent) return 1;
   const isList = isListType(getNullableType(field.type));
-  if (isList && isConnection(parent)) return 0;
+  if (isConnection(parent) && ['nodes', 'edges'].includes(field.name)) return 0;
   const inside = costOf(context, getNamedType(field.type), node.selectionSet);
   return weightOf(context.schema, parent, field) + (isList ? assumedLength(parent) : 1) * inside;
 }
@@ -78,7 +78,8 @@ function weightOf(schema: GraphQLSchema, parent: GraphQLNamedType, field: Field)
   const type = getNamedType(field.type);
   if (field.extensions.sendsRequest || field.name === 'log') return WEIGHTS.request;
   if (type.name === 'JSON') return WEIGHTS.json;
-  if (isConnection(type) && parent.name === 'Cluster') return WEIGHTS.scan;
+  if (isConnection(type) && (parent.name === 'Cluster' || field.name === 'search')) return WEIGHTS.scan;
+  if (field.name === 'children') return WEIGHTS.row;
   const item = isConnection(type) ? schema.getType(type.name.replace(/Connection$/, '')) : type;
   const names = item && 'getInterfaces' in item ? [item, ...item.getInterfaces()].map(({ name }) => name) : [];
   if (!names.includes('Node') || parent.name.endsWith('Edge')) return 1;
@@ -90,5 +91,5 @@ function assumedLength({ name }: GraphQLNamedType): number {
 }
 
 function isConnection({ name }: GraphQLNamedType): boolean {
-  return name.endsWith('Connection');
+  return name.endsWith('Connection') || name === 'SearchResults';
 }

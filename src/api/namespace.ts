@@ -1,3 +1,4 @@
+import { findResource } from '../features/resources/find.ts';
 import { listResources } from '../features/resources/list.ts';
 import { createNamespace } from '../features/resources/write.ts';
 import { listWorkloads } from '../features/workloads/relations.ts';
@@ -7,10 +8,18 @@ import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
 import { mutation, payloadOf } from './mutation.ts';
-import { ClusterRef, JobConnection, NamespaceRef, NodeRef, PodConnection, ResourceRef, WorkloadRef } from './refs.ts';
+import {
+  ClusterRef,
+  DeploymentConnection,
+  JobConnection,
+  NamespaceRef,
+  NodeRef,
+  PodConnection,
+  ResourceRef,
+  WorkloadConnection,
+} from './refs.ts';
 
 const NamespaceConnection = connectionOf(NamespaceRef);
-const WorkloadConnection = connectionOf(WorkloadRef);
 
 NamespaceRef.implement({
   description: 'A namespace.',
@@ -49,8 +58,26 @@ NamespaceRef.implement({
         type: WorkloadConnection,
         nullable: true,
         args: args(),
-        resolve: (namespace, args, { caller }) =>
-          page(args, listWorkloads(caller, namespace, given(args).labelSelector), 'workloads'),
+        resolve: ({ cluster, object }, args, { caller }) =>
+          page(
+            args,
+            listWorkloads(cluster.for(caller), { ...given(args), namespace: object.metadata.name }),
+            'workloads',
+          ),
+      }),
+      deployments: t.field({
+        description: 'Its Deployments, by name.',
+        type: DeploymentConnection,
+        nullable: true,
+        args: args(),
+        resolve({ cluster, object }, args, { caller }) {
+          const selectors = { ...given(args), namespace: object.metadata.name };
+          return page(
+            args,
+            listResources<WorkloadOf<'Deployment'>>(cluster.for(caller), KINDS.Deployment, selectors),
+            'deployments',
+          );
+        },
       }),
     };
   },
@@ -64,6 +91,16 @@ builder.objectField(ClusterRef, 'namespaces', (t) =>
     args: { labelSelector: t.arg.string({ description: ABOUT.labelSelector }), ...pageArgs(t.arg) },
     resolve: (cluster, args, { caller }) =>
       page(args, listResources(cluster.for(caller), KINDS.Namespace, given(args)), 'namespaces'),
+  }),
+);
+
+builder.objectField(ClusterRef, 'namespace', (t) =>
+  t.field({
+    description: "One namespace. Null if it does not exist, or is outside the key's scope.",
+    type: NamespaceRef,
+    nullable: true,
+    args: { name: t.arg.string({ description: 'Its name.', required: true }) },
+    resolve: (cluster, { name }, { caller }) => findResource(cluster.for(caller), KINDS.Namespace, { name }),
   }),
 );
 

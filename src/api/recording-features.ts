@@ -26,6 +26,7 @@ export const TABLES_READ: Partial<Record<keyof Features, Table[]>> = {
   registries: [registries, projects],
   registryBrowser: [],
   runs: [runs],
+  searcher: [],
   webhooks: [webhooks, deliveries],
 };
 

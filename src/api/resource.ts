@@ -1,10 +1,12 @@
+import type { GraphQLResolveInfo } from 'graphql';
+import { listChildren } from '../features/resources/children.ts';
 import { findResource, findResourceById } from '../features/resources/find.ts';
 import { valueAtPointer } from '../features/resources/json-pointer.ts';
 import { listResources } from '../features/resources/list.ts';
 import { findOwner, listEvents } from '../features/resources/relations.ts';
 import { type Resource, resourceId } from '../features/resources/resource.ts';
 import { deleteResource } from '../features/resources/write.ts';
-import { KINDS, type Kind } from '../kube/kinds.ts';
+import { apiVersionOf, KINDS, type Kind } from '../kube/kinds.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { page, pageArgs } from './connection.ts';
@@ -18,8 +20,12 @@ const TYPE_NAMES = new Map<Kind, string>(Object.values(KINDS).map((kind) => [kin
   'ClusterNode',
 );
 
-export function resourceTypeName({ kind }: Resource): string {
-  return TYPE_NAMES.get(kind) ?? 'GenericResource';
+export function resourceTypeName({ kind }: Resource, _: unknown, { schema }: GraphQLResolveInfo): string {
+  return (
+    TYPE_NAMES.get(kind) ??
+    schema.extensions.customTypes?.get(`${apiVersionOf(kind)} ${kind.kind}`) ??
+    'GenericResource'
+  );
 }
 
 ResourceRef.implement({
@@ -80,6 +86,20 @@ ResourceRef.implement({
       nullable: true,
       args: pageArgs(t.arg),
       resolve: (resource, args, { caller }) => page(args, listEvents(caller, resource), 'events by time'),
+    }),
+    children: t.field({
+      description: 'The objects that name it as an owner, by kind and name: one level of a resource tree.',
+      type: ResourceConnection,
+      nullable: true,
+      args: {
+        kinds: t.arg.stringList({
+          description:
+            "Where to look. By default in the common built-in kinds and, for a custom resource, in the kinds of its group's domain.",
+        }),
+        ...pageArgs(t.arg),
+      },
+      resolve: (resource, args, { caller }) =>
+        page(args, listChildren(caller, resource, given(args).kinds), 'children'),
     }),
     json: t.field({
       description: 'The object as the API server has it, less managedFields. Secret values are masked.',

@@ -1,17 +1,16 @@
 import { GraphQLError, valueFromASTUntyped } from 'graphql';
 import { z } from 'zod';
+import { parseTime } from '../lib/time.ts';
 import { builder } from './builder.ts';
 
-const instant = z.iso.datetime({ offset: true });
 const pairs = z.array(z.strictObject({ key: z.string(), value: z.string() }));
 
 builder.scalarType('DateTime', {
   description: 'An instant in RFC 3339, such as `2026-01-31T09:30:00Z`.',
   serialize: (value) => (typeof value === 'string' ? value : value.toISOString()),
   parseValue(value) {
-    const text = instant.safeParse(typeof value === 'string' ? value.toUpperCase() : value).data;
-    const date = new Date(text ?? Number.NaN);
-    if (date.getUTCFullYear() >= 1 && date.getUTCFullYear() <= 9999) return date;
+    const date = parseTime(typeof value === 'string' ? value.toUpperCase() : value);
+    if (date) return date;
     throw new GraphQLError('expected a time with its zone, such as 2026-01-31T09:30:00Z');
   },
 });

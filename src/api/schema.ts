@@ -10,8 +10,10 @@ import './deploy.ts';
 import './env-group.ts';
 import './event.ts';
 import './health.ts';
+import './helm.ts';
 import './infra.ts';
 import './job.ts';
+import './kind.ts';
 import './logs.ts';
 import './namespace.ts';
 import './network.ts';
@@ -24,6 +26,8 @@ import './resource.ts';
 import './resource-changes.ts';
 import './run.ts';
 import './scalars.ts';
+import './search.ts';
+import './usage.ts';
 import './viewer.ts';
 import './webhook.ts';
 import './workload.ts';
@@ -31,4 +35,5 @@ import { specifiedDirectives } from 'graphql';
 import { builder } from './builder.ts';
 import { LiveDirective } from './live.ts';
 
+/** The released schema. `schemaWithCrds` adds the operator's custom kinds to it. */
 export const schema = builder.toSchema({ directives: [...specifiedDirectives, LiveDirective] });

@@ -1,11 +1,22 @@
+import { listResources } from '../features/resources/list.ts';
 import { byName } from '../features/resources/relations.ts';
 import type { Resource } from '../features/resources/resource.ts';
-import { ownedBy, podsOfWorkload } from '../features/workloads/relations.ts';
+import { listWorkloads, ownedBy, podsOfWorkload } from '../features/workloads/relations.ts';
 import { imagesOf, replicasOf, templateOf, type WorkloadOf } from '../features/workloads/workloads.ts';
 import { KINDS } from '../kube/kinds.ts';
+import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
-import { NodeRef, PodConnection, ResourceRef, WorkloadRef } from './refs.ts';
+import {
+  ClusterRef,
+  DeploymentConnection,
+  DeploymentRef,
+  NodeRef,
+  PodConnection,
+  ResourceRef,
+  WorkloadConnection,
+  WorkloadRef,
+} from './refs.ts';
 import { resourceTypeName } from './resource.ts';
 
 const UPDATED = 'How many of its pods have the current template.';
@@ -53,7 +64,7 @@ const ReplicaSetRef = builder.objectRef<Resource<WorkloadOf<'ReplicaSet'>>>('Rep
 
 const ReplicaSetConnection = connectionOf(ReplicaSetRef);
 
-builder.objectRef<Resource<WorkloadOf<'Deployment'>>>('Deployment').implement({
+DeploymentRef.implement({
   description: 'Interchangeable pods, rolled out through ReplicaSets.',
   interfaces: [NodeRef, ResourceRef, WorkloadRef],
   fields: (t) => ({
@@ -99,4 +110,34 @@ builder.objectRef<Resource<WorkloadOf<'DaemonSet'>>>('DaemonSet').implement({
     }),
     availableReplicas: t.int({ description: AVAILABLE, resolve: ({ object }) => object.status?.numberAvailable ?? 0 }),
   }),
+});
+
+builder.objectFields(ClusterRef, (t) => {
+  const args = () => ({
+    namespace: t.arg.string({ description: ABOUT.namespace }),
+    labelSelector: t.arg.string({ description: ABOUT.labelSelector }),
+    ...pageArgs(t.arg),
+  });
+  return {
+    workloads: t.field({
+      description:
+        'Deployments, StatefulSets, DaemonSets, CronJobs, and the Jobs and ReplicaSets that none of those own, by namespace and name.',
+      type: WorkloadConnection,
+      nullable: true,
+      args: args(),
+      resolve: (cluster, args, { caller }) => page(args, listWorkloads(cluster.for(caller), given(args)), 'workloads'),
+    }),
+    deployments: t.field({
+      description: 'Deployments, by namespace and name. `workloads` has the other kinds that run pods too.',
+      type: DeploymentConnection,
+      nullable: true,
+      args: args(),
+      resolve: (cluster, args, { caller }) =>
+        page(
+          args,
+          listResources<WorkloadOf<'Deployment'>>(cluster.for(caller), KINDS.Deployment, given(args)),
+          'deployments',
+        ),
+    }),
+  };
 });

@@ -66,6 +66,21 @@ export class Watch<T extends KubeObject = KubeObject> extends ObjectList<T> {
     return this.holds.find(({ mirror }) => mirror.state === state)?.mirror.failure;
   }
 
+  /** Whether it has ever had all of its objects. */
+  get hasListed(): boolean {
+    return this.holds.every(({ mirror }) => mirror.hasListed);
+  }
+
+  /** Resolves once it is not syncing. */
+  async settled(): Promise<void> {
+    for (const { mirror } of this.holds) if (mirror.state === 'syncing') await mirror.settled();
+  }
+
+  /** The keys of the objects whose last write by this replica is still to be reported. */
+  pendingKeys(): string[] {
+    return this.holds.flatMap((hold) => hold.pendingKeys());
+  }
+
   /** Sets its one observer. An object that enters the selection has no `before`, and one that leaves it is `gone`. */
   observe(observer: Observer<T>): this {
     this.#observer = observer;

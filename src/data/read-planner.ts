@@ -12,6 +12,7 @@ import type { FairScheduler } from '../lib/fair-scheduler.ts';
 import { SingleFlight } from '../lib/single-flight.ts';
 import { POLL_MS, type ReadMode } from './dependencies.ts';
 import { Poller } from './poller.ts';
+import { UsageSource } from './usage-source.ts';
 
 /** Who reads, as far as the choice of a mirror goes. */
 export interface Requester {
@@ -45,10 +46,16 @@ export class ReadPlanner {
   readonly #lists = new SingleFlight<Contents>();
   readonly #kinds = new Poller<Kind | undefined>(POLL_MS);
 
+  readonly #allKinds = new Poller<Kind[]>(POLL_MS);
+  readonly usage: UsageSource;
+
   constructor(
     readonly connection: ClusterConnection,
     private readonly scheduler: FairScheduler,
-  ) {}
+    usageIntervalMs: number,
+  ) {
+    this.usage = new UsageSource((scope, tenant) => this.list(scope, tenant), usageIntervalMs);
+  }
 
   /** The mirror that serves a scope, once it is no longer syncing. It may be wider than the scope. */
   async mirror(scope: Scope, requester: Requester): Promise<Mirror> {
@@ -103,6 +110,12 @@ export class ReadPlanner {
     // The polls of all missing kinds share one reading of discovery.
     const find = (isPoll: boolean) => this.connection.discovery.find(name, isPoll ? POLL_MS / 2 : missMs);
     return builtInKind(name) ?? this.#kinds.read(`${missMs} ${name}`, mode, find);
+  }
+
+  /** Every kind, from a reading of discovery that is at most `maxAgeMs` old. */
+  kinds(mode: ReadMode, maxAgeMs: number): Promise<Kind[]> {
+    const load = (isPoll: boolean) => this.connection.discovery.all(Math.max(maxAgeMs, isPoll ? POLL_MS / 2 : 0));
+    return this.#allKinds.read(`${maxAgeMs}`, mode, load);
   }
 
   /** Lists without a mirror. Concurrent readers share the list, unless there has been a write since it began. */

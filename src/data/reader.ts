@@ -1,15 +1,18 @@
+import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
 import { contentsOf } from '../kube/cache/direct-list.ts';
 import { allOf, type Index, type Selector, selectorFor } from '../kube/cache/indexes.ts';
 import { type Holders, Mirror } from '../kube/cache/mirror.ts';
 import { type Scope, View } from '../kube/cache/view.ts';
 import { canBeName } from '../kube/client/collection.ts';
-import { KINDS, type Kind } from '../kube/kinds.ts';
-import { type KubeObject, objectKey } from '../kube/objects.ts';
+import { KINDS, type Kind, OTHER_KINDS, qualifiedName } from '../kube/kinds.ts';
+import { type KubeObject, objectKey, type Stored } from '../kube/objects.ts';
+import { type Column, columnsOf } from '../kube/table/columns.ts';
 import { Failure, failedWith, unless } from '../lib/errors.ts';
 import type { ReadMode } from './dependencies.ts';
 import { ObjectList, Watch } from './object-list.ts';
 import type { ReadPlanner, Requester } from './read-planner.ts';
 import { type NamespaceScope, parseSelectors, type Selection, type Selectors } from './selection.ts';
+import { metricsKindOf, type Usage } from './usage-source.ts';
 
 /** What one caller may read. Its answers are promises, so that they can come from the cluster's own RBAC. */
 export interface Authorizer {
@@ -34,18 +37,26 @@ export class Reader {
 
   /** One object, unless it does not exist or the caller may not see it. */
   async get<T extends KubeObject>(kind: Kind, namespace: NamespaceScope, name: string): Promise<T | undefined> {
-    const { authorizer, dependencies } = this.options;
-    if (!(await authorizer.mayGet(kind, namespace, name)) || !canBeName(name)) return undefined;
-    const scope = { kind, namespace: kind.namespaced ? namespace : undefined, name };
-    const found = await this.planner.object(scope, this.options, dependencies !== undefined).catch((error) => {
-      dependencies?.poll();
-      throw error;
-    });
-    if (found instanceof Mirror)
-      return new ObjectList<T>([this.#use(found, scope)]).get(objectKey(scope.namespace, name));
-    dependencies?.poll();
-    // The kind says what its objects are.
-    return found as T | undefined;
+    const mayGet = await this.options.authorizer.mayGet(kind, namespace, name);
+    return mayGet && canBeName(name) ? this.#get(kind, namespace, name) : undefined;
+  }
+
+  /** A custom kind's printer columns. Like discovery they describe the API, so every caller may read them. */
+  async columns(kind: Kind): Promise<Column[] | undefined> {
+    if (!kind.group.includes('.') || kind === KINDS.Ingress) return undefined;
+    const definition = await this.#get<Stored<V1CustomResourceDefinition>>(
+      OTHER_KINDS.CustomResourceDefinition,
+      undefined,
+      qualifiedName(kind),
+    );
+    return definition && columnsOf(definition, kind.version);
+  }
+
+  /** What the metrics API says of a pod or a node. */
+  async usage(object: KubeObject): Promise<Usage | undefined> {
+    const [{ authorizer, tenant }, { namespace, name }] = [this.options, object.metadata];
+    const mayGet = await authorizer.mayGet(metricsKindOf(object), namespace, name);
+    return mayGet ? this.planner.usage.of(object, this.options, tenant) : undefined;
   }
 
   async list<T extends KubeObject>(kind: Kind, selectors: Selectors = {}): Promise<ObjectList<T>> {
@@ -107,6 +118,20 @@ export class Reader {
     const allowed = new Set(names);
     const isAllowed: Selector = { matches: ({ metadata }) => allowed.has(metadata.name), terms: [] };
     return { kind, namespaces, names, selector: allOf([isAllowed, ...(selector ? [selector] : [])]) };
+  }
+
+  async #get<T extends KubeObject>(kind: Kind, namespace: NamespaceScope, name: string): Promise<T | undefined> {
+    const { dependencies } = this.options;
+    const scope = { kind, namespace: kind.namespaced ? namespace : undefined, name };
+    const found = await this.planner.object(scope, this.options, dependencies !== undefined).catch((error) => {
+      dependencies?.poll();
+      throw error;
+    });
+    if (found instanceof Mirror)
+      return new ObjectList<T>([this.#use(found, scope)]).get(objectKey(scope.namespace, name));
+    dependencies?.poll();
+    // The kind says what its objects are.
+    return found as T | undefined;
   }
 
   /** `only` is the part of the list that the result depends on, if it is not all of it. */

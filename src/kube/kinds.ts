@@ -4,8 +4,8 @@ export interface Kind {
   version: string;
   kind: string;
   plural: string;
-  /** The singular and the short names. */
-  aliases: string[];
+  singular: string;
+  shortNames: string[];
   namespaced: boolean;
   verbs: string[];
 }
@@ -13,7 +13,7 @@ export interface Kind {
 const VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
 function builtIn(group: string, kind: string, plural: string, shortNames: string[], namespaced = true): Kind {
-  return { group, version: 'v1', kind, plural, aliases: shortNames, namespaced, verbs: VERBS };
+  return { group, version: 'v1', kind, plural, singular: kind.toLowerCase(), shortNames, namespaced, verbs: VERBS };
 }
 
 /** The kinds that every cluster has and that the API gives a type. They need no discovery. */
@@ -32,6 +32,27 @@ export const KINDS = {
   Job: builtIn('batch', 'Job', 'jobs', []),
   CronJob: builtIn('batch', 'CronJob', 'cronjobs', ['cj']),
   Ingress: builtIn('networking.k8s.io', 'Ingress', 'ingresses', ['ing']),
+} as const;
+
+/** Further kinds that every cluster has. Their objects are GenericResources. */
+export const OTHER_KINDS = {
+  PersistentVolumeClaim: builtIn('', 'PersistentVolumeClaim', 'persistentvolumeclaims', ['pvc']),
+  ServiceAccount: builtIn('', 'ServiceAccount', 'serviceaccounts', ['sa']),
+  ControllerRevision: builtIn('apps', 'ControllerRevision', 'controllerrevisions', []),
+  EndpointSlice: builtIn('discovery.k8s.io', 'EndpointSlice', 'endpointslices', []),
+  PodDisruptionBudget: builtIn('policy', 'PodDisruptionBudget', 'poddisruptionbudgets', ['pdb']),
+  HorizontalPodAutoscaler: {
+    ...builtIn('autoscaling', 'HorizontalPodAutoscaler', 'horizontalpodautoscalers', ['hpa']),
+    version: 'v2',
+  },
+  StorageClass: builtIn('storage.k8s.io', 'StorageClass', 'storageclasses', ['sc'], false),
+  CustomResourceDefinition: builtIn(
+    'apiextensions.k8s.io',
+    'CustomResourceDefinition',
+    'customresourcedefinitions',
+    ['crd', 'crds'],
+    false,
+  ),
 } as const;
 
 export function apiVersionOf({ group, version }: Kind): string {
@@ -59,7 +80,7 @@ export function matchKind(kinds: readonly Kind[], text: string): Kind | undefine
   const suffix = rest.join('.');
   const named = [
     ...kinds.filter((kind) => kind.plural === name || kind.kind.toLowerCase() === name),
-    ...kinds.filter((kind) => kind.aliases.includes(name)),
+    ...kinds.filter((kind) => kind.singular === name || kind.shortNames.includes(name)),
   ];
   if (suffix === '') return named[0];
   return (

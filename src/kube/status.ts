@@ -1,5 +1,6 @@
 import { CachedPromise } from '../lib/cached-promise.ts';
 import { reasonOf } from '../lib/errors.ts';
+import { sleep } from '../lib/wait.ts';
 import { ApiError } from './client/api-error.ts';
 import type { KubeClient } from './client/client.ts';
 
@@ -11,12 +12,14 @@ export interface ClusterStatus {
 }
 
 const KEEP_MS = 2000;
+const QUICK_MS = 100;
 
 /** Whether the gateway reaches a cluster. It asks for `/api`, which every user may read, but not an anonymous one. */
 export class StatusProbe {
   readonly #status = new CachedPromise<ClusterStatus>(KEEP_MS);
   #last: ClusterStatus | undefined;
-  #isProbing = false;
+  /** When each probe that is still waiting began, oldest first. */
+  readonly #waiting = new Set<{ since: number }>();
 
   constructor(private readonly client: KubeClient) {}
 
@@ -24,10 +27,30 @@ export class StatusProbe {
     return this.#status.get(() => this.#probe());
   }
 
+  /**
+   * Waits for `work` to end, however it does, and gives true. It gives false as soon as the cluster is found to be out of
+   * reach, or has left a probe unanswered for `silenceMs`. Quick work causes no probe.
+   */
+  async answersDuring(work: Promise<unknown>, silenceMs: number): Promise<boolean> {
+    const ended = new AbortController();
+    const end = () => ended.abort();
+    work.then(end, end);
+    for (await sleep(QUICK_MS, ended.signal); !ended.signal.aborted; await sleep(KEEP_MS, ended.signal)) {
+      const probing = this.get();
+      const [oldest] = this.#waiting;
+      const status = await Promise.race([
+        probing,
+        sleep(Math.max((oldest?.since ?? Date.now()) + silenceMs - Date.now(), 0), ended.signal),
+      ]);
+      if (status?.state !== 'CONNECTED') return ended.signal.aborted;
+    }
+    return true;
+  }
+
   /** Asks again if a mirror's state contradicts the last answer, so that `since` is right although nobody has asked. */
   noteMirror(isLive: boolean): void {
     const wasConnected = (this.#last?.state ?? 'CONNECTED') === 'CONNECTED';
-    if (isLive === wasConnected || this.#isProbing) return;
+    if (isLive === wasConnected || this.#waiting.size > 0) return;
     this.#status.clear();
     void this.get();
   }
@@ -37,12 +60,15 @@ export class StatusProbe {
   }
 
   async #probe(): Promise<ClusterStatus> {
-    this.#isProbing = true;
+    const probe = { since: Date.now() };
+    this.#waiting.add(probe);
     const found = await this.client.json({ path: '/api' }).then(
       () => ({ state: 'CONNECTED' as const }),
       (error) => ({ state: this.#stateAfter(error), message: reasonOf(error) }),
     );
-    this.#isProbing = false;
+    // An answer also speaks for the older probes, which may be stuck on connections that have died.
+    if (found.state === 'CONNECTED') this.#waiting.clear();
+    this.#waiting.delete(probe);
     this.#last = { ...found, since: this.#last?.state === found.state ? this.#last.since : new Date() };
     return this.#last;
   }

@@ -1,4 +1,4 @@
-import { Mutex } from 'async-mutex';
+import { Mutex, Semaphore } from 'async-mutex';
 import { Failure } from './errors.ts';
 
 export interface BudgetLimits {
@@ -8,6 +8,7 @@ export interface BudgetLimits {
 
 /** A few milliseconds of execution. */
 const COST_PER_TURN = 1000;
+const REQUESTS_AT_ONCE = 8;
 
 /** What one execution may still spend. Nobody knows beforehand how long a list or a log is, so this counts them. */
 export class Budget {
@@ -16,6 +17,7 @@ export class Budget {
   #cost = 0;
   #bytes = 0;
   #reads: Mutex | undefined;
+  #requests: Semaphore | undefined;
 
   readonly #costOfList = new Map<string, number>();
   #costInTurn = 0;
@@ -25,7 +27,7 @@ export class Budget {
   /** `nextTurn` lets others run, and resolves when this execution may go on. */
   constructor(
     private readonly limits: BudgetLimits,
-    private readonly nextTurn: () => Promise<void>,
+    readonly nextTurn: () => Promise<void>,
   ) {}
 
   /** What has been paid for items so far. */
@@ -66,6 +68,12 @@ export class Budget {
     this.#bytes += bytes;
     if (this.#bytes > this.limits.maxResultBytes) this.failure ??= tooLong(this.limits.maxResultBytes);
     if (this.failure) throw this.failure;
+  }
+
+  /** Runs the requests that a list's items cause a few at a time. */
+  request<T>(work: () => Promise<T>): Promise<T> {
+    this.#requests ??= new Semaphore(REQUESTS_AT_ONCE);
+    return this.#requests.runExclusive(work);
   }
 
   /** Runs reads whose size is known only afterwards one at a time, so that at most one is made past the limit. */

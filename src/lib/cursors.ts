@@ -1,5 +1,5 @@
 import { digest } from './digest.ts';
-import { invalid } from './errors.ts';
+import { type Failure, invalid } from './errors.ts';
 import { isPrintable } from './names.ts';
 
 const CHECK_LENGTH = 6;
@@ -12,13 +12,17 @@ export function cursorAt(key: string, of: string): string {
   return digest(`${of} ${key}`, CHECK_LENGTH) + Buffer.from(key).toString('base64url');
 }
 
-export function keyIn(cursor: string, of: string): string {
+export function keyIn(cursor: string, of: string, argument = 'after'): string {
   const key = Buffer.from(cursor.slice(CHECK_LENGTH), 'base64url').toString();
-  if (cursor !== cursorAt(key, of) || !isPrintable(key)) throw invalid('after', 'not a cursor of this list');
+  if (cursor !== cursorAt(key, of) || !isPrintable(key)) throw notACursor(argument);
   return key;
 }
 
 export function numberIn(key: string): number {
-  if (!/^\d{1,15}$/.test(key)) throw invalid('after', 'not a cursor of this list');
+  if (!/^\d{1,15}$/.test(key)) throw notACursor('after');
   return Number(key);
+}
+
+export function notACursor(argument: string): Failure {
+  return invalid(argument, 'not a cursor of this list');
 }

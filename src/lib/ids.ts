@@ -15,6 +15,7 @@ export const ID_PREFIXES = {
   PullSecretPolicy: 'psp',
   Infra: 'inf',
   Run: 'run',
+  HelmRelease: 'hlm',
 } as const;
 
 export type IdType = keyof typeof ID_PREFIXES;

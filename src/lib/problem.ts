@@ -4,6 +4,9 @@ export interface Problem {
   code: string;
   message: string;
   hint?: string;
+  /** Of several pods with the same problem, one. */
+  pod?: string;
+  container?: string;
   /** In a run, set if it is about another namespace than the run's. */
   namespace?: string;
 }

@@ -1,7 +1,6 @@
-import { getOperationAST } from 'graphql';
+import { type GraphQLSchema, getOperationAST } from 'graphql';
 import { createYoga, type GraphQLParams, type Plugin as YogaPlugin, type YogaServerInstance } from 'graphql-yoga';
 import type { Features } from '../api/builder.ts';
-import { schema } from '../api/schema.ts';
 import type { TableChanges } from '../data/table-changes.ts';
 import type { Capacity } from '../kube/cache/capacity.ts';
 import type { BudgetLimits } from '../lib/budget.ts';
@@ -25,6 +24,7 @@ import { type TenantLimits, TenantQuotas } from './plugins/tenant-quotas.ts';
 export type OperationLimits = DocumentLimits & BudgetLimits & QuotaLimits & TenantLimits;
 
 export interface PipelineDependencies {
+  schema: GraphQLSchema;
   features: Features;
   tableChanges: TableChanges;
   fairScheduler: FairScheduler;
@@ -55,7 +55,7 @@ export class Pipeline {
       useAuth(),
       useQuotas(quotas, tenants, metrics),
       usePersistedQueries(),
-      useDocuments(limits),
+      useDocuments(deps.schema, limits),
       this.#queries.plugin,
       useSharedSubscriptions({ ...deps, executor }),
       useLiveQueries({ ...deps, executor }),
@@ -79,7 +79,7 @@ export class Pipeline {
     maxRequestBodySize: number | false,
   ) {
     return createYoga<Pick<OperationContext, 'exchange'> & Extra>({
-      schema,
+      schema: this.deps.schema,
       plugins: [...first, ...this.#plugins],
       maxRequestBodySize,
       cors: false,

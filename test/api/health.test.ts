@@ -1,10 +1,13 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type ControlPlane, startControlPlane } from '../../lab/control-plane.ts';
 import { Kube } from '../../lab/kube.ts';
+import type { KubeObject } from '../../src/kube/objects.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { kubectl } from '../harness/kubectl.ts';
 import { mirrorBarrier } from '../harness/mirror-barrier.ts';
+import { HandMade, ownedBy } from '../harness/pods.ts';
+import { read } from '../harness/queries.ts';
 import { type KindName, Workloads } from '../harness/workloads.ts';
 
 // With no controllers, a status stays as a test writes it, so kubectl and the gateway judge the same object.
@@ -89,4 +92,81 @@ test('a kind with no notion of health has none', async () => {
 test('a CRD is healthy once it is established', async () => {
   const { group } = await installKind(at.kube, 'Widget');
   await expect.poll(() => at.health('crd', `widgets.${group}`)).toEqual({ state: 'HEALTHY', message: null });
+});
+
+test('a workload that has rolled out turns red for a problem that waiting will not mend, which names its pod', async () => {
+  const made = new HandMade(at.kube, 'default');
+  await made.deployment('dying', 'starting');
+  expect(await at.health('Deployment', 'dying')).toEqual({ state: 'PROGRESSING', message: '0 of 1 pods available' });
+  await made.set('dying', 'crashing');
+  const fields = 'health { state message } ... on Workload { problems { code pod container } }';
+  await expect
+    .poll(() => read(gateway.admin, { kind: 'Deployment', namespace: 'default', name: 'dying' }, fields))
+    .toEqual({
+      health: { state: 'DEGRADED', message: 'container "main" keeps exiting with code 1' },
+      problems: [{ code: 'CRASH_LOOP', pod: 'dying', container: 'main' }],
+    });
+
+  // A rollout that may be the fix has begun, so the old pod no longer counts.
+  await at.kube.patch(at.path('Deployment', 'dying'), {
+    metadata: { annotations: { 'deployment.kubernetes.io/revision': '2' } },
+  });
+  await at.kube.patch(`${at.path('Deployment', 'dying')}/status`, {
+    status: { observedGeneration: 2, updatedReplicas: 0 },
+  });
+  await expect
+    .poll(() => at.health('Deployment', 'dying'))
+    .toEqual({ state: 'PROGRESSING', message: '0 of 1 pods updated' });
+});
+
+test('a CronJob that fails stays red during its next run, until a Job succeeds', async () => {
+  const template = { spec: at.podSpec({}, { restartPolicy: 'Never' }) };
+  const cronJob = await at.kube.post<KubeObject>(at.path('CronJob'), {
+    metadata: { name: 'nightly' },
+    spec: { schedule: '@daily', jobTemplate: { spec: { template } } },
+  });
+  const day = (number: number) => `2026-01-0${number}T00:00:00Z`;
+  const setStatus = (status: object) => at.kube.patch(`${at.path('CronJob', 'nightly')}/status`, { status });
+  for (const name of ['nightly-1', 'nightly-2'])
+    await at.kube.post(at.path('Job'), { metadata: { name, ...ownedBy(cronJob) }, spec: { template } });
+  const conditions = ['FailureTarget', 'Failed'].map((type) => ({ type, status: 'True', lastTransitionTime: day(2) }));
+  await at.kube.patch(`${at.path('Job', 'nightly-1')}/status`, { status: { startTime: day(2), conditions } });
+
+  await setStatus({ lastSuccessfulTime: day(1), lastScheduleTime: day(3), active: [{ name: 'nightly-2' }] });
+  expect(await at.health('CronJob', 'nightly')).toEqual({
+    state: 'DEGRADED',
+    message: 'its last Job that ended did not succeed',
+  });
+  await setStatus({ lastSuccessfulTime: day(4), lastScheduleTime: day(5) });
+  expect(await at.health('CronJob', 'nightly')).toEqual({ state: 'HEALTHY', message: null });
+});
+
+test('a claim that waits for its first pod is healthy, by its class or else by its Event', async () => {
+  await at.kube.post('/apis/storage.k8s.io/v1/storageclasses', {
+    metadata: { name: 'late' },
+    provisioner: 'example.com/none',
+    volumeBindingMode: 'WaitForFirstConsumer',
+  });
+  const claim = (name: string) =>
+    at.create('PersistentVolumeClaim', name, {
+      storageClassName: name,
+      accessModes: ['ReadWriteOnce'],
+      resources: { requests: { storage: '1Gi' } },
+    });
+  await Promise.all([claim('late'), claim('absent')]);
+  const waiting = { state: 'HEALTHY', message: 'it waits for its first pod' };
+  expect([await at.health('pvc', 'late'), (await at.health('pvc', 'absent'))?.state]).toEqual([waiting, 'PROGRESSING']);
+
+  const scoped = new Workloads(at.kube, await gateway.key({ role: 'VIEWER', namespaces: ['default'] }), 'default');
+  const involvedObject = { kind: 'PersistentVolumeClaim', namespace: 'default', name: 'late' };
+  await at.kube.post('/api/v1/namespaces/default/events', {
+    metadata: { name: 'late' },
+    involvedObject,
+    reason: 'WaitForFirstConsumer',
+  });
+  expect(await scoped.health('pvc', 'late')).toEqual(waiting);
+  await at.kube.patch(at.path('PersistentVolumeClaim', 'late'), {
+    metadata: { annotations: { 'volume.kubernetes.io/selected-node': 'one' } },
+  });
+  await expect.poll(async () => (await at.health('pvc', 'late'))?.state).toBe('PROGRESSING');
 });

@@ -1,5 +1,6 @@
 import { onTestFinished } from 'vitest';
 import { type Kube, uniqueName } from '../../lab/kube.ts';
+import type { KubeObject } from '../../src/kube/objects.ts';
 import { sleep } from '../../src/lib/wait.ts';
 
 const DEFINITIONS = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions';
@@ -10,6 +11,8 @@ interface Options {
   versions?: string[];
   /** The types of the fields in `spec`, all of them selectable. */
   fields?: Record<string, 'string' | 'integer' | 'boolean'>;
+  /** Replaces or adds to what each version has, such as `schema` or `additionalPrinterColumns`. */
+  version?: object;
 }
 
 /** Installs a CRD until the end of the test, and resolves once discovery has it. Its short name is `KIND-short`. */
@@ -36,6 +39,7 @@ export async function installKind(kube: Kube, kind: string, options: Options = {
         storage: index === 0,
         schema: { openAPIV3Schema: { type: 'object', properties: { spec: { type: 'object', properties } } } },
         selectableFields: Object.keys(fields).map((field) => ({ jsonPath: `.spec.${field}` })),
+        ...options.version,
       })),
     },
   });
@@ -48,8 +52,8 @@ export async function installKind(kube: Kube, kind: string, options: Options = {
     group,
     apiVersion,
     path,
-    create: (metadata: { name: string; namespace?: string }, spec = {}) =>
-      kube.post<{ metadata: { uid: string } }>(path(metadata.namespace), { apiVersion, kind, metadata, spec }),
+    create: (metadata: { name: string; namespace?: string }, spec = {}, status?: object) =>
+      kube.post<KubeObject>(path(metadata.namespace), { apiVersion, kind, metadata, spec, status }),
     uninstall: () => kube.delete(definition),
   };
 }
@@ -64,3 +68,8 @@ async function isDiscovered(kube: Kube, group: string, version: string, plural: 
   const served = items.find(({ metadata }) => metadata.name === group)?.versions.find((it) => it.version === version);
   return served?.resources?.some(({ resource }) => resource === plural) ?? false;
 }
+
+/** For `Options.version`: its objects may hold anything. */
+export const FREE_FORM = {
+  schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+};

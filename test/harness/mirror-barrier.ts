@@ -7,15 +7,17 @@ import type { TestGateway } from './gateway.ts';
 const PATH = /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+))?\/([^/?]+)(?:\/([^/?]+))?(?:\/status)?$/;
 
 /**
- * Makes a direct request wait until the gateway's mirrors of the cluster `lab` have seen its answer. So whatever a
+ * Makes a direct request wait until the gateway's mirrors of `clusters` have seen its answer. So whatever a
  * test has written, or has seen a controller write, a query shows too, without polling.
  */
-export function mirrorBarrier(gateway: TestGateway): AnswerHook {
+export function mirrorBarrier(gateway: TestGateway, clusters = ['lab']): AnswerHook {
   return async (method, path, answer) => {
     const [, group = '', namespace, plural, name = ''] = PATH.exec(path) ?? [];
     if (!plural) return;
     const waitFor = async (within: Partial<Metadata>, shows: (mirror: Mirror) => boolean) => {
-      for (const mirror of gateway.mirrorsOf('lab')?.of({ ...KINDS.Pod, group, plural }) ?? []) {
+      for (const mirror of clusters.flatMap(
+        (name) => gateway.mirrorsOf(name)?.of({ ...KINDS.Pod, group, plural }) ?? [],
+      )) {
         const covers = (['namespace', 'name'] as const).every(
           (key) => (mirror.scope[key] ?? within[key]) === within[key],
         );

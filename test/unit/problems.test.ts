@@ -116,6 +116,12 @@ test("a webhook's refusal names the webhook alone, and is outdated by a newer po
 });
 
 describe('healthOf', () => {
+  const [CUSTOM, HPA, PDB] = [
+    'example.com/v1 Widget',
+    'autoscaling/v2 HorizontalPodAutoscaler',
+    'policy/v1 PodDisruptionBudget',
+  ];
+  const [ROUTE, GATEWAY] = ['gateway.networking.k8s.io/v1 HTTPRoute', 'gateway.networking.k8s.io/v1 Gateway'];
   const of = (type: string, status: unknown, spec = {}) => make(type, { spec, status });
   const custom = (...list: Parameters<typeof conditions>) => of('example.com/v1 Deployment', conditions(...list));
   const cron = (lastSuccessfulTime: string, active: object[] = []) =>
@@ -149,8 +155,42 @@ describe('healthOf', () => {
     ['not Ready while Reconciling', 'PROGRESSING', custom(['Ready', 'False'], ['Reconciling', 'True'])],
     ['Ready that is Unknown', 'PROGRESSING', custom(['Ready', 'Unknown'])],
     ['Available but Stalled', 'DEGRADED', custom(['Available', 'True'], ['Stalled', 'True'])],
-    ['conditions of its own', undefined, custom(['Synced', 'True'])],
-    ['a status of any shape', undefined, of('example.com/v1 Odd', { conditions: [null, 'Ready', { type: 'Ready', status: true }] })],
+    ['Available with a rollout that was aborted', 'DEGRADED', custom(['Available', 'True'], ['Progressing', 'False', { reason: 'RolloutAborted' }])],
+    ['Ready with a failed reconciliation', 'DEGRADED', custom(['Ready', 'True'], ['Synced', 'False', { reason: 'ReconcileError' }])],
+    ['not Ready while Issuing', 'PROGRESSING', custom(['Ready', 'False'], ['Issuing', 'True'])],
+    ['not Ready while Creating', 'PROGRESSING', custom(['Ready', 'False', { reason: 'Creating' }])],
+    ['not Ready for something Missing', 'DEGRADED', custom(['Ready', 'False', { reason: 'SecretMissing' }])],
+    ['Ready with no errors', 'HEALTHY', custom(['Ready', 'True', { reason: 'NoErrors' }], ['Degraded', 'False', { reason: 'NotDegraded' }])],
+    ['Ready and Paused', 'SUSPENDED', custom(['Ready', 'True'], ['Paused', 'True'])],
+    ['all of its own goals met', 'HEALTHY', custom(['Synced', 'True'], ['ConfigValid', 'True'])],
+    ['one of its own goals unmet', 'PROGRESSING', custom(['Synced', 'True'], ['ConfigValid', 'False'])],
+    ['conditions of its own', undefined, custom(['Polished', 'True'])],
+    ['the phase Running', 'HEALTHY', of(CUSTOM, { phase: 'Running' })],
+    ['the phase NotReady', undefined, of(CUSTOM, { phase: 'NotReady' })],
+    ['the state IN_PROGRESS', 'PROGRESSING', of(CUSTOM, { state: 'IN_PROGRESS' })],
+    ['a state that has failed, though it is Ready', 'DEGRADED', of(CUSTOM, { state: 'UpgradeFailed', ...conditions(['Ready', 'True']) })],
+    ['a nested state', 'DEGRADED', of(CUSTOM, { applicationState: { state: 'FAILED' } })],
+    ['a part that has failed', undefined, of(CUSTOM, { phase: 'Running', members: [{ phase: 'Failed' }] })],
+    ['a failure in its history', 'HEALTHY', of(CUSTOM, { phase: 'Running', history: [{ phase: 'Failed' }] })],
+    ['too few ready replicas', 'PROGRESSING', of(CUSTOM, { replicas: 3, readyReplicas: 2 })],
+    ['a failure message', 'DEGRADED', of(CUSTOM, { ready: true, failureMessage: 'no quota' })],
+    ['no status', undefined, of(CUSTOM, undefined)],
+    ['a status of any shape', undefined, of(CUSTOM, { conditions: [null, 'Ready', { type: 'Ready', status: 7 }], phase: 1, state: [null] })],
+    ['a Namespace', undefined, of('v1 Namespace', { phase: 'Active' })],
+    ['a CronJob that is running and has never succeeded', 'PROGRESSING', cron('', [{}])],
+    ['a load balancer without an address', 'PROGRESSING', of('v1 Service', { loadBalancer: {} }, { type: 'LoadBalancer' })],
+    ['a load balancer with one', 'HEALTHY', of('v1 Service', { loadBalancer: { ingress: [{ ip: '192.0.2.1' }] } }, { type: 'LoadBalancer' })],
+    ['an autoscaler at its limit', 'HEALTHY', of(HPA, conditions(['AbleToScale', 'True'], ['ScalingActive', 'True'], ['ScalingLimited', 'True']))],
+    ['an autoscaler without metrics', 'DEGRADED', of(HPA, conditions(['AbleToScale', 'True'], ['ScalingActive', 'False']))],
+    ['an autoscaler of a workload at zero', 'SUSPENDED', of(HPA, conditions(['ScalingActive', 'False', { reason: 'ScalingDisabled' }]))],
+    ['a budget that allows no disruption', 'HEALTHY', of(PDB, { observedGeneration: 2, currentHealthy: 1, desiredHealthy: 1 })],
+    ['a budget that lacks pods', 'DEGRADED', of(PDB, { observedGeneration: 2, currentHealthy: 1, desiredHealthy: 2 })],
+    ['a new budget', 'PROGRESSING', of(PDB, {})],
+    ['a route that every parent accepts', 'HEALTHY', of(ROUTE, { parents: [conditions(['Accepted', 'True'], ['ResolvedRefs', 'True'])] })],
+    ['a route that one parent refuses', 'DEGRADED', of(ROUTE, { parents: [conditions(['Accepted', 'True']), conditions(['ResolvedRefs', 'False', { reason: 'BackendNotFound' }])] })],
+    ['a route that nobody has seen', 'PROGRESSING', of(ROUTE, { parents: [] })],
+    ['a Gateway without an address', 'PROGRESSING', of(GATEWAY, conditions(['Accepted', 'True'], ['Programmed', 'False', { reason: 'AddressNotAssigned' }]))],
+    ['a Gateway with a broken listener', 'DEGRADED', of(GATEWAY, { ...conditions(['Programmed', 'True']), listeners: [conditions(['Programmed', 'False', { reason: 'Invalid' }])] })],
   ])('calls %s %s', ([, state, object]) => {
     expect(healthOf(object)?.state).toBe(state);
   });

@@ -32,8 +32,8 @@ export async function followImage(
   const until = (pod?: string) =>
     waitOnMirrors(client, context.signal, (watching) => look(target.through(watching), context.run, pod, gracePeriod));
   let outcome = await until();
-  while ('pod' in outcome) {
-    const { pod } = outcome;
+  while ('newPod' in outcome) {
+    const pod = outcome.newPod;
     const output = { logTopics, client, source: { namespace, pod }, step: (container = 'build') => container };
     outcome = await withOutput(withoutEcho(context), output, () => until(pod));
   }
@@ -47,12 +47,12 @@ async function look(
   { id, name }: Run,
   followed: string | undefined,
   gracePeriod: GracePeriod,
-): Promise<{ pod: string } | PushedImage | Problem | undefined> {
+): Promise<{ newPod: string } | PushedImage | Problem | undefined> {
   const { client, namespace } = target;
   const image = (await findResource<Image>(client, IMAGE, { namespace, name: imageName(name, id) }))?.object;
   if (!image || image.metadata.deletionTimestamp) throw RunFailure.of(DELETED);
   const pod = await target.podOf(id);
-  if (pod && pod.metadata.name !== followed) return { pod: pod.metadata.name };
+  if (pod && pod.metadata.name !== followed) return { newPod: pod.metadata.name };
   const result = resultOf(image);
   if (result) return result;
   const isRunning = pod && !hasFinished(pod);

@@ -7,7 +7,7 @@ import type { BuildSpec } from './build-spec.ts';
 
 // What the gateway writes to kpack and reads from it, after kpack's `pkg/apis/build/v1alpha2` and its reconcilers.
 
-const KPACK = { group: 'kpack.io', version: 'v1alpha2', aliases: [], verbs: ['get', 'list', 'watch'] };
+const KPACK = { group: 'kpack.io', version: 'v1alpha2', singular: '', shortNames: [], verbs: ['get', 'list', 'watch'] };
 export const IMAGE: Kind = { ...KPACK, kind: 'Image', plural: 'images', namespaced: true };
 export const CLUSTER_BUILDER: Kind = { ...KPACK, kind: 'ClusterBuilder', plural: 'clusterbuilders', namespaced: false };
 

@@ -51,6 +51,11 @@ export class Cluster {
     return this.#statuses.read('status', mode, () => this.planner.connection.status.get());
   }
 
+  /** See `StatusProbe.answersDuring`. */
+  answersDuring(work: Promise<unknown>, silenceMs: number): Promise<boolean> {
+    return this.planner.connection.status.answersDuring(work, silenceMs);
+  }
+
   for(caller: Caller): ClusterClient {
     if (!seesCluster(caller, this.record)) throw new Failure('FORBIDDEN', "the cluster is outside the key's scope");
     return new ScopedClient(this, caller, this.planner);

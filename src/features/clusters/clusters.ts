@@ -25,7 +25,7 @@ export class Clusters {
   constructor(
     private readonly sql: Sql,
     private readonly endpoints: EndpointResolver,
-    private readonly settings: Omit<ConnectionSettings, 'project'> & { restrictsPreemption: boolean },
+    private readonly settings: Omit<ConnectionSettings, 'project'> & { restrictsPreemption: boolean; usageMs: number },
     private readonly fairScheduler: FairScheduler,
     private readonly tableChanges: TableChanges,
   ) {}
@@ -120,7 +120,7 @@ export class Clusters {
       entry.cluster.record = record;
     } else {
       const connection = new ClusterConnection(endpoint(), { ...this.settings, project: record.projectId });
-      const planner = new ReadPlanner(connection, this.fairScheduler);
+      const planner = new ReadPlanner(connection, this.fairScheduler, this.settings.usageMs);
       const cluster = new Cluster(record, planner, this.settings.restrictsPreemption);
       this.#entries.set(record.id, { cluster, connection });
     }

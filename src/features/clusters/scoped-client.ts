@@ -36,6 +36,14 @@ export class ScopedClient<Cluster> implements Authorizer {
     return this.planner.findKind(name, this.caller, missMs);
   }
 
+  /** The kinds that the caller could list, by name. */
+  async kinds(maxAgeMs: number): Promise<Kind[]> {
+    const isVisible = (kind: Kind) => this.caller.namespaces === null || kind.namespaced || kind === KINDS.Namespace;
+    return (await this.planner.kinds(this.caller, maxAgeMs)).filter(
+      (kind) => kind.verbs.includes('list') && isVisible(kind),
+    );
+  }
+
   /** The kind that the argument at `path` names. */
   async kind(name: string, path = 'kind'): Promise<Kind> {
     const kind = await this.findKind(name);

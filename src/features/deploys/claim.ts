@@ -19,7 +19,7 @@ export async function growClaim(
 ) {
   const { isOthers, ...query } = options;
   const storage = valueAt(manifest, STORAGE);
-  const [has = 0, wants = has] = [valueAt(live, STORAGE), storage].map(parseQuantity);
+  const [has = 0n, wants = has] = [valueAt(live, STORAGE), storage].map(parseQuantity);
   const isBound = valueAt(live, ['status', 'phase']) === 'Bound';
   const obstacle =
     (wants < has && 'a claim cannot shrink') ||

@@ -61,7 +61,16 @@ async function kindOf(client: ClusterClient, item: Item, items: Item[]): Promise
   const { manifest } = item;
   const earlier = items.slice(0, items.indexOf(item));
   const [group, version = ''] = [groupOf(manifest), manifest.apiVersion.split('/').at(-1)];
-  const named = { group, version, kind: manifest.kind, plural: '', aliases: [], namespaced: true, verbs: [] };
+  const named = {
+    group,
+    version,
+    kind: manifest.kind,
+    plural: '',
+    singular: '',
+    shortNames: [],
+    namespaced: true,
+    verbs: [],
+  };
   for (const definition of earlier.filter((each) => isDefinition(each.manifest))) {
     const spec = definitionSchema.safeParse(valueAt(definition.manifest, ['spec'])).data;
     const isServed = spec?.versions.some(({ name, served }) => name === version && served);

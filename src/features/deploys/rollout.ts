@@ -1,9 +1,8 @@
-import { KINDS, type Kind } from '../../kube/kinds.ts';
+import { KINDS, type Kind, OTHER_KINDS } from '../../kube/kinds.ts';
 import { typeOf } from '../../kube/manifests/manifest.ts';
-import { type KubeObject, ownerOf, valueAt } from '../../kube/objects.ts';
+import { valueAt } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
-import type { ClusterClient } from '../clusters/cluster.ts';
 import { readLogs } from '../logs/read.ts';
 import { findResource } from '../resources/find.ts';
 import type { Resource } from '../resources/resource.ts';
@@ -12,8 +11,9 @@ import { linesOf, RunFailure, type RunLine } from '../runs/run.ts';
 import { blocks } from '../workloads/diagnosis.ts';
 import { GracePeriod } from '../workloads/grace-period.ts';
 import { healthOf } from '../workloads/health.ts';
+import { newPodsOf } from '../workloads/new-pods.ts';
 import { problemsOfWorkload } from '../workloads/problems.ts';
-import { ownedBy, podsOfWorkload } from '../workloads/relations.ts';
+import { podsOfWorkload } from '../workloads/relations.ts';
 import type { Pod, Workload } from '../workloads/workloads.ts';
 import { type DeployContext, type DeployTarget, type Item, type Stage, titleOf } from './deploy.ts';
 
@@ -74,9 +74,8 @@ export async function awaitDefinition(
   { client }: DeployTarget,
   { manifest }: Item,
 ): Promise<void> {
-  const kind = await client.kind('customresourcedefinitions.apiextensions.k8s.io');
   await waitOnMirrors(client, context.signal, async (watching) => {
-    const found = await findResource(watching, kind, manifest.metadata);
+    const found = await findResource(watching, OTHER_KINDS.CustomResourceDefinition, manifest.metadata);
     const { state, message } = (found && healthOf(found.object)) ?? { state: 'DEGRADED', message: 'it was deleted' };
     if (state === 'DEGRADED')
       throw RunFailure.of({ code: 'CONFLICT', message: `${titleOf(manifest)} is not served: ${message}` });
@@ -92,32 +91,9 @@ async function look({ client, namespace }: Scope, kind: Kind, { manifest }: Item
   const { state, message = '' } = healthOf(workload.object) ?? {};
   if (state === 'HEALTHY') return { title, problems: [], pods: [] };
   if (state === 'SUSPENDED') return halted({ code: 'ROLLOUT_PAUSED', message, hint: 'Run `kubectl rollout resume`.' });
-  const isNew = await newPodsOf(client, workload);
+  const isNew = await newPodsOf(client.caller, workload);
   const pods = (await podsOfWorkload(client.caller, workload)).filter(({ object }) => isNew(object));
   return { title, waiting: message, problems: await problemsOfWorkload(client.caller, workload, isNew), pods };
-}
-
-/** Tells a workload's new pods from its old ones, whose problems do not count: the rollout may be their fix. */
-async function newPodsOf({ caller }: ClusterClient, workload: Resource<Workload>): Promise<(pod: Pod) => boolean> {
-  const { object } = workload;
-  const labelled = (key: string, value: string | undefined) => (pod: Pod) => pod.metadata.labels?.[key] === value;
-  if (object.kind === 'DaemonSet') {
-    return labelled(
-      'pod-template-generation',
-      object.metadata.annotations?.['deprecated.daemonset.template.generation'],
-    );
-  }
-  // A StatefulSet that goes in order waits for a broken old pod for ever.
-  if (object.kind === 'StatefulSet' && object.spec?.podManagementPolicy === 'Parallel') {
-    return labelled('controller-revision-hash', object.status?.updateRevision);
-  }
-  if (object.kind !== 'Deployment') return () => true;
-  if ((object.status?.observedGeneration ?? 0) < (object.metadata.generation ?? 0)) return () => false;
-  const revisionOf = ({ metadata }: KubeObject) => metadata.annotations?.['deployment.kubernetes.io/revision'];
-  const current = (await ownedBy(caller, workload, KINDS.ReplicaSet)).find(
-    (set) => revisionOf(set.object) === revisionOf(object),
-  );
-  return (pod) => ownerOf(pod)?.uid === current?.object.metadata.uid;
 }
 
 /** The last log lines of each workload's unready containers, from one of its pods. */

@@ -10,7 +10,7 @@ import type { Resource } from './resource.ts';
 export type Event = Stored<CoreV1Event>;
 
 /** How long discovery's "not found" is believed for an owner's kind, so that each orphan does not cost a request. */
-const MISSING_KIND_MS = 10_000;
+export const MISSING_KIND_MS = 10_000;
 const END_OF_TIME = 9e14;
 
 /** Kubelets write events about their node with no uid, or with its name in the uid's place. */

@@ -1,5 +1,4 @@
 import { type KubeObject, valueAt } from '../../kube/objects.ts';
-import { degraded, HEALTHY, type Health, progressing, suspended, UNOBSERVED } from './health-state.ts';
 
 export interface Condition {
   type: string;
@@ -10,24 +9,25 @@ export interface Condition {
   observedGeneration?: number;
 }
 
-/** The first of these conditions that an object has decides its health. */
-const READINESS_CONDITIONS = ['Ready', 'Available', 'Succeeded', 'Complete'];
-const FAULTS = ['Stalled', 'Failed', 'Degraded'];
+/** Some operators write a boolean, or its lower-case name. */
+const STATUSES = new Map<unknown, string>([
+  [true, 'True'],
+  ['true', 'True'],
+  [false, 'False'],
+  ['false', 'False'],
+]);
 
-/** A custom resource's status may have any shape, so whatever is not a condition is passed over. */
+export function conditionsOf(object: KubeObject): Condition[] {
+  return conditionsIn(valueAt(object, ['status']));
+}
+
+/** The `conditions` of a status, or of a part of one. A custom status may have any shape, so the rest is passed over. */
+export function conditionsIn(parent: unknown): Condition[] {
+  return listAt(parent, 'conditions').flatMap((each) => readCondition(each) ?? []);
+}
+
 export function conditionOf(object: KubeObject, type: string): Condition | undefined {
-  const conditions = valueAt(object, ['status', 'conditions']);
-  const found: unknown = Array.isArray(conditions) && conditions.find((each) => textAt(each, 'type') === type);
-  const status = textAt(found, 'status');
-  if (status === undefined) return undefined;
-  return {
-    type,
-    status,
-    reason: textAt(found, 'reason'),
-    message: textAt(found, 'message'),
-    lastTransitionTime: textAt(found, 'lastTransitionTime'),
-    observedGeneration: numberAt(found, 'observedGeneration'),
-  };
+  return readCondition(listAt(valueAt(object, ['status']), 'conditions').find((each) => textAt(each, 'type') === type));
 }
 
 /** The first of these conditions that is True. */
@@ -39,30 +39,32 @@ export function explain({ type, status, reason, message }: Condition): string {
   return message ?? reason ?? `${type} is ${status}`;
 }
 
-/** The health of any kind that keeps to the conventions for conditions. */
-export function conditionHealth(object: KubeObject): Health | undefined {
-  const fault = firstTrueCondition(object, ...FAULTS);
-  const work = firstTrueCondition(object, 'Reconciling');
-  const readiness = READINESS_CONDITIONS.map((type) => conditionOf(object, type)).find((each) => each !== undefined);
-  const deciding = fault ?? work ?? readiness;
-  if (!deciding) return undefined;
-  if (valueAt(object, ['spec', 'suspend']) === true) return suspended('it is suspended');
-  const observed = deciding.observedGeneration ?? numberAt(valueAt(object, ['status']), 'observedGeneration');
-  if (observed !== undefined && observed < (object.metadata.generation ?? 0)) return UNOBSERVED;
-  if (fault) return degraded(explain(fault));
-  if (!work && deciding.status === 'True') return HEALTHY;
-  // Progressing stays True after a rollout in kinds that copy the Deployment, so it only softens a False.
-  const failed =
-    deciding.status === 'False' && deciding.type !== 'Complete' && !firstTrueCondition(object, 'Progressing');
-  return (failed ? degraded : progressing)(explain(deciding));
+/** Whether a status or a condition with this `observedGeneration` describes an earlier spec. */
+export function isOutdated({ metadata }: KubeObject, observedGeneration: unknown): boolean {
+  return typeof observedGeneration === 'number' && observedGeneration < (metadata.generation ?? 0);
 }
 
-function textAt(parent: unknown, key: string): string | undefined {
+export function textAt(parent: unknown, key: string): string | undefined {
   const value = valueAt(parent, [key]);
   return typeof value === 'string' && value !== '' ? value : undefined;
 }
 
-function numberAt(parent: unknown, key: string): number | undefined {
+export function listAt(parent: unknown, key: string): unknown[] {
   const value = valueAt(parent, [key]);
-  return typeof value === 'number' ? value : undefined;
+  return Array.isArray(value) ? value : [];
+}
+
+function readCondition(value: unknown): Condition | undefined {
+  const [type, written] = [textAt(value, 'type'), valueAt(value, ['status'])];
+  const status = STATUSES.get(written) ?? textAt(value, 'status');
+  if (type === undefined || status === undefined) return undefined;
+  const observedGeneration = valueAt(value, ['observedGeneration']);
+  return {
+    type,
+    status,
+    reason: textAt(value, 'reason'),
+    message: textAt(value, 'message'),
+    lastTransitionTime: textAt(value, 'lastTransitionTime'),
+    observedGeneration: typeof observedGeneration === 'number' ? observedGeneration : undefined,
+  };
 }

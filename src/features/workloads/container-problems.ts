@@ -44,7 +44,8 @@ export function containerProblems(pod: Pod, events: Event[]): Problem[] {
     specs.flatMap((spec) => {
       const status = statuses.find(({ name }) => name === spec.name);
       const own = events.filter(({ involvedObject }) => involvedObject.fieldPath?.endsWith(`{${spec.name}}`));
-      return (status && problemOf({ pod, spec, status, isInit, events: own })) ?? [];
+      const problem = status && problemOf({ pod, spec, status, isInit, events: own });
+      return problem ? { ...problem, container: spec.name } : [];
     });
   return [
     ...of(pod.spec?.initContainers, pod.status?.initContainerStatuses, true),

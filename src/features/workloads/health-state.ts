@@ -1,4 +1,6 @@
-export type HealthState = 'HEALTHY' | 'PROGRESSING' | 'SUSPENDED' | 'DEGRADED' | 'UNKNOWN';
+/** Worst first. */
+export const HEALTH_STATES = ['DEGRADED', 'UNKNOWN', 'PROGRESSING', 'SUSPENDED', 'HEALTHY'] as const;
+export type HealthState = (typeof HEALTH_STATES)[number];
 
 export interface Health {
   state: HealthState;

@@ -1,15 +1,18 @@
 import type { V1Node, V1PersistentVolumeClaim } from '@kubernetes/client-node';
 import type { KubeObject, Stored } from '../../kube/objects.ts';
-import { conditionHealth, conditionOf, explain, firstTrueCondition } from './conditions.ts';
+import { conditionOf, explain, firstTrueCondition } from './conditions.ts';
+import { customHealth } from './custom-health.ts';
 import { blocks } from './diagnosis.ts';
 import { degraded, HEALTHY, type Health, progressing, suspended } from './health-state.ts';
+import { followsGatewayApi, gatewayApiHealth, serviceHealth } from './network-health.ts';
 import { podProblems } from './pod-problems.ts';
 import { summarise } from './pod-status.ts';
 import { daemonSetHealth, deploymentHealth, replicaSetHealth, statefulSetHealth } from './rollout.ts';
+import { autoscalerHealth, disruptionBudgetHealth } from './scaling-health.ts';
 import { wasStopped } from './stop-mark.ts';
 import type { Job, Pod, WorkloadOf } from './workloads.ts';
 
-const RULES: Record<string, (object: never) => Health> = {
+const RULES: Record<string, (object: never) => Health | undefined> = {
   'apps/v1 Deployment': deploymentHealth,
   'apps/v1 StatefulSet': statefulSetHealth,
   'apps/v1 DaemonSet': daemonSetHealth,
@@ -19,14 +22,17 @@ const RULES: Record<string, (object: never) => Health> = {
   'v1 Pod': podHealth,
   'v1 PersistentVolumeClaim': claimHealth,
   'v1 Node': nodeHealth,
+  'v1 Service': serviceHealth,
+  'autoscaling/v2 HorizontalPodAutoscaler': autoscalerHealth,
+  'policy/v1 PodDisruptionBudget': disruptionBudgetHealth,
   'apiextensions.k8s.io/v1 CustomResourceDefinition': definitionHealth,
 };
 
 /** What the object itself says of its health. Undefined for one that has no notion of it. */
 export function healthOf(object: KubeObject): Health | undefined {
-  const rule = RULES[`${object.apiVersion} ${object.kind}`];
+  const general = followsGatewayApi(object) ? gatewayApiHealth : customHealth;
   // The key says which type the rule takes.
-  const health = rule ? rule(object as never) : conditionHealth(object);
+  const health = (RULES[`${object.apiVersion} ${object.kind}`] ?? general)(object as never);
   return health && object.metadata.deletionTimestamp ? progressing('it is being deleted') : health;
 }
 
@@ -46,7 +52,8 @@ function cronJobHealth({ spec, status }: WorkloadOf<'CronJob'>): Health {
   // A Job that is deleted as it ends may be gone before its success is noted.
   const noted = spec?.jobTemplate.spec?.ttlSecondsAfterFinished !== 0;
   const failed = noted && active.length === 0 && lastSuccessfulTime < lastScheduleTime;
-  return failed ? degraded('its last scheduled Job did not succeed') : HEALTHY;
+  if (failed) return degraded('its last scheduled Job did not succeed');
+  return noted && active.length > 0 && !lastSuccessfulTime ? progressing('no Job of it has succeeded yet') : HEALTHY;
 }
 
 function podHealth(pod: Pod): Health {

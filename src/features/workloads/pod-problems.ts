@@ -18,6 +18,10 @@ const CLAIM_FAILURES = ['ProvisioningFailed', 'FailedBinding'];
  * Event never describes a pod that has recovered. `events` may hold those of the pod's claims too.
  */
 export function podProblems(pod: Pod, events: Event[]): Problem[] {
+  return findProblems(pod, events).map((problem) => ({ ...problem, pod: pod.metadata.name }));
+}
+
+function findProblems(pod: Pod, events: Event[]): Problem[] {
   const { metadata, spec, status } = pod;
   if (status?.phase === 'Succeeded' || metadata.deletionTimestamp) return [];
   const ending = status?.phase === 'Failed' && endProblem(pod);

@@ -63,13 +63,13 @@ async function currentJobs(caller: Caller, cronJob: Resource): Promise<Resource<
   return jobs.sort(byAge).filter((job, index) => index === 0 || !endOf(job.object));
 }
 
-async function eventsOf(caller: Caller, resource: Resource): Promise<Event[]> {
+export async function eventsOf(caller: Caller, resource: Resource): Promise<Event[]> {
   const listing = await unless(listEvents(caller, resource), 'FORBIDDEN');
   const events = (await listing?.read(undefined, Number.POSITIVE_INFINITY)) ?? [];
   return events.map(({ object }) => object);
 }
 
 /** Newest first. */
-function byAge({ object: { metadata: a } }: Resource, { object: { metadata: b } }: Resource): number {
+export function byAge({ object: { metadata: a } }: Resource, { object: { metadata: b } }: Resource): number {
   return compareText(`${b.creationTimestamp} ${b.name}`, `${a.creationTimestamp} ${a.name}`);
 }

@@ -1,18 +1,18 @@
 import type { V1Service } from '@kubernetes/client-node';
+import type { Selectors } from '../../data/selection.ts';
 import { byOwner, type Index } from '../../kube/cache/indexes.ts';
 import { apiVersionOf, KINDS, type Kind } from '../../kube/kinds.ts';
-import { workloadSelector } from '../../kube/label-selector.ts';
-import { type KubeObject, ownerOf, type Stored } from '../../kube/objects.ts';
+import { type KubeObject, keyOf, ownerOf, type Stored } from '../../kube/objects.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import type { Caller } from '../access/caller.ts';
-import { listResources } from '../resources/list.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
 import { findOwner, related } from '../resources/relations.ts';
 import type { Resource } from '../resources/resource.ts';
 import { PATHS_TO_PODS, type Pod, type Workload } from './workloads.ts';
 
 const byNode: Index<Pod> = ({ spec }) => (spec?.nodeName ? [spec.nodeName] : []);
-const byLabel: Index<Pod> = ({ metadata }) =>
-  Object.entries(metadata.labels ?? {}).map(([key, value]) => `${metadata.namespace} ${key}=${value}`);
+
+const WORKLOAD_TYPES = new Set([...PATHS_TO_PODS.keys()].map((kind) => `${apiVersionOf(kind)} ${kind.kind}`));
 
 /** A CronJob owns a Job owns a pod; owner references can be written by hand, and could go round in a circle. */
 const MAX_OWNERS = 4;
@@ -35,13 +35,14 @@ export function podsOnNode(caller: Caller, node: Resource): Promise<Resource<Pod
 /** A Service without a selector has no pods. */
 export async function podsOfService(caller: Caller, service: Resource<Stored<V1Service>>): Promise<Resource<Pod>[]> {
   const { metadata, spec } = service.object;
-  const matches = workloadSelector({ matchLabels: spec?.selector });
-  const candidates = await Promise.all(
-    Object.entries(spec?.selector ?? {})
-      .slice(0, 1)
-      .map(([key, value]) => related(caller, service, KINDS.Pod, byLabel, `${metadata.namespace} ${key}=${value}`)),
-  );
-  return candidates.flat().filter((pod) => matches(pod.object.metadata.labels));
+  const labelSelector = Object.entries(spec?.selector ?? {})
+    .map((pair) => pair.join('='))
+    .join(',');
+  if (!labelSelector) return [];
+  const pods = await service.cluster
+    .for(caller)
+    .reader.list<Pod>(KINDS.Pod, { namespace: metadata.namespace, labelSelector });
+  return Array.from(pods.values(), (object) => ({ cluster: service.cluster, kind: KINDS.Pod, object }));
 }
 
 /** The topmost workload among a pod's owners. */
@@ -56,24 +57,21 @@ export async function workloadOf(caller: Caller, pod: Resource): Promise<Resourc
   return top as Resource<Workload> | undefined;
 }
 
-/** The workloads of a namespace that no other workload owns, by name. */
-export async function listWorkloads(
-  caller: Caller,
-  { cluster, object }: Resource,
-  labelSelector: string | undefined,
-): Promise<Listing<Resource<Workload>>> {
-  const selectors = { namespace: object.metadata.name, labelSelector };
+/** The workloads that no other workload owns, by namespace and name. */
+export async function listWorkloads(client: ClusterClient, selectors: Selectors): Promise<Listing<Resource<Workload>>> {
   const lists = await Promise.all(
     [...PATHS_TO_PODS.keys()].map(async (kind) => {
-      const listing = await listResources<Workload>(cluster.for(caller), kind, selectors);
-      return listing.read(undefined, Number.POSITIVE_INFINITY);
+      const objects = [...(await client.reader.list<Workload>(kind, selectors)).values()];
+      return objects
+        .filter((object) => !hasWorkloadOwner(object))
+        .map((object) => ({ cluster: client.cluster, kind, object }));
     }),
   );
-  const topmost = lists.flat().filter((workload) => !hasWorkloadOwner(workload.object));
-  return listingOf(topmost, (workload) => `${workload.object.metadata.name} ${workload.object.kind}`);
+  const placeOf = (object: Workload) => (selectors.namespace === undefined ? keyOf(object) : object.metadata.name);
+  return listingOf(lists.flat(), ({ object }) => `${placeOf(object)} ${object.kind}`);
 }
 
 function hasWorkloadOwner(object: KubeObject): boolean {
   const owner = ownerOf(object);
-  return [...PATHS_TO_PODS.keys()].some((kind) => kind.kind === owner?.kind && apiVersionOf(kind) === owner.apiVersion);
+  return WORKLOAD_TYPES.has(`${owner?.apiVersion} ${owner?.kind}`);
 }

@@ -9,6 +9,7 @@ import type {
 } from '@kubernetes/client-node';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import type { Stored } from '../../kube/objects.ts';
+import type { Resource } from '../resources/resource.ts';
 
 export type Pod = Stored<V1Pod>;
 export type Job = Stored<V1Job>;
@@ -36,6 +37,14 @@ export const PATHS_TO_PODS: ReadonlyMap<Kind, Kind[]> = new Map([
   [KINDS.Job, [KINDS.Pod]],
   [KINDS.CronJob, [KINDS.Job, KINDS.Pod]],
 ]);
+
+export function isWorkload(resource: Resource): resource is Resource<Workload> {
+  return PATHS_TO_PODS.has(resource.kind);
+}
+
+export function isPod(resource: Resource): resource is Resource<Pod> {
+  return resource.kind === KINDS.Pod;
+}
 
 export function templateOf(workload: Workload) {
   return workload.kind === 'CronJob' ? workload.spec?.jobTemplate.spec?.template : workload.spec?.template;

@@ -187,7 +187,7 @@ export class Hold extends View {
     this.#mirror = mirror;
   }
 
-  get mirror(): Pick<Mirror, 'state' | 'failure' | 'progress' | 'hasSeen'> {
+  get mirror(): Pick<Mirror, 'state' | 'failure' | 'progress' | 'hasSeen' | 'hasListed' | 'settled'> {
     return this.#mirror;
   }
 

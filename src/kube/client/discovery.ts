@@ -1,6 +1,7 @@
 import { CachedPromise } from '../../lib/cached-promise.ts';
 import { Failure } from '../../lib/errors.ts';
-import { fullName, KINDS, type Kind, matchKind } from '../kinds.ts';
+import { compareText } from '../../lib/listing.ts';
+import { fullName, KINDS, type Kind, matchKind, qualifiedName } from '../kinds.ts';
 import { AggregatedApiDown } from './api-error.ts';
 import type { KubeClient } from './client.ts';
 
@@ -65,6 +66,13 @@ export class Discovery {
     return kind;
   }
 
+  /** Each kind in its preferred version, from a list up to `maxAgeMs` old. */
+  async all(maxAgeMs: number): Promise<Kind[]> {
+    const { kinds } = await this.#kinds.get(() => this.#read(), performance.now() - maxAgeMs);
+    const preferred = new Map(kinds.toReversed().map((kind) => [qualifiedName(kind), kind]));
+    return [...preferred].sort(([a], [b]) => compareText(a, b)).map(([, kind]) => kind);
+  }
+
   forget(): void {
     this.#kinds.clear();
   }
@@ -96,7 +104,8 @@ function kindOf(group: string, version: string, resource: DiscoveredResource): K
     version,
     kind: resource.responseKind?.kind ?? '',
     plural: resource.resource,
-    aliases: [resource.singularResource, ...(resource.shortNames ?? [])].filter(Boolean),
+    singular: resource.singularResource || resource.resource,
+    shortNames: resource.shortNames ?? [],
     namespaced: resource.scope === 'Namespaced',
     verbs: resource.verbs,
   };

@@ -1,7 +1,6 @@
 import { getNamedType, isAbstractType, type OperationDefinitionNode } from 'graphql';
 import { type CompiledQuery, compileQuery, isCompiledQuery } from 'graphql-jit';
 import { LRUCache } from 'lru-cache';
-import { schema } from '../../api/schema.ts';
 import type { Operation } from './operation.ts';
 
 /** To compile takes about as long as to interpret this much cost, of which each execution counts for `COST_OF_START`. */
@@ -17,7 +16,7 @@ export class Compiler {
 
   /** The operation's code, if it has been worth making. */
   compiled(operation: Operation): CompiledQuery | undefined {
-    const { document, definition } = operation;
+    const { schema, document, definition } = operation;
     if ((this.#spent.get(definition) ?? 0) >= WORTH_COMPILING) {
       const size = sizeOfCode(operation);
       const code = size <= SIZE.maxEntrySize && compileQuery(schema, document, definition.name?.value);
@@ -35,7 +34,7 @@ export class Compiler {
 }
 
 /** About how many fields get code. It is infinite for an operation that must be interpreted. */
-function sizeOfCode({ definition, fields, expandedFields }: Operation): number {
+function sizeOfCode({ schema, definition, fields, expandedFields }: Operation): number {
   // An execution that fails is made again by the interpreter, so it must be cheap and safe to repeat.
   const isRepeatable = fields.every(
     ({ field }) => !field.extensions.sendsRequest && !field.args.some(({ extensions }) => extensions.notLive),

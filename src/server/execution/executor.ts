@@ -1,7 +1,6 @@
 import { createSourceEventStream, type ExecutionArgs, type ExecutionResult, execute, type GraphQLError } from 'graphql';
 import type { Context, Features } from '../../api/builder.ts';
 import { recordingFeatures } from '../../api/recording-features.ts';
-import { schema } from '../../api/schema.ts';
 import type { TableChanges } from '../../data/table-changes.ts';
 import { Budget, type BudgetLimits } from '../../lib/budget.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
@@ -96,7 +95,7 @@ export class Executor {
   }
 
   #argumentsFor(execution: Execution): ExecutionArgs & { contextValue: Context } {
-    const { document, definition, variables: variableValues } = execution.operation;
+    const { schema, document, definition, variables: variableValues } = execution.operation;
     const [operationName, contextValue] = [definition.name?.value, this.#contextFor(execution)];
     return { schema, document, operationName, variableValues, contextValue, rootValue: execution.rootValue };
   }

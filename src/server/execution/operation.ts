@@ -5,6 +5,7 @@ import {
   type FragmentDefinitionNode,
   type GraphQLCompositeType,
   type GraphQLField,
+  type GraphQLSchema,
   getVariableValues,
   Kind,
   type OperationDefinitionNode,
@@ -14,7 +15,6 @@ import {
   visitWithTypeInfo,
 } from 'graphql';
 import { baseCost } from '../../api/cost.ts';
-import { schema } from '../../api/schema.ts';
 import { Rejection } from '../errors.ts';
 
 export const MAX_ERRORS = 20;
@@ -27,6 +27,7 @@ export interface SelectedField {
 
 /** What can be told of a valid operation without its variables. It is worked out once for each document. */
 interface Analysis {
+  schema: GraphQLSchema;
   document: DocumentNode;
   definition: OperationDefinitionNode;
   /** Those of the operation, and of the fragments that it reaches. */
@@ -46,23 +47,24 @@ export interface Operation extends Analysis {
 const ANALYSES = new WeakMap<OperationDefinitionNode, Analysis>();
 
 export function operationOf(
+  schema: GraphQLSchema,
   document: DocumentNode,
   definition: OperationDefinitionNode,
   variables: Operation['variables'],
 ): Operation {
-  const analysis = ANALYSES.get(definition) ?? analyse(document, definition);
+  const analysis = ANALYSES.get(definition) ?? analyse(schema, document, definition);
   ANALYSES.set(definition, analysis);
   return { ...analysis, variables };
 }
 
 /** The variables with their defaults. It throws if any is wrong. */
-export function coercedVariables({ definition, variables }: Operation): Record<string, unknown> {
+export function coercedVariables({ schema, definition, variables }: Operation): Record<string, unknown> {
   const values = getVariableValues(schema, definition.variableDefinitions ?? [], variables, { maxErrors: MAX_ERRORS });
   if (values.errors) throw new Rejection(values.errors);
   return values.coerced;
 }
 
-function analyse(document: DocumentNode, definition: OperationDefinitionNode): Analysis {
+function analyse(schema: GraphQLSchema, document: DocumentNode, definition: OperationDefinitionNode): Analysis {
   const fragments: Record<string, FragmentDefinitionNode> = Object.create(null);
   for (const each of document.definitions)
     if (each.kind === Kind.FRAGMENT_DEFINITION) fragments[each.name.value] = each;
@@ -88,5 +90,13 @@ function analyse(document: DocumentNode, definition: OperationDefinitionNode): A
       return sum + Number(each.kind === Kind.FIELD) + count(each.selectionSet);
     }, 0);
   const expandedFields = count(definition.selectionSet);
-  return { document, definition, fields, expandedFields, baseCost: baseCost({ schema, fragments }, definition), live };
+  return {
+    schema,
+    document,
+    definition,
+    fields,
+    expandedFields,
+    baseCost: baseCost({ schema, fragments }, definition),
+    live,
+  };
 }

@@ -2,6 +2,7 @@ import {
   type ASTVisitor,
   type DocumentNode,
   GraphQLError,
+  type GraphQLSchema,
   getOperationAST,
   type OperationDefinitionNode,
   parse,
@@ -24,7 +25,7 @@ const CACHE_SIZE = 500_000;
 const CACHED_DOCUMENTS = 1000;
 
 /** Turns what a client sent into a valid operation within the limits, or refuses it. Valid documents are remembered. */
-export function useDocuments(limits: DocumentLimits): Plugin {
+export function useDocuments(schema: GraphQLSchema, limits: DocumentLimits): Plugin {
   const valid = new LRUCache<string, DocumentNode>({
     max: CACHED_DOCUMENTS,
     maxSize: CACHE_SIZE,
@@ -55,7 +56,7 @@ export function useDocuments(limits: DocumentLimits): Plugin {
     onContextBuilding({ context, extendContext }) {
       const [{ exchange, params }, document] = [context, parsed.get(context)];
       if (!document) throw new Error('a context was built for a document that was not validated');
-      const operation = operationOf(document, definitionIn(document, params), params.variables ?? {});
+      const operation = operationOf(schema, document, definitionIn(document, params), params.variables ?? {});
       exchange.operation = operation;
       checkRepeatable(operation);
       if (operation.baseCost > limits.maxCost) throw tooCostly(limits.maxCost, 'ask for less');

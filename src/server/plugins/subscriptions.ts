@@ -1,5 +1,4 @@
-import { type ExecutionResult, isAbstractType } from 'graphql';
-import { schema } from '../../api/schema.ts';
+import { type ExecutionResult, type GraphQLSchema, isAbstractType } from 'graphql';
 import { anonymous, tenantOf } from '../../features/access/caller.ts';
 import type { ChangeBatch } from '../../features/resources/changes.ts';
 import type { SelectionProbe } from '../../features/resources/selection-watch.ts';
@@ -15,6 +14,7 @@ import { SharedResults } from '../execution/shared-results.ts';
 import type { Metrics } from '../metrics.ts';
 
 interface Services {
+  schema: GraphQLSchema;
   executor: Executor;
   fairScheduler: FairScheduler;
   metrics: Metrics;
@@ -26,7 +26,7 @@ const BEHIND_MS = 20;
 /** Runs subscriptions. Each batch is executed once for all who ask the same of it with the same permissions. */
 export function useSharedSubscriptions(deps: Services): Plugin {
   const { executor, fairScheduler, metrics } = deps;
-  const shared = new SharedResults(schema);
+  const shared = new SharedResults(deps.schema);
 
   async function subscribe({ exchange, session: { caller }, operation }: OperationContext) {
     const keys = shared.keysFor(operation, coercedVariables(operation), caller);
@@ -56,15 +56,15 @@ export function useSharedSubscriptions(deps: Services): Plugin {
 }
 
 /** Whether its root field follows relations, and it selects any of the objects in the batches. */
-function followsRelations({ fields }: Operation): boolean {
+function followsRelations({ schema, fields }: Operation): boolean {
   const root = fields.find(({ parent }) => parent === schema.getSubscriptionType());
   if (!root?.field.extensions.followsRelations) return false;
   const isOfBatch = ({ parent }: SelectedField) => parent === root.parent || `${parent}!` === `${root.field.type}`;
-  return fields.some((each) => !isOfBatch(each) && takesContext(each));
+  return fields.some((each) => !isOfBatch(each) && takesContext(schema, each));
 }
 
 /** The context is a resolver's only way to anything but its own object. */
-function takesContext({ parent, field }: SelectedField): boolean {
+function takesContext(schema: GraphQLSchema, { parent, field }: SelectedField): boolean {
   const types = isAbstractType(parent) ? schema.getPossibleTypes(parent) : [parent];
   return types.some((type) => (type.getFields()[field.name]?.resolve?.length ?? 0) > 2);
 }

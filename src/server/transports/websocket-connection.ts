@@ -3,7 +3,6 @@ import type { Duplex } from 'node:stream';
 import type { ExecutionArgs, GraphQLError } from 'graphql';
 import { CloseCode, type SubscribePayload } from 'graphql-ws';
 import type { WebSocket } from 'ws';
-import { schema } from '../../api/schema.ts';
 import type { Session } from '../../features/access/sessions.ts';
 import { failedWith } from '../../lib/errors.ts';
 import { Wakeup } from '../../lib/wait.ts';
@@ -98,7 +97,7 @@ export class WebSocketConnection {
     return new Promise((resolve) => {
       // If graphql-ws heard of an operation that has been replaced, it would end the one that now has the id.
       const answer: typeof resolve = (value) => this.#running.get(id) === stopped && resolve(value);
-      const accept = ({ document, definition }: Operation) =>
+      const accept = ({ schema, document, definition }: Operation) =>
         answer({ schema, document, operationName: definition.name?.value, rootValue: awaiting(ending, stopped) });
       const ending: ReturnType<typeof deliver> = this.#run(id, payload, stopped, accept).then((errors) => {
         if (errors) answer(errors);

@@ -1,0 +1,106 @@
+import {
+  type GraphQLFieldConfig,
+  GraphQLList,
+  GraphQLNonNull,
+  GraphQLObjectType,
+  type GraphQLOutputType,
+  type GraphQLScalarType,
+} from 'graphql';
+import type { OpenApiSchema } from '../../kube/manifests/crd-files.ts';
+import { isFields } from '../../kube/manifests/manifest.ts';
+import { valueAt } from '../../kube/objects.ts';
+import { Failure } from '../../lib/errors.ts';
+import { JSON_TYPE, scalarFor } from './scalars.ts';
+
+/** Where in a custom kind a schema is. */
+export interface Place {
+  /** The kind's type. */
+  root: string;
+  /** The properties that lead to it. */
+  path: string[];
+  /** Is told the name of each object type that is made. */
+  claim(name: string, path: string[]): void;
+}
+
+interface Typed {
+  type: GraphQLScalarType | GraphQLObjectType | GraphQLList<GraphQLOutputType>;
+  fits(value: unknown): boolean;
+}
+
+type Field = GraphQLFieldConfig<unknown, unknown>;
+
+const UNKNOWN_FIELDS = '_unknownFields';
+
+/** The field for a value that `read` takes from its parent. A value that does not fit is an error, and is never quoted. */
+export function fieldFor<Parent>(
+  shape: OpenApiSchema,
+  place: Place,
+  read: (parent: Parent) => unknown,
+): GraphQLFieldConfig<Parent, unknown> {
+  const { type, fits } = typeFor(shape, place);
+  const values = shape.enum ? `One of ${shape.enum.map((value) => `\`${value}\``).join(', ')}.` : undefined;
+  return {
+    type,
+    description: [shape.description?.trim(), values].filter(Boolean).join('\n\n') || `Its \`${place.path.join('.')}\`.`,
+    resolve(parent) {
+      const value = read(parent) ?? null;
+      if (value === null || fits(value)) return value;
+      const remedy = "its cluster's CRD may differ from the gateway's file; `json` gives the value";
+      throw new Failure('CONFLICT', `the object's ${place.path.join('.')} does not fit the type ${type}: ${remedy}`);
+    },
+  };
+}
+
+/** GraphQL's names are letters, digits and underscores, and start with no digit and no two underscores. */
+export function graphqlName(text: string): string {
+  return text.replace(/\W/g, '_').replace(/^(?=\d|$)|^_+/, '_');
+}
+
+function typeFor(shape: OpenApiSchema, place: Place): Typed {
+  if (shape.type === 'array' && shape.items) {
+    const item = typeFor(shape.items, place);
+    const fits = (value: unknown) => Array.isArray(value) && value.every((each) => each !== null && item.fits(each));
+    return { type: new GraphQLList(new GraphQLNonNull(item.type)), fits };
+  }
+  const hasProperties = shape.type === 'object' && Object.keys(shape.properties ?? {}).length > 0;
+  if (hasProperties && !shape['x-kubernetes-embedded-resource'])
+    return { type: objectFor(shape, place), fits: isFields };
+  const scalar = scalarFor(shape);
+  if (scalar) return scalar;
+  const fault =
+    shape.type === 'array'
+      ? 'is an array without `items`'
+      : shape.type
+        ? `has the unknown type "${shape.type}"`
+        : 'has no `type`';
+  throw new Failure('INVALID_INPUT', `${place.path.join('.')} ${fault}`);
+}
+
+function objectFor(shape: OpenApiSchema, place: Place): GraphQLObjectType {
+  const [name, properties] = [[place.root, ...place.path.map(graphqlName)].join('_'), shape.properties ?? {}];
+  place.claim(name, place.path);
+  const fields = new Map<string, Field>();
+  const add = (key: string, field: Field) => {
+    if (fields.has(graphqlName(key)))
+      throw new Failure(
+        'INVALID_INPUT',
+        `two properties of ${place.path.join('.')} would both be the field ${graphqlName(key)}`,
+      );
+    fields.set(graphqlName(key), field);
+  };
+  for (const [key, property] of Object.entries(properties))
+    add(
+      key,
+      fieldFor(property, { ...place, path: [...place.path, key] }, (parent) => valueAt(parent, [key])),
+    );
+  if (shape['x-kubernetes-preserve-unknown-fields'] || shape.additionalProperties) {
+    add(UNKNOWN_FIELDS, {
+      type: JSON_TYPE,
+      description: 'The properties that the CRD allows here and does not name.',
+      resolve: (parent) =>
+        Object.fromEntries(Object.entries(parent ?? {}).filter(([key]) => !Object.hasOwn(properties, key))),
+    });
+  }
+  const description = shape.description?.trim() || `The \`${place.path.join('.')}\` of a ${place.root}.`;
+  return new GraphQLObjectType({ name, description, fields: Object.fromEntries(fields) });
+}

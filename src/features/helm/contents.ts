@@ -1,0 +1,90 @@
+import { KINDS } from '../../kube/kinds.ts';
+import type { Budget } from '../../lib/budget.ts';
+import { failedWith, unless } from '../../lib/errors.ts';
+import { parseTime } from '../../lib/time.ts';
+import type { Caller } from '../access/caller.ts';
+import { type ObjectReference, type ObjectSet, readObjectSet, worstHealth } from '../resources/object-set.ts';
+import { degraded, type Health, progressing } from '../workloads/health-state.ts';
+import { objectsIn } from './manifest.ts';
+import { decodePayload, type Payload, UnreadableRelease } from './payload.ts';
+import type { Release, Secret } from './releases.ts';
+
+// A mirror has no Secret's data. A revision's is fetched when it is first asked for, and only these extracts are kept.
+
+export interface Summary {
+  chart: string;
+  chartVersion: string;
+  appVersion?: string;
+  deployedAt?: Date;
+}
+
+interface Reading {
+  caller: Caller;
+  budget: Budget;
+}
+
+const SUMMARIES = new WeakMap<Secret, Promise<Summary>>();
+const REFERENCES = new WeakMap<Secret, Promise<ObjectReference[]>>();
+/** In the units of an operation's cost. */
+const COST_OF_OBJECT = 10;
+
+/** Its names are empty if the Secret cannot be read, so that one such Secret does not fail a whole list. */
+export function summaryOf(reading: Reading, release: Release): Promise<Summary> {
+  const summarise = ({ chart: { metadata }, info }: Payload) => ({
+    chart: metadata.name,
+    chartVersion: metadata.version,
+    appVersion: metadata.appVersion || undefined,
+    deployedAt: parseTime(info?.last_deployed),
+  });
+  return extract(SUMMARIES, reading, release, summarise).catch((error) => {
+    if (!(error instanceof UnreadableRelease) && !failedWith(error, 'NOT_FOUND')) throw error;
+    return { chart: '', chartVersion: '' };
+  });
+}
+
+/** The live objects that a revision names, read as the caller. */
+export async function objectsOf(reading: Reading, release: Release): Promise<ObjectSet> {
+  const extracting = extract(REFERENCES, reading, release, ({ manifest }) => objectsIn(manifest, release.namespace));
+  const references = (await unless(extracting, 'NOT_FOUND')) ?? [];
+  reading.budget.spend(COST_OF_OBJECT * references.length, 'helmReleases');
+  await reading.budget.nextTurn();
+  return readObjectSet(release.cluster.for(reading.caller), references);
+}
+
+/** Undefined for a revision that is no longer installed. */
+export async function releaseHealth(reading: Reading, release: Release): Promise<Health | undefined> {
+  const { status } = release;
+  if (status === 'failed') return degraded('its last install, upgrade or rollback has failed');
+  if (status.startsWith('pending-') || status === 'uninstalling') return progressing(`it is ${status}`);
+  if (status !== 'deployed') return undefined;
+  try {
+    return await worstHealth(reading.caller, await objectsOf(reading, release));
+  } catch (error) {
+    if (!(error instanceof UnreadableRelease)) throw error;
+    return { state: 'UNKNOWN', message: error.message };
+  }
+}
+
+/** A Secret that cannot be read stays so. Any other failure is tried again by the next reader. */
+function extract<T>(
+  known: WeakMap<Secret, Promise<T>>,
+  { caller, budget }: Reading,
+  { cluster, secret, namespace }: Release,
+  pick: (payload: Payload) => T | Promise<T>,
+): Promise<T> {
+  const load = async () => {
+    const { data } = await cluster
+      .for(caller)
+      .collection<Secret>(KINDS.Secret, namespace)
+      .getUntrimmed(secret.metadata.name);
+    await budget.nextTurn();
+    return pick(decodePayload(data?.release));
+  };
+  let extracting = known.get(secret);
+  if (!extracting) {
+    extracting = budget.request(load);
+    known.set(secret, extracting);
+    extracting.catch((error) => error instanceof UnreadableRelease || known.delete(secret));
+  }
+  return extracting;
+}
