@@ -2,12 +2,14 @@ import type { Environment } from './environment.ts';
 import type { Figure, LoweredLoad } from './figure.ts';
 import { crowd } from './scenarios/crowd.ts';
 import { fanOut } from './scenarios/fan-out.ts';
+import { helm } from './scenarios/helm.ts';
 import { loneChange, silentLink } from './scenarios/latency.ts';
 import { lists } from './scenarios/lists.ts';
 import { live } from './scenarios/live.ts';
 import { logs } from './scenarios/logs.ts';
 import { neighbours } from './scenarios/neighbours.ts';
 import { pullSecrets } from './scenarios/pull-secrets.ts';
+import { search } from './scenarios/search.ts';
 import { slowLink } from './scenarios/slow-link.ts';
 import { smallQueries } from './scenarios/small-queries.ts';
 import { soak } from './scenarios/soak.ts';
@@ -26,6 +28,8 @@ export const SCENARIOS = new Map<string, Scenario>([
   ['logs', logs],
   ['start', start],
   ['lists', lists],
+  ['search', search],
+  ['helm', helm],
   ['pull-secrets', pullSecrets],
   ['neighbours', neighbours],
   ['slow-link', slowLink],

@@ -36,6 +36,9 @@ service:
 
 # More settings, as a container's `env`.
 extraEnv: []
+# For files that a setting names, such as FAIRLEAD_CRD_FILES: a pod's `volumes`, and a container's `volumeMounts`.
+extraVolumes: []
+extraVolumeMounts: []
 
 resources:
   requests:

@@ -83,7 +83,9 @@ test('a custom kind has its type in queries, search, node and streams, and what 
 
   // No database is at this address.
   const env = { FAIRLEAD_CRD_FILES, DATABASE_URL: 'postgres://127.0.0.1:1/none' };
-  const served = buildClientSchema(await gateway.admin.data<IntrospectionQuery>(getIntrospectionQuery()));
+  const served = buildClientSchema(
+    await gateway.admin.data<IntrospectionQuery>(getIntrospectionQuery({ oneOf: true })),
+  );
   expect((await run(process.execPath, [packaged('dist/cli.js'), 'schema'], { env })).trim()).toBe(printSchema(served));
 });
 

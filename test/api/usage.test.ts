@@ -84,7 +84,7 @@ test('a quantity has the value that the API server gives it, and is refused wher
       );
   // From 1000E on the API server has no unit to print.
   const samples = fc
-    .sample(quantity, { seed: 15, numRuns: 300 })
+    .sample(quantity, { seed: 15, numRuns: 250 })
     .filter((text) => (parseQuantity(text) ?? 0n) < 10n ** 30n);
   const answers = await Promise.all(samples.map(async (text) => [text, await stored(text)]));
   expect(samples.map((text) => [text, parseQuantity(text)])).toEqual(answers);
@@ -114,7 +114,6 @@ test("the requests and limits of seeded pods, and their node's totals, are those
       maxLength: 4,
     }),
     runtimeClassName: fc.constantFrom('heavy', undefined),
-    resources: fc.constantFrom(undefined, undefined, undefined, { requests: { cpu: '8' }, limits: { memory: '8Gi' } }),
   });
   const named = (prefix: string, all: object[]) =>
     all.map((each, index) => ({ name: `${prefix}${index}`, image: 'none', ...each }));

@@ -125,6 +125,18 @@ test("the dashboard's link shows the sample app, signed in", async () => {
   await expect.poll(rows).toMatch(/^crasher \| Pod.*^report \| CronJob.*^web \| Deployment/ms);
 });
 
+test("usage comes from the real kubelet's figures, and the pod that crashes is red on the home page", async () => {
+  const query = `{ cluster(id: "demo") { deployments(namespace: "demo") { nodes { usage { memoryBytes } } } }
+    search(filter: {kinds: ["Pod"], health: [DEGRADED]}) { nodes { name } } }`;
+  const measured = { usage: { memoryBytes: expect.toSatisfy((bytes) => bytes > 0) } };
+  await expect
+    .poll(() => demo.admin().data(query), { interval: 1000 })
+    .toEqual({
+      cluster: { deployments: { nodes: [measured] } },
+      search: { nodes: [{ name: 'crasher' }] },
+    });
+});
+
 test('it logs nothing that would push the link out of view', () => {
   expect(demo.output.slice(demo.output.indexOf('#token=')).trim().split('\n')).toHaveLength(9);
 });
