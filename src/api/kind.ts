@@ -7,7 +7,7 @@ import { builder } from './builder.ts';
 import { ClusterRef, ResourceRef } from './refs.ts';
 
 /** A list of kinds is shared for this long, and is otherwise read afresh. */
-const DISCOVERY_MS = 1000;
+const MAX_AGE_MS = 1000;
 
 const ColumnRef = builder.objectRef<Column>('Column').implement({
   description: "One of a custom kind's printer columns, which `kubectl get` shows after the name.",
@@ -71,7 +71,7 @@ builder.objectField(ClusterRef, 'kinds', (t) =>
     type: [ResourceKindRef],
     nullable: true,
     resolve: async (cluster, _, { caller }) =>
-      (await cluster.for(caller).kinds(DISCOVERY_MS)).map((kind) => ({ cluster, kind })),
+      (await cluster.for(caller).kinds(MAX_AGE_MS)).map((kind) => ({ cluster, kind })),
   }),
 );
 

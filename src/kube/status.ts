@@ -1,6 +1,6 @@
 import { CachedPromise } from '../lib/cached-promise.ts';
 import { reasonOf } from '../lib/errors.ts';
-import { sleep } from '../lib/wait.ts';
+import { endsWithin } from '../lib/wait.ts';
 import { ApiError } from './client/api-error.ts';
 import type { KubeClient } from './client/client.ts';
 
@@ -32,17 +32,20 @@ export class StatusProbe {
    * reach, or has left a probe unanswered for `silenceMs`. Quick work causes no probe.
    */
   async answersDuring(work: Promise<unknown>, silenceMs: number): Promise<boolean> {
-    const ended = new AbortController();
-    const end = () => ended.abort();
-    work.then(end, end);
-    for (await sleep(QUICK_MS, ended.signal); !ended.signal.aborted; await sleep(KEEP_MS, ended.signal)) {
-      const probing = this.get();
+    const timeLeft = () => {
       const [oldest] = this.#waiting;
-      const status = await Promise.race([
-        probing,
-        sleep(Math.max((oldest?.since ?? Date.now()) + silenceMs - Date.now(), 0), ended.signal),
+      return Math.max((oldest?.since ?? Date.now()) + silenceMs - Date.now(), 0);
+    };
+    const isSuspect = (this.#last?.state ?? 'CONNECTED') !== 'CONNECTED' || timeLeft() === 0;
+    for (let ms = isSuspect ? 0 : QUICK_MS; !(await endsWithin(work, ms)); ms = KEEP_MS) {
+      const outcome = Promise.race([
+        this.get().then(({ state }) => state === 'CONNECTED'),
+        work.then(
+          () => true,
+          () => true,
+        ),
       ]);
-      if (status?.state !== 'CONNECTED') return ended.signal.aborted;
+      if (!(await endsWithin(outcome, timeLeft())) || !(await outcome)) return false;
     }
     return true;
   }

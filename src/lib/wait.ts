@@ -3,6 +3,15 @@ export function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   return new Wakeup().wait(signal, ms);
 }
 
+/** Whether `work` ends within `ms`, however it does. */
+export async function endsWithin(work: Promise<unknown>, ms: number): Promise<boolean> {
+  const ended = new AbortController();
+  const end = () => ended.abort();
+  work.then(end, end);
+  await sleep(ms, ended.signal);
+  return ended.signal.aborted;
+}
+
 /** A condition variable: whoever changes something calls `wake`, and waiters look again. */
 export class Wakeup {
   readonly #waiters = new Set<() => void>();

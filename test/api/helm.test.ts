@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { uniqueName } from '../../lab/kube.ts';
+import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { Collection } from '../../src/kube/client/collection.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { openHelm, releaseSecret } from '../harness/helm.ts';
@@ -12,6 +12,7 @@ const TEMPLATES = {
     'apiVersion: v1\nkind: Secret\nstringData:\n  password: {{ .Values.password }}\n\n  # more\n  note: |\n    kind: Decoy\nmetadata:\n  name: {{ .Release.Name }}\n',
   'maps.yaml': `{"apiVersion": "v1", "kind": "List", "items": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "listed"}}]}`,
   'empty.yaml': '# nothing\n',
+  'text.yaml': `apiVersion: v1\nkind: ConfigMap\ndata:\n  long: {{ repeat 300000 "x" }}\n  quoted: "one\ntwo"\nmetadata:\n  name: long\n---\napiVersion: v1\nkind: ConfigMap\ndata:\n  quoted: "one\ntwo"\nmetadata:\n  name: short\n`,
   'web.yaml': `apiVersion: apps/v1
 kind: Deployment
 metadata: { name: web }
@@ -74,7 +75,7 @@ test.for([3, 4] as const)(
     await install();
     const first = { name: 'cart', namespace, revision: 1, chart: 'shop', chartVersion: '1.0.0', appVersion: '2.0' };
     const nodes = [
-      { kind: 'ConfigMap', name: 'listed' },
+      ...['listed', 'long', 'short'].map((name) => ({ kind: 'ConfigMap', name })),
       { kind: 'Deployment', name: 'web' },
       { kind: 'Secret', name: 'cart' },
     ];
@@ -131,6 +132,7 @@ test('a Secret that cannot be read spoils only its own release, and is fetched o
     bomb: payload(' '.repeat(17 * 2 ** 20)),
     crowd: payload(`# all\n${many.join('\n---\n')}`),
     damaged: Buffer.from([0x1f, 0x8b, 0x08, 1, 2, 3]),
+    long: payload(`a: |\n${' x\n'.repeat(3_000_000)}`),
     maps: `[${'{},'.repeat(600_000)}{}]`,
     other: '{"chart": "hunter2"}',
     plain: Buffer.from(payload('')),
@@ -154,12 +156,13 @@ test('a Secret that cannot be read spoils only its own release, and is fetched o
     ['bomb', '', 'UNKNOWN', 'it unpacks to more than 16 MiB'],
     ['crowd', 'shop', 'UNKNOWN', 'it names more than 2000 objects'],
     ['damaged', '', 'UNKNOWN', 'its gzip data is damaged'],
+    ['long', 'shop', 'UNKNOWN', 'its manifest is too large'],
     ['maps', '', 'UNKNOWN', 'it has more than 500000 maps or lists'],
     ['other', '', 'UNKNOWN', 'it does not hold a release'],
     ['plain', 'shop', 'HEALTHY', undefined],
     ['yaml', 'shop', 'UNKNOWN', 'its manifest is not YAML'],
   ]);
-  expect(errors?.map(({ path }) => path?.at(-1))).toEqual(Array(6).fill('resources'));
+  expect(errors?.map(({ path }) => path?.at(-1))).toEqual(Array(7).fill('resources'));
   expect(JSON.stringify([data, errors])).not.toContain('hunter2');
   const fetches = vi.spyOn(Collection.prototype, 'getUntrimmed');
   onTestFinished(() => fetches.mockRestore());
@@ -185,4 +188,19 @@ test("a release that names objects outside a key's scope tells the key nothing o
   expect(seen).toMatchObject([{ health: { state: 'HEALTHY' }, resources: { nodes: [{ kind: 'ServiceAccount' }] } }]);
   expect(JSON.stringify(seen)).not.toContain(theirs);
   expect(await ask()).toMatchObject([{ health: { state: 'DEGRADED' }, resources: { nodes: { length: 3 } } }]);
+});
+
+test("a release is UNKNOWN if the cluster's credentials may not read its objects", async () => {
+  const namespace = await kube.createNamespace('refused');
+  const manifest = JSON.stringify({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'web' } });
+  await kube.post(`/api/v1/namespaces/${namespace}/secrets`, releaseSecret('shop', 1, payload(manifest)));
+  const token = await kube.tokenFor(namespace, [{ resources: ['secrets'], verbs: ['get', 'list', 'watch'] }]);
+  await gateway.register('weak', kubeconfigFor({ ...cluster, token }));
+  expect(
+    await gateway.admin.data(
+      `{ ${inLab(`helmRelease(namespace: "${namespace}", name: "shop") { health { state message } }`, 'weak')} }`,
+    ),
+  ).toEqual({
+    cluster: { helmRelease: { health: { state: 'UNKNOWN', message: 'the gateway may not read Deployment "web"' } } },
+  });
 });

@@ -221,14 +221,15 @@ test('after seeded writes, every page of every order is what sorting all objects
 test('a change that is outside a live window and leaves the counts alone executes nothing', async () => {
   const at = await fresh();
   for (const name of ['a', 'b', 'c', 'd']) await at.pod(name, 'ready');
+  const { endCursor } = (await search(podsIn(at), { first: 1 })).pageInfo;
   const filter = `{kinds: ["Pod"], clusters: ["east"], namespaces: ["${at.namespace}"]}`;
   const live = await Live.open(
     gateway.admin,
-    `search(filter: ${filter}, first: 1) { nodes { ... on Pod { restarts } } }`,
+    `search(filter: ${filter}, first: 1, after: "${endCursor}") { nodes { ... on Pod { restarts } } }`,
   );
   const before = await gateway.metric('fairlead_live_executions_total');
-  for (let restarts = 1; restarts < 10; restarts++) await at.set('d', 'ready', restarts);
-  await at.set('a', 'ready', 42);
+  for (let restarts = 1; restarts < 10; restarts++) await at.set(restarts % 2 ? 'a' : 'd', 'ready', restarts);
+  await at.set('b', 'ready', 42);
   await expect.poll(() => live.text).toContain('42');
   expect((await gateway.metric('fairlead_live_executions_total')) - before).toBe(1);
 });
@@ -283,7 +284,12 @@ describe('a cluster that is down', () => {
     await own.register('sound', plane.kubeconfig);
     await search(podsIn(at, ['sound']), {}, own.admin);
     const fields = `search(filter: {kinds: ["Pod"], namespaces: ["${at.namespace}"]}) { totalCount unavailableClusters { name } }`;
-    return { proxy, open: (args?: string) => Live.open(own.admin, fields, { args }) };
+    return {
+      own,
+      proxy,
+      ask: () => own.admin.data(`{ ${fields} }`),
+      open: (args?: string) => Live.open(own.admin, fields, { args }),
+    };
   }
   const [whole, partial] = [
     { totalCount: 2, unavailableClusters: [] },
@@ -298,6 +304,23 @@ describe('a cluster that is down', () => {
     proxy.heal();
     proxy.cut();
     await expect.poll(() => live.last).toEqual({ data: { search: whole } });
+  });
+
+  test('and comes back while another is waited for is either in the result or named', async () => {
+    const { own, proxy, ask } = await withFaultyCluster(60_000);
+    const slow = await startProxy(plane.port);
+    onTestFinished(() => slow.stop());
+    await own.register('slow', kubeconfigFor({ ...plane, server: `https://127.0.0.1:${slow.port}` }));
+    proxy.refuse();
+    slow.silence();
+    const [asking, state] = [ask(), () => own.mirrorsOf('faulty')?.running[0]?.state];
+    await expect.poll(state).toBe('stale');
+    proxy.heal();
+    await expect.poll(state).toBe('live');
+    slow.refuse();
+    expect(await asking).toEqual({
+      search: { totalCount: 1, unavailableClusters: [{ name: 'faulty' }, { name: 'slow' }] },
+    });
   });
 
   test('leaves a live result and comes back to it, and with allowStale keeps its rows', async () => {

@@ -73,7 +73,8 @@ describe.concurrent('jobStop', () => {
     expect(await at.podsMade('job')).toBe(1);
   });
 
-  test('signals every pod, lets the slow one finish after another has failed, and starts no more', async ({
+  // Alone, because a node that is busy with the others reports the failure so late that the gateway must race the controller.
+  test.sequential('signals every pod, lets the slow one finish after another has failed, and starts no more', async ({
     expect,
   }) => {
     const at = await newNamespace();
@@ -83,7 +84,7 @@ describe.concurrent('jobStop', () => {
     const result = await at.act('jobStop', { name: 'job', gracePeriodSeconds: 120 });
     expect(result).toMatchObject({ job: STOPPED, signalledPods, warnings: [] });
     expect(await logs(at)).toEqual(['working\nsaved\n', 'working\nsaved\n']);
-    // This node reports so late that the controller may make a pod first. test/api/job-stop.test.ts forces both orders.
+    // test/api/job-stop.test.ts forces both orders of that race.
     expect(await at.podsStarted()).toEqual(signalledPods);
   });
 

@@ -75,7 +75,13 @@ test('its pods pass the restricted standard, behind a Service and a budget, with
   const { name, runners } = release;
   const extraEnv = [{ name: 'FAIRLEAD_LOG_LEVEL', value: 'warn' }];
   const placing = { imagePullSecrets: ['pull'], nodeSelector: { pool: 'a' }, tolerations: [{ operator: 'Exists' }] };
-  expect(await release.apply({ secrets, replicas: 3, extraEnv, podAnnotations: { a: 'b' }, ...placing })).toEqual({
+  const files = {
+    extraVolumes: [{ name: 'crds', configMap: { name: 'crds' } }],
+    extraVolumeMounts: [{ name: 'crds', mountPath: '/crds' }],
+  };
+  expect(
+    await release.apply({ secrets, replicas: 3, extraEnv, ...files, podAnnotations: { a: 'b' }, ...placing }),
+  ).toEqual({
     code: 0,
     output: expect.not.stringContaining('Warning'),
   });
@@ -93,6 +99,10 @@ test('its pods pass the restricted standard, behind a Service and a budget, with
     terminationGracePeriodSeconds: 35,
     containers: [{ image: IMAGE, lifecycle: { preStop: { sleep: { seconds: 5 } } } }],
   });
+  expect([pod?.volumes?.at(-1), pod?.containers[0]?.volumeMounts?.at(-1)]).toMatchObject([
+    ...files.extraVolumes,
+    ...files.extraVolumeMounts,
+  ]);
   expect(await envOf(name, pod?.containers[0])).toEqual({
     ...SECRET,
     FAIRLEAD_DRAIN_SECONDS: '20',

@@ -1,6 +1,6 @@
 import { KINDS } from '../../kube/kinds.ts';
 import type { Budget } from '../../lib/budget.ts';
-import { failedWith, unless } from '../../lib/errors.ts';
+import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import { parseTime } from '../../lib/time.ts';
 import type { Caller } from '../access/caller.ts';
 import { type ObjectReference, type ObjectSet, readObjectSet, worstHealth } from '../resources/object-set.ts';
@@ -25,6 +25,10 @@ interface Reading {
 
 const SUMMARIES = new WeakMap<Secret, Promise<Summary>>();
 const REFERENCES = new WeakMap<Secret, Promise<ObjectReference[]>>();
+/** What each execution has read, so that `health` and `resources` share it. */
+const READ = new WeakMap<Budget, { sets: Map<Secret, Promise<ObjectSet>>; objects: number }>();
+/** For one execution. Past it only the further releases fail, so that forged ones cannot fail the whole list. */
+const MAX_OBJECTS = 20_000;
 /** In the units of an operation's cost. */
 const COST_OF_OBJECT = 10;
 
@@ -43,12 +47,23 @@ export function summaryOf(reading: Reading, release: Release): Promise<Summary> 
 }
 
 /** The live objects that a revision names, read as the caller. */
-export async function objectsOf(reading: Reading, release: Release): Promise<ObjectSet> {
-  const extracting = extract(REFERENCES, reading, release, ({ manifest }) => objectsIn(manifest, release.namespace));
-  const references = (await unless(extracting, 'NOT_FOUND')) ?? [];
-  reading.budget.spend(COST_OF_OBJECT * references.length, 'helmReleases');
-  await reading.budget.nextTurn();
-  return readObjectSet(release.cluster.for(reading.caller), references);
+export function objectsOf(reading: Reading, release: Release): Promise<ObjectSet> {
+  const { budget, caller } = reading;
+  const read = READ.get(budget) ?? { sets: new Map<Secret, Promise<ObjectSet>>(), objects: 0 };
+  const load = async () => {
+    const pick = ({ manifest }: Payload) => objectsIn(manifest, release.namespace, budget.nextTurn);
+    const references = (await unless(extract(REFERENCES, reading, release, pick), 'NOT_FOUND')) ?? [];
+    if (read.objects + references.length > MAX_OBJECTS)
+      throw new Failure('LIMIT_EXCEEDED', `one query reads at most ${MAX_OBJECTS} objects of releases: ask for fewer`);
+    read.objects += references.length;
+    budget.spend(COST_OF_OBJECT * references.length, 'helmReleases');
+    await budget.nextTurn();
+    return readObjectSet(release.cluster.for(caller), references);
+  };
+  const set = read.sets.get(release.secret) ?? load();
+  read.sets.set(release.secret, set);
+  READ.set(budget, read);
+  return set;
 }
 
 /** Undefined for a revision that is no longer installed. */

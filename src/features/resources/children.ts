@@ -5,7 +5,7 @@ import type { Listing } from '../../lib/listing.ts';
 import type { Caller } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { byKindAndName } from './object-set.ts';
-import { related } from './relations.ts';
+import { MISSING_KIND_MS, related } from './relations.ts';
 import type { Resource } from './resource.ts';
 
 // Kubernetes cannot be asked what an object owns, so each kind that is looked in costs a mirror.
@@ -14,7 +14,6 @@ const COMMON = [...Object.values(KINDS), ...Object.values(OTHER_KINDS)].filter(
   (kind) => kind.namespaced && kind !== KINDS.Event,
 );
 const MAX_KINDS = 100;
-const DISCOVERY_MS = 5000;
 
 /** The objects that name this one as an owner, by kind and name. Kinds that may not be read are passed over. */
 export async function listChildren(caller: Caller, parent: Resource, names?: string[]): Promise<Listing<Resource>> {
@@ -39,6 +38,6 @@ export async function listChildren(caller: Caller, parent: Resource, names?: str
 async function kindsNear(client: ClusterClient, parent: Kind): Promise<Kind[]> {
   const domainOf = ({ group }: Kind) => (/(^|\.)k8s\.io$/.test(group) ? group : group.split('.').slice(-2).join('.'));
   if (!parent.group.includes('.') || COMMON.includes(parent)) return [];
-  const kinds = await client.kinds(DISCOVERY_MS);
+  const kinds = await client.kinds(MISSING_KIND_MS);
   return kinds.filter((kind) => domainOf(kind) === domainOf(parent) && kind.verbs.includes('watch'));
 }

@@ -20,25 +20,29 @@ export interface ObjectReference {
   name: string;
 }
 
-/** The objects behind some references, as one caller sees them. What the caller may not see is in neither list. */
+/** The objects behind some references, as one caller sees them. What the caller may not see is in no list. */
 export interface ObjectSet {
   found: Resource[];
   missing: ObjectReference[];
+  /** Those that the cluster's credentials may not read. */
+  refused: ObjectReference[];
 }
 
 export async function readObjectSet(client: ClusterClient, references: ObjectReference[]): Promise<ObjectSet> {
-  const read = async (reference: ObjectReference): Promise<Resource | ObjectReference | undefined> => {
+  const read = async (reference: ObjectReference): Promise<Resource | 'missing' | 'hidden'> => {
     const kind = await client.findKind(`${reference.kind}.${reference.group || 'v1.'}`, MISSING_KIND_MS);
     // A name also matches a group that it is the beginning of.
-    if (kind?.group !== reference.group) return reference;
-    if (!kind.verbs.includes('get') || (kind.namespaced && !isDnsLabel(reference.namespace))) return reference;
-    if (!(await client.mayGet(kind, reference.namespace, reference.name))) return undefined;
-    return (await findResource(client, kind, reference)) ?? reference;
+    if (kind?.group !== reference.group) return 'missing';
+    if (!kind.verbs.includes('get') || (kind.namespaced && !isDnsLabel(reference.namespace))) return 'missing';
+    if (!(await client.mayGet(kind, reference.namespace, reference.name))) return 'hidden';
+    return (await findResource(client, kind, reference)) ?? 'missing';
   };
-  const set: ObjectSet = { found: [], missing: [] };
-  for (const each of await Promise.all(references.map((reference) => unless(read(reference), 'FORBIDDEN')))) {
-    if (each && 'object' in each) set.found.push(each);
-    else if (each) set.missing.push(each);
+  const set: ObjectSet = { found: [], missing: [], refused: [] };
+  const outcomes = await Promise.all(references.map((reference) => unless(read(reference), 'FORBIDDEN')));
+  for (const [index, reference] of references.entries()) {
+    const outcome = outcomes[index] ?? 'refused';
+    if (typeof outcome === 'object') set.found.push(outcome);
+    else if (outcome !== 'hidden') set[outcome].push(reference);
   }
   return set;
 }
@@ -50,12 +54,14 @@ export function byKindAndName(resources: Resource[]): Listing<Resource> {
 }
 
 /** The worst health among the objects, with the name of the first that has it. One that is missing is DEGRADED. */
-export async function worstHealth(caller: Caller, { found, missing }: ObjectSet): Promise<Health> {
+export async function worstHealth(caller: Caller, { found, missing, refused }: ObjectSet): Promise<Health> {
   if (missing[0]) return degraded(`${missing[0].kind} "${missing[0].name}" does not exist`);
   const healths = await Promise.all(found.map((resource) => healthOfResource(caller, resource)));
   const state = HEALTH_STATES.find((each) => healths.some((health) => health?.state === each));
   const index = healths.findIndex((health) => health?.state === state);
   const { kind, object } = found[index] ?? {};
+  if (refused[0] && state !== 'DEGRADED')
+    return { state: 'UNKNOWN', message: `the gateway may not read ${refused[0].kind} "${refused[0].name}"` };
   if (!state || state === 'HEALTHY') return HEALTHY;
   return {
     state,

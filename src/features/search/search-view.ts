@@ -5,12 +5,13 @@ import type { Capacity, Consumer } from '../../kube/cache/capacity.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { type KubeObject, keyOf } from '../../kube/objects.ts';
 import { coalesced } from '../../lib/coalesce.ts';
+import { Failure } from '../../lib/errors.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
 import { tenantOf } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import type { SortKey } from './order.ts';
 import { type Criteria, type Row, type RowReader, rowOf } from './row.ts';
 import { SortedRows } from './sorted-rows.ts';
+import type { WindowRows } from './window.ts';
 
 export interface ViewSpec {
   /** Its caller has the permissions that all of the view's readers share. */
@@ -28,7 +29,7 @@ export interface ViewServices {
 interface ViewReader {
   tenant: string;
   /** One for each window that it has read. */
-  windows: ((key: SortKey) => boolean)[];
+  windows: WindowRows['isMovedBy'][];
 }
 
 /** In one turn of the thread. A row that reads other objects counts as several. */
@@ -78,8 +79,10 @@ export class SearchView implements Consumer {
 
   /** Why its rows cannot be used now. */
   get failure(): unknown {
-    const mayBeStale = this.spec.client.caller.allowsStale && this.#hasScanned;
-    return this.#ended?.reason ?? (this.#watch?.state === 'live' || mayBeStale ? undefined : this.#watch?.failure);
+    if (this.#ended) return this.#ended.reason;
+    if (!this.#hasScanned)
+      return this.#watch?.failure ?? new Failure('UNAVAILABLE', 'its objects have only just been listed');
+    return this.#watch?.state === 'live' || this.spec.client.caller.allowsStale ? undefined : this.#watch?.failure;
   }
 
   tenants(): Set<string> {
@@ -95,9 +98,9 @@ export class SearchView implements Consumer {
     });
   }
 
-  /** Makes a holder depend on the counts, and on the rows whose keys are near its window. */
-  follow(dependencies: Dependencies, isNear: (key: SortKey) => boolean): void {
-    this.#readers.get(dependencies)?.windows.push(isNear);
+  /** Makes a holder depend on the counts, and on the rows that could alter its window. */
+  follow(dependencies: Dependencies, { isMovedBy }: WindowRows): void {
+    this.#readers.get(dependencies)?.windows.push(isMovedBy);
   }
 
   /** Resolves once the rows show every change from before the call, or else `failure` is set. */
@@ -205,7 +208,7 @@ export class SearchView implements Consumer {
     else this.#rowsByObject.delete(key);
     if (!this.#hasScanned) return;
     for (const [dependencies, { windows }] of this.#readers) {
-      if (windows.some((isNear) => countsDiffer || isNear(before.key) || isNear(row.key))) dependencies.invalidate();
+      if (windows.some((isMovedBy) => countsDiffer || isMovedBy(before.key, row.key))) dependencies.invalidate();
     }
   }
 

@@ -6,8 +6,8 @@ import { Failure } from '../../lib/errors.ts';
 import { anonymous, tenantOf } from '../access/caller.ts';
 import { SearchView, type ViewServices, type ViewSpec } from './search-view.ts';
 
-/** A view that nobody holds is kept for the next page. Each notes every change, so few are kept. */
-const IDLE = { max: 50, ttl: 10_000, ttlAutopurge: true };
+/** A view that nobody holds is kept for the next page. Each notes every change, so their number is bounded. */
+const IDLE = { max: 500, ttl: 10_000, ttlAutopurge: true };
 /** How long a view that has failed gives its failure, before another is tried. */
 const REFUSAL_MS = 2000;
 

@@ -2,6 +2,7 @@ import { Dependencies } from '../../data/dependencies.ts';
 import { type Kind, qualifiedName } from '../../kube/kinds.ts';
 import type { Budget } from '../../lib/budget.ts';
 import { Failure, failedWith, invalid } from '../../lib/errors.ts';
+import { endsWithin } from '../../lib/wait.ts';
 import type { Caller } from '../access/caller.ts';
 import type { Cluster } from '../clusters/cluster.ts';
 import { HEALTH_STATES, type HealthState } from '../workloads/health-state.ts';
@@ -43,8 +44,8 @@ interface Source {
   failures: unknown[];
 }
 
-/** How long "no such kind" is believed, so that a cluster without it is not asked for every page. */
-const MISSING_KIND_MS = 1000;
+/** How long a cluster that lacks a kind is not asked again. It is short, since a user may just have installed the CRD. */
+const NO_SUCH_KIND_MS = 1000;
 /** In the units of an operation's cost. */
 const COST = { view: 100, skippedRow: 0.2 };
 
@@ -74,6 +75,8 @@ export class Searcher {
 
   async #unlessSilent(search: Search, cluster: Cluster): Promise<Source> {
     const opening = this.#open(search, cluster);
+    // The rows that a cluster last had are worth a wait, although it is known to be down.
+    if (search.caller.allowsStale) await endsWithin(opening, this.silenceMs);
     if (await cluster.answersDuring(opening, this.silenceMs)) return opening;
     const invalidate = () => search.dependencies.invalidate();
     opening.then(invalidate, invalidate);
@@ -84,7 +87,7 @@ export class Searcher {
     const [client, { labelSelector }] = [cluster.for(caller), filter];
     const source: Source = { cluster, views: [], kinds: [], failures: [] };
     const kinds = new Map<string, Kind>();
-    const lookUps = await Promise.allSettled(filter.kinds.map((name) => client.findKind(name, MISSING_KIND_MS)));
+    const lookUps = await Promise.allSettled(filter.kinds.map((name) => client.findKind(name, NO_SUCH_KIND_MS)));
     for (const [index, lookUp] of lookUps.entries()) {
       if (lookUp.status === 'rejected') source.failures.push(lookUp.reason);
       if (lookUp.status === 'rejected' || !lookUp.value) continue;
@@ -122,7 +125,7 @@ function resultsOf({ filter, criteria, dependencies }: Search, sources: Source[]
   const all = sources.flatMap(({ views }) => views);
   const views = all.filter(({ failure }) => !failure);
   const rows = window.read(views.map((view) => view.rows));
-  for (const view of views) view.follow(dependencies, rows.isNear);
+  for (const view of views) view.follow(dependencies, rows);
   if (all.some(({ endedAt }) => endedAt !== undefined)) dependencies.poll();
   const countOf = (state?: HealthState) => views.reduce((sum, view) => sum + (view.rows.counts.get(state) ?? 0), 0);
   const healthCounts = HEALTH_STATES.map((state) => ({ state, count: countOf(state) })).filter(

@@ -16,8 +16,8 @@ export interface WindowRows {
   rows: Row[];
   hasNextPage: boolean;
   hasPreviousPage: boolean;
-  /** Whether a row with this key could alter the window by changing. */
-  isNear(key: SortKey): boolean;
+  /** Whether a row that changes, and has these keys before and after, could alter the window. */
+  isMovedBy(before: SortKey, after: SortKey): boolean;
 }
 
 /** The part of a search's rows that is asked for: from a cursor or an end, in one direction, up to another cursor. */
@@ -63,7 +63,8 @@ export class Window {
     const [hasPreviousPage, hasNextPage] = isBackward
       ? [next !== undefined, hasBehind]
       : [hasBehind, next !== undefined];
-    const isNear = (key: SortKey) => !next || !isPast(key, next.key);
-    return { rows: isBackward ? rows.reverse() : rows, hasNextPage, hasPreviousPage, isNear };
+    const isMovedBy = (...keys: SortKey[]) =>
+      !keys.every((key) => next && isPast(key, next.key)) && !keys.every((key) => from && !isPast(key, from));
+    return { rows: isBackward ? rows.reverse() : rows, hasNextPage, hasPreviousPage, isMovedBy };
   }
 }

@@ -36,16 +36,16 @@ export function customStatusOf(object: KubeObject): CustomStatus {
   // In the core group, a Namespace's or a volume's phase is no statement of health.
   const fields = object.apiVersion === 'v1' ? undefined : status;
   const phases = textsIn(fields, PHASE_FIELD);
-  // An operator that sums up in a condition or a phase has already weighed the details.
-  const details = readiness || phases.length > 0 ? undefined : fields;
+  // An operator that sums up in a condition has already weighed the details. A phase is a weaker summary.
+  const details = readiness ? undefined : fields;
+  const otherPhases = [
+    ...textsIn(details, QUALIFIED_PHASE_FIELD),
+    ...phasesUnder(details, (key) => NESTED_STATUS_FIELD.test(key)),
+  ];
   return {
     conditions: all.filter((each) => each === readiness || !isOutdated(object, each.observedGeneration)),
     readiness,
-    phases: [
-      ...phases,
-      ...textsIn(details, QUALIFIED_PHASE_FIELD),
-      ...phasesUnder(details, (key) => NESTED_STATUS_FIELD.test(key)),
-    ],
+    phases: phases.length > 0 ? phases : otherPhases,
     partPhases: phasesUnder(fields, (key) => !PAST_FIELD.test(key)),
     isReady: readyFlagOf(details),
     error: ERROR_FIELDS.map((key) => textAt(details, key) ?? textAt(valueAt(details, [key]), 'message')).find(Boolean),

@@ -46,14 +46,14 @@ function jobHealth(job: Job): Health {
   return progressing(`${job.status?.succeeded ?? 0} of ${job.spec?.completions ?? 1} pods succeeded`);
 }
 
-function cronJobHealth({ spec, status }: WorkloadOf<'CronJob'>): Health {
+function cronJobHealth({ spec, status }: WorkloadOf<'CronJob'>): Health | undefined {
   if (spec?.suspend) return suspended('it is suspended');
   const { active = [], lastScheduleTime = '', lastSuccessfulTime = '' } = status ?? {};
+  if (lastSuccessfulTime >= lastScheduleTime && (lastSuccessfulTime || active.length === 0)) return HEALTHY;
   // A Job that is deleted as it ends may be gone before its success is noted.
-  const noted = spec?.jobTemplate.spec?.ttlSecondsAfterFinished !== 0;
-  const failed = noted && active.length === 0 && lastSuccessfulTime < lastScheduleTime;
-  if (failed) return degraded('its last scheduled Job did not succeed');
-  return noted && active.length > 0 && !lastSuccessfulTime ? progressing('no Job of it has succeeded yet') : HEALTHY;
+  if (spec?.jobTemplate.spec?.ttlSecondsAfterFinished === 0) return undefined;
+  if (active.length === 0) return degraded('its last scheduled Job did not succeed');
+  return lastSuccessfulTime ? HEALTHY : progressing('no Job of it has succeeded yet');
 }
 
 function podHealth(pod: Pod): Health {

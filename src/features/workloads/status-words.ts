@@ -4,13 +4,13 @@ export type Meaning = 'fault' | 'pause' | 'work' | 'success';
 const MEANINGS: [Meaning, RegExp][] = [
   [
     'fault',
-    /\b(fail(ed|ures?|ing)?|err(ors?|ored)?|degraded|invalid|stalled|aborted|unhealthy|unreachable|denied|rejected|crash(ed)?|terminal|timeout|timed out|exceeded|red)\b/,
+    /\b(fail(ed|ures?|ing)?|err(ors?|ored)?|degraded|in ?valid|stalled|aborted|un ?healthy|un ?reachable|denied|rejected|crash(ed)?|terminal|timeout|timed out|exceeded|red)\b/,
   ],
   ['pause', /\b(paused|suspended|stopped|hibernat(ed|ing|ion))\b/],
   ['work', /\b(in ?progress|(?!running|missing|nothing|warning|serving|binding|existing)[a-z]{3,}ing)\b/],
   [
     'success',
-    /^(?!.*\b(not?|partially)\b).*\b(running|ready|healthy|succeeded|success(ful)?|completed?|available|active|bound|deployed|installed|provisioned|established|synced|synchronized|applied|reconciled|accepted|valid|green)\b/,
+    /^(?!.*\b(not?|non|un|in(?= active)|partially)\b).*\b(running|ready|healthy|succeeded|success(ful)?|completed?|available|active|bound|deployed|installed|provisioned|established|synced|synchronized|applied|reconciled|accepted|valid|green)\b/,
   ],
 ];
 

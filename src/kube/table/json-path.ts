@@ -9,8 +9,8 @@ const FIELD = /^(\.\.(?=\w)|\.)((?:\\.|[^\s.,[\]$@{}\\])*)/u;
 const FILTER = /^\[\?\(((?:[^"')]|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')*)\)\]/;
 const LITERAL = /^(?:"((?:\\.|[^"\\])*)"|'((?:\\.|[^'\\])*)'|([-+]?[\d.]+)|(true|false))/;
 const SLICE = /^(-?\d*)(?::(-?\d*))?(?::(-?\d*))?$/;
-/** Unions and descents multiply, so a short path could find more than any object holds. */
-const MAX_VALUES = 100_000;
+/** The values that one search may visit. Unions and descents multiply, so a short path could take minutes. */
+const MAX_VISITS = 50_000;
 
 const COMPARISONS: Record<string, (a: string | number | boolean, b: typeof a) => boolean> = {
   '==': (a, b) => a === b,
@@ -23,10 +23,23 @@ const COMPARISONS: Record<string, (a: string | number | boolean, b: typeof a) =>
 
 class NoAnswer extends Error {}
 
+/** Those of the search that is under way. A search never waits, so there is only one. */
+let visits = 0;
+
+function visit<T>(values: T[]): T[] {
+  visits += 1 + values.length;
+  if (visits > MAX_VISITS) throw new NoAnswer();
+  return values;
+}
+
 /** The function that finds a path's first value in an object. Undefined for a path that Kubernetes cannot parse. */
 export function compileJsonPath(path: string): ((root: unknown) => unknown) | undefined {
   const step = unlessGivenUp(() => parse(path));
-  return step && ((root) => unlessGivenUp(() => step([root])[0]));
+  if (!step) return undefined;
+  return (root) => {
+    visits = 0;
+    return unlessGivenUp(() => step([root])[0]);
+  };
 }
 
 function unlessGivenUp<T>(work: () => T): T | undefined {
@@ -45,11 +58,7 @@ function parse(path: string): Step {
     steps.push(...next);
     rest = rest.slice(length);
   }
-  return (start) =>
-    steps.reduce((values, step) => {
-      if (values.length > MAX_VALUES) throw new NoAnswer();
-      return step(values);
-    }, start);
+  return (start) => steps.reduce((values, step) => step(visit(values)), start);
 }
 
 /** The steps at the start of a text, and how many characters they take. */
@@ -69,7 +78,7 @@ function firstSteps(text: string): [number, ...Step[]] {
 }
 
 function childrenOf(value: unknown): unknown[] {
-  return typeof value === 'object' && value !== null ? Object.values(value) : [];
+  return typeof value === 'object' && value !== null ? visit(Object.values(value)) : [];
 }
 
 function descend(values: unknown[]): unknown[] {
@@ -86,7 +95,7 @@ function fieldStep(name: string): Step {
 function bracketStep(inside: string): Step {
   if (inside.includes(',')) {
     const members = inside.split(',').map((member) => bracketStep(member.trim()));
-    return (values) => members.flatMap((member) => member(values));
+    return (values) => members.flatMap((member) => member(visit(values)));
   }
   const [, key] = /^'([^']*)'$/.exec(inside) ?? [];
   if (key !== undefined) return parse(`.${key}`);
@@ -135,5 +144,5 @@ function only([value, ...others]: unknown[]): string | number | boolean {
 
 function asList(value: unknown): unknown[] {
   if (!Array.isArray(value)) throw new NoAnswer();
-  return value;
+  return visit(value);
 }
