@@ -70,6 +70,12 @@ export const settings = z.object({
   FAIRLEAD_METRICS_TOKEN: token.optional(),
   FAIRLEAD_SECRET_KEY: secretKey.optional(),
   FAIRLEAD_NEW_SECRET_KEY: secretKey.optional(),
+  FAIRLEAD_OIDC_ISSUER: z.string().optional(),
+  FAIRLEAD_OIDC_AUDIENCES: list.default([]),
+  FAIRLEAD_OIDC_NAME: z.string().default('oidc'),
+  FAIRLEAD_OIDC_USERNAME_CLAIM: z.string().optional(),
+  FAIRLEAD_OIDC_GROUPS_CLAIM: z.string().optional(),
+  FAIRLEAD_OIDC_CLIENT_ID: z.string().optional(),
   FAIRLEAD_CORS_ORIGINS: origins.default([]),
   FAIRLEAD_LOG_LEVEL: z
     .string()
@@ -141,6 +147,11 @@ const TIMINGS = {
   usageMs: 15_000,
   /** How long a search of several clusters waits for one that gives no sign of life. */
   silenceMs: 1000,
+  /** The longest that an access review's answer is believed. */
+  reviewMs: 60_000,
+  /** How long an issuer's keys are used before they are fetched again, and the least time between two fetches. */
+  issuerKeysMs: 600_000,
+  issuerPauseMs: 5000,
 };
 
 export type Timings = typeof TIMINGS;
@@ -148,7 +159,7 @@ export type Config = ReturnType<typeof readConfig>;
 
 /** The settings in `env`, where an empty one counts as unset. A message never quotes a value, which may be a secret. */
 export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> = {}) {
-  const { watchSeconds, watchGraceMs, logQuietMs, usageMs, ...timings } = { ...TIMINGS, ...overrides };
+  const { watchSeconds, watchGraceMs, logQuietMs, usageMs, reviewMs, ...timings } = { ...TIMINGS, ...overrides };
   const set = Object.entries(env).map(([name, value]) => [name, value?.trim() || undefined]);
   const { data, error } = settings.safeParse(Object.fromEntries(set));
   if (!data) {
@@ -172,6 +183,17 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
     adminToken: data.FAIRLEAD_ADMIN_TOKEN,
     secretKey: data.FAIRLEAD_SECRET_KEY,
     newSecretKey: data.FAIRLEAD_NEW_SECRET_KEY,
+    identityProvider:
+      data.FAIRLEAD_OIDC_ISSUER === undefined
+        ? undefined
+        : {
+            name: data.FAIRLEAD_OIDC_NAME,
+            issuer: data.FAIRLEAD_OIDC_ISSUER,
+            audiences: data.FAIRLEAD_OIDC_AUDIENCES,
+            usernameClaim: data.FAIRLEAD_OIDC_USERNAME_CLAIM,
+            groupsClaim: data.FAIRLEAD_OIDC_GROUPS_CLAIM,
+            clientId: data.FAIRLEAD_OIDC_CLIENT_ID,
+          },
     logLevel: data.FAIRLEAD_LOG_LEVEL,
     clusters: {
       timeoutMs: data.FAIRLEAD_CLUSTER_TIMEOUT_SECONDS,
@@ -180,6 +202,7 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
       watchSeconds,
       watchGraceMs,
       usageMs,
+      reviewMs,
     },
     logs: { maxContainers: data.FAIRLEAD_MAX_LOG_CONTAINERS, quietMs: logQuietMs },
     crdFiles: data.FAIRLEAD_CRD_FILES,

@@ -21,10 +21,15 @@ import { Builds } from './features/builds/builds.ts';
 import { ClusterService } from './features/clusters/cluster-service.ts';
 import { Clusters } from './features/clusters/clusters.ts';
 import { EndpointResolver } from './features/clusters/endpoint-resolver.ts';
+import { ReadableRows } from './features/clusters/readable-rows.ts';
 import { CredentialSecrets } from './features/credentials/credential-secrets.ts';
 import { Credentials } from './features/credentials/credentials.ts';
 import { DeployRuns } from './features/deploys/deploy-run.ts';
 import { Deploys } from './features/deploys/deploys.ts';
+import { Grants } from './features/identity/grants.ts';
+import { People } from './features/identity/people.ts';
+import { PersonSessions } from './features/identity/person-sessions.ts';
+import { IdentityProviders } from './features/identity/providers.ts';
 import { InfraRegistration } from './features/infra/infra-registration.ts';
 import { InfraRuns } from './features/infra/infra-run.ts';
 import { Infras } from './features/infra/infras.ts';
@@ -42,6 +47,7 @@ import { Registries } from './features/registries/registries.ts';
 import { RegistryBrowser } from './features/registries/registry-browser.ts';
 import { RegistryService } from './features/registries/registry-service.ts';
 import { ChangeTopics } from './features/resources/change-topics.ts';
+import { Namespaces } from './features/resources/namespaces.ts';
 import { pruneRuns } from './features/runs/prune.ts';
 import { RunQueue } from './features/runs/queue.ts';
 import { Runs } from './features/runs/runs.ts';
@@ -95,6 +101,7 @@ interface Base {
 type CoreServices = Awaited<ReturnType<typeof createCoreServices>>;
 
 const WEBHOOK_WORKERS = 50;
+const EXPIRY_WORKERS = 10;
 const HOUR_MS = 3_600_000;
 
 export function startGateway(config: Config, log: Log): Promise<Gateway> {
@@ -107,9 +114,6 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const { sql } = database;
   const adminTokenFile = join(config.dataDir, 'admin-token');
   const adminToken = config.adminToken ?? readOrCreateSecret(adminTokenFile);
-  const sessions = new Sessions(sql, adminToken, log);
-  defer(() => sessions.close());
-  await database.listen('api_keys', () => sessions.refresh());
   const lease = new ReplicaLease(database.leaseSql, config.leaseMs, log);
   await lease.acquire(config.databaseUrl === undefined);
   defer(() => lease.release());
@@ -124,20 +128,22 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const shared = { fairScheduler: new FairScheduler(), capacity: new Capacity(config.capacity), tableChanges };
   const base = { config, log, defer, database, sql, sealer, lease, egress, ...shared };
   const core = await createCoreServices(base);
+  const { sessions, people, ...access } = await createAccess(base, core, adminToken);
   const pulling = await createPullSecrets(base, core);
   const { worker, ...running } = await createRuns(base, core, pulling.pullSecrets, () => server.url);
-  const features: Features = { ...core, ...pulling, ...running, apiKeys: new ApiKeys(sql, sessions) };
+  const features: Features = { ...core, ...pulling, ...running, ...access };
   const tracing = await startTracing(config.env, log);
   defer(() => tracing?.stop());
   const plugins = tracing ? [tracing.plugin] : [];
   const server = await startServer(
-    { schema, features, sessions, ping: database.ping, plugins, log, ...shared },
+    { schema, features, sessions, people, ping: database.ping, plugins, log, ...shared },
     config.server,
   );
 
   const tasks = {
     run: { concurrency: config.runs.concurrency, handle: worker.handle },
     webhook: { concurrency: WEBHOOK_WORKERS, handle: core.webhookSender.handle },
+    expiry: { concurrency: EXPIRY_WORKERS, handle: core.namespaces.expire },
     prune: { concurrency: 1, handle: pruning(base) },
   };
   const workers = new Workers(database.workerLink, tasks, log);
@@ -161,7 +167,6 @@ async function createCoreServices(base: Base) {
   const auditLog = new AuditLog(sql, projects.defaultId, dispatch, log);
   const notifyListener = new NotifyListener();
   await database.listen('activity', notifyListener.onNotify);
-  const activityReader = new ActivityReader(sql, notifyListener);
   const webhooks = new Webhooks(sql, sealer, projects, egress);
   const webhookSender = new WebhookSender(sql, sealer, egress, config.webhookTimeoutMs);
   const credentials = new Credentials(sql, sealer, projects);
@@ -196,8 +201,44 @@ async function createCoreServices(base: Base) {
     logTopics: new LogTopics(config.logs),
     searcher: new Searcher(new SearchViews({ fairScheduler, capacity }), config.silenceMs),
   };
+  const activityReader = new ActivityReader(sql, notifyListener, new ReadableRows(sql, clusters));
   const activity = { auditLog, activityReader, webhooks, webhookSender };
-  return { projects, clusters, clusterService, credentials, secrets, registryService, ...oci, ...activity, ...streams };
+  const namespaces = new Namespaces({ sql, clusters, auditLog, log });
+  return {
+    projects,
+    clusters,
+    clusterService,
+    namespaces,
+    credentials,
+    secrets,
+    registryService,
+    ...oci,
+    ...activity,
+    ...streams,
+  };
+}
+
+/** Keys, people and their sessions. */
+async function createAccess(
+  { config, log, defer, database, sql, egress }: Base,
+  { clusters }: CoreServices,
+  adminToken: string,
+) {
+  const people = new People({ sql, egress, clusters }, config);
+  const identityProviders = new IdentityProviders(sql, people.refresh);
+  if (config.identityProvider) await identityProviders.adopt(config.identityProvider);
+  await database.listen('grants', people.refresh);
+  await people.refresh();
+  const sessions = new Sessions(sql, adminToken, new PersonSessions(people), log);
+  defer(() => sessions.close());
+  await database.listen('api_keys', () => sessions.refresh());
+  return {
+    sessions,
+    people,
+    identityProviders,
+    grants: new Grants(sql, people.refresh),
+    apiKeys: new ApiKeys(sql, sessions, clusters),
+  };
 }
 
 async function createPullSecrets({ log, defer, database, sql, sealer, lease }: Base, core: CoreServices) {
@@ -216,7 +257,11 @@ async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecre
   const { gracePeriodMs, approvalMs } = config.runs;
   const notifyListener = new NotifyListener();
   await database.listen('runs', notifyListener.onNotify);
-  const [runs, infras, runners] = [new Runs(sql, notifyListener), new Infras(sql), new Runners(sql, sealer)];
+  const [runs, infras, runners] = [
+    new Runs(sql, notifyListener, new ReadableRows(sql, core.clusters)),
+    new Infras(sql),
+    new Runners(sql, sealer),
+  ];
 
   const local = new LocalLauncher({ dataDir: config.dataDir, env: config.env, url });
   const launchers = new Launchers(core.clusters, local, config.runners);
@@ -228,7 +273,7 @@ async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecre
   };
   const scheduler = new RunScheduler(kinds, core.auditLog);
   const worker = new RunWorker({ ...deps, scheduler }, approvalMs);
-  const queue = new RunQueue(sql, sealer, runs, scheduler, config.runs);
+  const queue = new RunQueue(sql, sealer, runs, scheduler, core.clusters, config.runs);
   const provisioner = new Provisioner({ ...deps, queue }, config.runners.timeoutSeconds);
   const deploys = new Deploys({ ...deps, queue }, config.maxYamlNodes);
   const builds = new Builds({ ...deps, queue }, config.builder);

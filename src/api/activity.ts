@@ -1,5 +1,5 @@
 import { type Activity, cursorOf } from '../features/activity/activity-reader.ts';
-import { dataFor } from '../features/runs/visibility.ts';
+import { dataFor, readerOf } from '../features/runs/visibility.ts';
 import { Failure } from '../lib/errors.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
@@ -19,8 +19,8 @@ const Outcome = builder.enumType('Outcome', {
 ActorRef.implement({
   description: 'Who did something.',
   fields: (t) => ({
-    id: t.exposeID('actorId', { description: "The key's id, or `admin`." }),
-    name: t.exposeString('actorName', { description: "The key's name, or `admin`." }),
+    id: t.exposeID('actorId', { description: "The key's or the person's id, or `admin`." }),
+    name: t.exposeString('actorName', { description: "The key's or the person's name, or `admin`." }),
   }),
 });
 
@@ -44,7 +44,7 @@ ActivityRef.implement({
     data: t.field({
       description: 'What it was aimed at: names, never values.',
       type: 'JSON',
-      resolve: ({ data }, _, { caller }) => dataFor(caller, data),
+      resolve: (entry, _, { caller }) => dataFor(readerOf(caller, entry), entry.data),
     }),
   }),
 });
@@ -54,7 +54,7 @@ nodeKind('Activity', { find: (id, { activityReader, caller }) => activityReader.
 const ActivityFilter = builder.inputType('ActivityFilter', {
   description: 'An entry must match all that is given.',
   fields: (t) => ({
-    actor: t.id({ description: "A key's id, or `admin`." }),
+    actor: t.id({ description: "A key's or a person's id, or `admin`." }),
     types: t.stringList({ description: 'Any of these types.' }),
     namespace: t.string({ description: 'Aimed at this namespace.' }),
     since: t.field({ description: 'At or after this time.', type: 'DateTime' }),

@@ -6,7 +6,7 @@ import { connectionOf, page, pageArgs } from './connection.ts';
 import { mutation, payloadOf, payloadWith } from './mutation.ts';
 import { nodeKind } from './node.ts';
 import { ActorRef, ApiKeyRef, NodeRef, ProjectRef } from './refs.ts';
-import { RoleRef, ScopeRef } from './viewer.ts';
+import { RoleRef, resolveScope, ScopeRef, scopeInput } from './scope.ts';
 
 ApiKeyRef.implement({
   description: 'A token with a role and a scope. Only its hash is stored.',
@@ -15,6 +15,10 @@ ApiKeyRef.implement({
     name: t.exposeString('name', { description: 'How the history names it. Two keys may share one.' }),
     role: t.expose('role', { description: 'What it may do.', type: RoleRef }),
     scope: t.field({ description: 'Where it may do it.', type: ScopeRef, resolve: (key) => key }),
+    mutations: t.exposeStringList('mutations', {
+      description: 'The only mutations that it may send. Null for all that its role has.',
+      nullable: true,
+    }),
     createdBy: t.field({ description: 'Who made it.', type: ActorRef, resolve: (key) => key }),
     createdAt: t.expose('createdAt', { description: 'When it was made.', type: 'DateTime' }),
     expiresAt: t.expose('expiresAt', { description: 'When it stops working.', type: 'DateTime', nullable: true }),
@@ -44,27 +48,22 @@ mutation('apiKeyCreate', {
     project: t.id({ description: ABOUT.project }),
     name: t.string({ description: 'How the history will name it.', required: true }),
     role: t.field({ description: 'What it may do.', type: RoleRef, required: true }),
-    clusters: t.idList({ description: 'Confines it to these clusters, by id or name.' }),
-    namespaces: t.stringList({ description: 'Confines it to these namespaces, and hides cluster-wide kinds from it.' }),
-    registries: t.idList({
-      description: 'Confines it to these registries. With `namespaces`, it has none unless they are listed.',
+    ...scopeInput(t),
+    mutations: t.stringList({
+      description: 'Only these mutations, such as `workloadRestart`. By default all that the role has.',
     }),
     expiresAt: t.field({ description: 'When it stops working. By default never.', type: 'DateTime' }),
   }),
-  subject: ({ name, role, clusters, namespaces, registries }) => ({
-    data: { name, role, clusters, namespaces, registries },
+  subject: ({ name, role, clusters, namespaces, registries, mutations }) => ({
+    data: { name, role, clusters, namespaces, registries, mutations },
   }),
   payload: payloadWith<{ apiKey: ApiKey; token: string }>('apiKeyCreate', (t) => ({
     apiKey: t.expose('apiKey', { description: 'The new key.', type: ApiKeyRef }),
     token: t.exposeString('token', { description: 'Shown here only: keep it now.' }),
   })),
-  async resolve(input, audit, { projects, clusters, registries, apiKeys }) {
+  async resolve(input, audit, context) {
     requireRole(audit.caller, 'ADMIN');
-    const project = await projects.require(audit, input.project);
-    const clusterIds = input.clusters && (await clusters.idsIn(audit.caller, project.id, input.clusters));
-    const allowed = input.registries && (await registries.requireAll(audit.caller, project.id, input.registries));
-    const scope = { clusters: clusterIds, registries: allowed?.map(({ id }) => id) };
-    return apiKeys.create(audit, { ...input, projectId: project.id, ...scope });
+    return context.apiKeys.create(audit, { ...input, ...(await resolveScope(audit, input, context)) });
   },
 });
 

@@ -9,7 +9,7 @@ export function given<T extends object>(args: T): Given<T> {
 /** Descriptions of the arguments that many fields share. */
 export const ABOUT = {
   name: 'Up to 200 characters, with no slash.',
-  project: "The project's id or name. By default the key's own, or `default` for the admin token.",
+  project: "The project's id or name. By default the caller's only one, or `default` for the admin token.",
   cluster: "The cluster's id, name, or `project/name`.",
   credential: "The credential's id, name, or `project/name`.",
   registry: "The registry's id, name, or `project/name`.",

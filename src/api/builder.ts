@@ -10,6 +10,8 @@ import type { Clusters } from '../features/clusters/clusters.ts';
 import type { CredentialSecrets } from '../features/credentials/credential-secrets.ts';
 import type { Credentials } from '../features/credentials/credentials.ts';
 import type { Deploys } from '../features/deploys/deploys.ts';
+import type { Grants } from '../features/identity/grants.ts';
+import type { IdentityProviders } from '../features/identity/providers.ts';
 import type { Infras } from '../features/infra/infras.ts';
 import type { Provisioner } from '../features/infra/provisioner.ts';
 import type { Runners } from '../features/infra/runners.ts';
@@ -21,6 +23,7 @@ import type { Registries } from '../features/registries/registries.ts';
 import type { RegistryBrowser } from '../features/registries/registry-browser.ts';
 import type { RegistryService } from '../features/registries/registry-service.ts';
 import type { ChangeTopics } from '../features/resources/change-topics.ts';
+import type { Namespaces } from '../features/resources/namespaces.ts';
 import type { SelectionProbe } from '../features/resources/selection-watch.ts';
 import type { RunQueue } from '../features/runs/queue.ts';
 import type { Runs } from '../features/runs/runs.ts';
@@ -33,6 +36,9 @@ import type { Budget } from '../lib/budget.ts';
 export interface Features {
   projects: Projects;
   apiKeys: ApiKeys;
+  identityProviders: IdentityProviders;
+  grants: Grants;
+  namespaces: Namespaces;
   auditLog: AuditLog;
   activityReader: ActivityReader;
   clusters: Clusters;
@@ -62,8 +68,8 @@ export interface Features {
 
 /** What a resolver may ask of the request that carries its query or mutation. */
 export interface RequestContext {
-  /** Fails if the key has ended since the request came, or is past its rate. */
-  admitMutation(): void;
+  /** Gives the caller as it is now. Fails if its key has ended since the request came, or is past its rate. */
+  admitMutation(): Caller;
   /** For a long wait, which counts as a subscription. `signal` aborts when the client has gone or the key has ended. */
   wait<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T>;
 }

@@ -25,12 +25,25 @@ const ClusterStatusRef = builder.objectRef<ClusterStatus>('ClusterStatus').imple
   }),
 });
 
+const ClusterAuthorization = builder.enumType('ClusterAuthorization', {
+  description: 'What decides what a person may do in a cluster. For a key, only its role and scope do.',
+  values: {
+    GATEWAY: { description: 'Their grants.' },
+    KUBERNETES: { description: "Their grants and the cluster's own RBAC. Writes, logs and exec impersonate them." },
+  },
+});
+
 ClusterRef.implement({
   description: 'A Kubernetes cluster. While it is out of reach, the fields that need it are null, with UNAVAILABLE.',
   interfaces: [NodeRef],
   fields: (t) => ({
     name: t.string({ description: 'Unique in its project.', resolve: ({ record }) => record.name }),
     server: t.exposeString('server', { description: "The API server's URL.", nullable: true }),
+    authorization: t.field({
+      description: 'What decides what a person may do in it.',
+      type: ClusterAuthorization,
+      resolve: ({ record }) => record.authorization,
+    }),
     version: t.string({
       description: 'Such as `v1.34.1`.',
       nullable: true,
@@ -111,6 +124,7 @@ mutation('clusterRegister', {
         "By default the current one. Without `kubeconfig` it names one of the gateway's own, which takes the admin token.",
     }),
     credential: t.id({ description: CREDENTIAL }),
+    authorization: t.field({ description: 'At first GATEWAY.', type: ClusterAuthorization }),
   }),
   subject: ({ name }) => ({ data: { cluster: name } }),
   payload: registrationPayload('ClusterRegisterPayload', 'clusterRegister'),
@@ -129,6 +143,7 @@ mutation('clusterUpdate', {
         'A context of the new kubeconfig, or of the one that the cluster has. By default the same as before.',
     }),
     credential: t.id({ description: CREDENTIAL }),
+    authorization: t.field({ description: 'At first GATEWAY.', type: ClusterAuthorization }),
   }),
   subject: (input) => ({
     data: { cluster: input.cluster, fields: Object.keys(input).filter((key) => key !== 'cluster') },

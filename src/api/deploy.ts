@@ -2,7 +2,7 @@ import type { DeployChange, DeployDetails } from '../features/deploys/deploy.ts'
 import { MAX_APPS, TIMEOUT_SECONDS } from '../features/deploys/deploys.ts';
 import { visibleIn } from '../features/deploys/namespaces.ts';
 import type { Run } from '../features/runs/run.ts';
-import { mayRead } from '../features/runs/visibility.ts';
+import { mayRead, readerOf } from '../features/runs/visibility.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { mutation, payloadOf } from './mutation.ts';
@@ -34,7 +34,7 @@ const DeployChangeRef = builder.objectRef<DeployChange>('DeployChange').implemen
         "In a dry run, a unified diff of its YAML, with a Secret's values masked. " +
         'A key for some namespaces gets none for a Namespace.',
       nullable: true,
-      resolve: ({ diff, isNamespaced }, _, { caller }) => (isNamespaced || caller.namespaces === null ? diff : null),
+      resolve: ({ diff }) => diff,
     }),
   }),
 });
@@ -67,17 +67,21 @@ const DeployRunRef = builder.objectRef<Run<DeployDetails>>('DeployRun').implemen
           () => runs.changesOf(run),
           (all) => JSON.stringify(all).length,
         );
+        const reader = readerOf(caller, run);
         return changes
-          .filter((change) => mayRead(caller, { namespace: visibleIn(change) }))
-          .map((each) =>
-            each.isNamespaced ? { ...each, namespace: each.namespace ?? run.namespace ?? undefined } : each,
-          );
+          .filter((change) => mayRead(reader, { namespace: visibleIn(change) }))
+          .map((each) => {
+            if (each.isNamespaced) return { ...each, namespace: each.namespace ?? run.namespace ?? undefined };
+            return reader.namespaces === null ? each : { ...each, diff: undefined };
+          });
       },
     }),
     warnings: t.stringList({
       description: "The API server's warnings, and each thing in the manifests that was not done as written.",
-      resolve: ({ details: { warnings = [] } }, _, { caller }) =>
-        warnings.filter((warning) => mayRead(caller, warning)).map(({ message }) => message),
+      resolve: (run, _, { caller }) =>
+        (run.details.warnings ?? [])
+          .filter((warning) => mayRead(readerOf(caller, run), warning))
+          .map(({ message }) => message),
     }),
   }),
 });

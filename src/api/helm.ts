@@ -95,8 +95,9 @@ builder.objectFields(ClusterRef, (t) => ({
       name: t.arg.string({ description: 'Its name.', required: true }),
     },
     async resolve(cluster, { namespace, name }, { caller }) {
-      if (!seesNamespace(caller, namespace)) return null;
-      return (await (await listHistory(cluster.for(caller), namespace, name)).read(undefined, 1))[0];
+      const client = cluster.for(caller);
+      if (!seesNamespace(client.caller, namespace)) return null;
+      return (await (await listHistory(client, namespace, name)).read(undefined, 1))[0];
     },
   }),
 }));

@@ -6,8 +6,13 @@ import type {
   ObjectFieldsShape,
   ObjectRef,
 } from '@pothos/core';
+import { assertInputObjectType } from 'graphql';
 import type { ActivitySubject, AuditedMutation } from '../features/access/audited-mutation.ts';
+import type { Caller } from '../features/access/caller.ts';
+import { type Aim, asOneGrant, noGrant } from '../features/access/choose-grant.ts';
+import type { MutationName } from '../features/access/requirements.ts';
 import type { ActivityType } from '../features/activity/types.ts';
+import { Failure } from '../lib/errors.ts';
 import { type Given, given } from './arguments.ts';
 import { builder, type Context, type Types } from './builder.ts';
 
@@ -25,7 +30,10 @@ interface Mutation<Fields extends InputFieldMap, Payload> {
 }
 
 /** Declares the mutation nounVerb with its `NounVerbInput`. There is no other way in, so none escapes the history. */
-export function mutation<Fields extends InputFieldMap, Payload>(name: string, spec: Mutation<Fields, Payload>): void {
+export function mutation<Fields extends InputFieldMap, Payload>(
+  name: MutationName,
+  spec: Mutation<Fields, Payload>,
+): void {
   const type = builder.inputType(`${capitalised(name)}Input`, {
     description: `The input of \`${name}\`.`,
     fields: (t): InputFieldMap => spec.input(t),
@@ -38,16 +46,48 @@ export function mutation<Fields extends InputFieldMap, Payload>(name: string, sp
       type: payload,
       nullable: true,
       args: { input: t.arg({ description: 'What to do.', type, required: true }) },
-      resolve(_, args, context) {
-        context.requestContext?.admitMutation();
-        return context.auditLog.record(context.caller, spec.activity, (audit) => {
+      resolve(_, args, context, info) {
+        const caller = context.requestContext?.admitMutation() ?? context.caller;
+        // Anyone may have a token of a public issuer, and must not be able to fill a project's history with it.
+        if (caller.grants?.length === 0) throw noGrant();
+        return context.auditLog.record(caller, spec.activity, async (audit) => {
           const input = given(args.input as InputShapeFromFields<Fields>);
+          const run = () => {
+            audit.note(spec.subject(input));
+            if (caller.mutations?.includes(name) === false)
+              throw new Failure('FORBIDDEN', `the key is confined to the mutations ${caller.mutations.join(', ')}`);
+            return spec.resolve(input, audit, context);
+          };
+          if (!caller.grants) return run();
           audit.note(spec.subject(input));
-          return spec.resolve(input, audit, context);
+          const takesProject = 'project' in assertInputObjectType(info.schema.getType(type.name)).getFields();
+          return asOneGrant(audit, name, await aimOf(input, takesProject, caller, context), run);
         });
       },
     }),
   );
+}
+
+/** Finds what the input names with all of a person's grants, so that a name which two projects share is not guessed at. */
+async function aimOf(
+  input: Record<string, unknown>,
+  takesProject: boolean,
+  caller: Caller,
+  context: Context,
+): Promise<Aim> {
+  const named = (field: string) => (typeof input[field] === 'string' ? input[field] : undefined);
+  const find = <T>(field: string, finder: { find(caller: Caller, reference: string): Promise<T> }) => {
+    const reference = named(field);
+    return reference === undefined ? undefined : finder.find(caller, reference);
+  };
+  if (takesProject) return { projectId: (await context.projects.find(caller, named('project')))?.id };
+  const cluster = (await find('cluster', context.clusters))?.record;
+  if (cluster) return { projectId: cluster.projectId, clusterId: cluster.id, namespace: named('namespace') };
+  const owned =
+    (await find('registry', context.registries)) ??
+    (await find('infra', context.infras)) ??
+    (await find('credential', context.credentials));
+  return { projectId: owned?.projectId };
 }
 
 /** The payload of the mutation `of`. */

@@ -1,6 +1,6 @@
 import { findResource } from '../features/resources/find.ts';
 import { listResources } from '../features/resources/list.ts';
-import { createNamespace } from '../features/resources/write.ts';
+import { MAX_TTL_SECONDS } from '../features/resources/namespaces.ts';
 import { listWorkloads } from '../features/workloads/relations.ts';
 import type { WorkloadOf } from '../features/workloads/workloads.ts';
 import { KINDS } from '../kube/kinds.ts';
@@ -105,15 +105,21 @@ builder.objectField(ClusterRef, 'namespace', (t) =>
 );
 
 mutation('namespaceCreate', {
-  description: 'Creates a namespace. Takes DEVELOPER, and a key that is not confined to namespaces.',
+  description: 'Creates a namespace. Takes DEVELOPER. A scope of some namespaces must have a pattern that matches it.',
   activity: 'namespace.created',
   input: (t) => ({
     cluster: t.id({ description: ABOUT.cluster, required: true }),
     name: t.string({ description: 'Up to 63 lower-case letters, digits and inner hyphens.', required: true }),
-    labels: t.field({ description: 'Its labels.', type: 'StringMap' }),
+    labels: t.field({
+      description: 'Its labels. A caller with `namespaces` can give none, and gets Pod Security `baseline`.',
+      type: 'StringMap',
+    }),
+    ttlSeconds: t.int({
+      description: `After this long, and at most ${MAX_TTL_SECONDS}, it is deleted with all that is in it.`,
+    }),
   }),
   subject: ({ cluster, name }) => ({ namespace: name, data: { cluster, name } }),
   payload: payloadOf('namespaceCreate', 'namespace', 'The new namespace.', NamespaceRef),
-  resolve: async (input, audit, { clusters }) =>
-    createNamespace(audit, await clusters.clientForMutation(audit, input.cluster), input),
+  resolve: async (input, audit, { clusters, namespaces }) =>
+    namespaces.create(audit, await clusters.clientForMutation(audit, input.cluster), input),
 });

@@ -140,14 +140,14 @@ builder.objectFields(ClusterRef, (t) => ({
     type: PolicyConnection,
     nullable: true,
     args: pageArgs(t.arg),
-    resolve: (cluster, args, { policies, caller }) => page(args, policies.list(cluster.for(caller)), 'policies'),
+    resolve: (cluster, args, { policies, caller }) => page(args, policies.list(caller, cluster), 'policies'),
   }),
   pullSecretPolicy: t.field({
     description: 'One pull secret policy. Null if it does not exist, or the key has a scope.',
     type: PolicyRef,
     nullable: true,
     args: { name: t.arg.string({ description: "The policy's name.", required: true }) },
-    resolve: (cluster, { name }, { policies, caller }) => policies.named(cluster.for(caller), name),
+    resolve: (cluster, { name }, { policies, caller }) => policies.named(caller, cluster, name),
   }),
 }));
 

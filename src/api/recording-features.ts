@@ -4,11 +4,13 @@ import { apiKeys, projects } from '../db/tables/access.ts';
 import { activity } from '../db/tables/activity.ts';
 import { clusters } from '../db/tables/clusters.ts';
 import { credentials } from '../db/tables/credentials.ts';
+import { grants, identityProviders } from '../db/tables/identity.ts';
 import { infras } from '../db/tables/infra.ts';
 import { policies, policyNamespaces, policyRegistries } from '../db/tables/pull-secrets.ts';
 import { registries } from '../db/tables/registries.ts';
 import { runs } from '../db/tables/runs.ts';
 import { deliveries, webhooks } from '../db/tables/webhooks.ts';
+import { authoritiesOf } from '../features/access/caller.ts';
 import type { Context, Features } from './builder.ts';
 
 /**
@@ -16,16 +18,18 @@ import type { Context, Features } from './builder.ts';
  * added, and their run counts them. test/harness/live-walk.ts compares this with the statements that are sent.
  */
 export const TABLES_READ: Partial<Record<keyof Features, Table[]>> = {
-  activityReader: [activity],
+  activityReader: [activity, clusters],
   apiKeys: [apiKeys],
   clusters: [clusters, projects],
   credentials: [credentials, projects],
+  grants: [grants],
+  identityProviders: [identityProviders],
   infras: [infras, projects],
   policies: [policies, policyNamespaces, policyRegistries, registries, clusters, projects],
   projects: [projects],
   registries: [registries, projects],
   registryBrowser: [],
-  runs: [runs],
+  runs: [runs, clusters],
   searcher: [],
   webhooks: [webhooks, deliveries],
 };
@@ -40,9 +44,11 @@ export function recordingFeatures(features: Features, tableChanges: TableChanges
     const tables: Table[] | undefined = Reflect.get(TABLES_READ, name);
     Object.defineProperty(recording, name, {
       get(this: Context) {
-        const { dependencies, projectId } = this.caller;
+        const { dependencies } = this.caller;
         if (!tables) throw new Error(`a live query read the feature "${name}", which is not in TABLES_READ`);
-        if (dependencies) for (const table of tables) tableChanges.depend(dependencies, table, projectId);
+        for (const { projectId } of authoritiesOf(this.caller)) {
+          if (dependencies) for (const table of tables) tableChanges.depend(dependencies, table, projectId);
+        }
         return feature;
       },
     });

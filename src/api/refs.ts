@@ -4,6 +4,7 @@ import type { Project } from '../features/access/projects.ts';
 import type { Activity } from '../features/activity/activity-reader.ts';
 import type { Cluster } from '../features/clusters/cluster.ts';
 import type { Credential } from '../features/credentials/credentials.ts';
+import type { Grant } from '../features/identity/grant-match.ts';
 import type { Infra } from '../features/infra/infras.ts';
 import type { Registry } from '../features/registries/registries.ts';
 import type { Event } from '../features/resources/relations.ts';
@@ -24,6 +25,7 @@ export const RunRef = builder.interfaceRef<Run>('Run');
 
 export const ProjectRef = builder.objectRef<Project>('Project');
 export const ApiKeyRef = builder.objectRef<ApiKey>('ApiKey');
+export const GrantRef = builder.objectRef<Grant>('Grant');
 export const ActivityRef = builder.objectRef<Activity>('Activity');
 export const ActorRef = builder.objectRef<{ actorId: string; actorName: string }>('Actor');
 export const CredentialRef = builder.objectRef<Credential>('Credential');

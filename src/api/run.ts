@@ -1,7 +1,8 @@
+import { inProject } from '../features/access/caller.ts';
 import { sizeOf } from '../features/logs/batch.ts';
 import type { Run, RunLine } from '../features/runs/run.ts';
 import { DEFAULT_LAST_LINES, MAX_LAST_LINES, MAX_WAIT_SECONDS, type RunProgress } from '../features/runs/runs.ts';
-import { errorFor, mayRead } from '../features/runs/visibility.ts';
+import { errorFor, mayRead, readerOf } from '../features/runs/visibility.ts';
 import { given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { page, pageArgs } from './connection.ts';
@@ -44,13 +45,13 @@ RunRef.implement({
     error: t.string({
       description: 'Why it FAILED.',
       nullable: true,
-      resolve: (run, _, { caller }) => errorFor(caller, run),
+      resolve: (run, _, { caller }) => errorFor(readerOf(caller, run), run),
     }),
     problems: t.field({
       description: 'Its diagnosis, with hints.',
       type: [ProblemRef],
       nullable: true,
-      resolve: ({ problems }, _, { caller }) => problems.filter((problem) => mayRead(caller, problem)),
+      resolve: (run, _, { caller }) => run.problems.filter((problem) => mayRead(readerOf(caller, run), problem)),
     }),
     log: t.field({
       description: 'The end of its log.',
@@ -118,7 +119,7 @@ builder.objectField(ProjectRef, 'runs', (t) =>
     async resolve(project, args, { runs, clusters, caller }) {
       const { cluster, ...filter } = given(args.filter ?? {});
       // A bare name means this project's cluster, whoever asks.
-      const found = cluster ? await clusters.find({ ...caller, projectId: project.id }, cluster) : undefined;
+      const found = cluster ? await clusters.find(inProject(caller, project.id), cluster) : undefined;
       return page(args, runs.list(caller, project.id, { ...filter, clusterId: found?.id ?? cluster }), 'runs');
     },
   }),

@@ -11,6 +11,7 @@ import './env-group.ts';
 import './event.ts';
 import './health.ts';
 import './helm.ts';
+import './identity.ts';
 import './infra.ts';
 import './job.ts';
 import './kind.ts';

@@ -1,53 +1,70 @@
-import type { Caller, Scope } from '../features/access/caller.ts';
+import type { Caller } from '../features/access/caller.ts';
+import { type Authority, authoritiesOf, NO_AUTHORITY, ROLES } from '../features/access/caller.ts';
+import { can } from '../features/access/can.ts';
+import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
-import { ClusterRef, ProjectRef, RegistryRef } from './refs.ts';
+import { GrantRef, ProjectRef } from './refs.ts';
+import { RoleRef, ScopeRef } from './scope.ts';
 
-export const RoleRef = builder.enumType('Role', {
-  description: 'What a key may do within its scope. Each role includes the ones before it.',
-  values: {
-    VIEWER: { description: 'Reads, logs included.' },
-    DEVELOPER: { description: "Also changes workloads, and so can reach a namespace's Secrets." },
-    ADMIN: { description: 'Also manages the project: its keys and, without a scope, all else.' },
-  },
-});
-
-export const ScopeRef = builder.objectRef<Scope>('Scope').implement({
-  description: 'What a key may reach, as it is enforced. A null list means no restriction.',
-  fields: (t) => ({
-    clusters: t.field({
-      description: 'The clusters that it is confined to. One that has been removed drops out.',
-      type: [ClusterRef],
-      nullable: true,
-      resolve: ({ clusters: ids }, _, { clusters, caller }) =>
-        ids && clusters.visibleTo(caller).filter((cluster) => ids.includes(cluster.id)),
-    }),
-    namespaces: t.stringList({
-      description: 'The namespaces that it is confined to, in each of its clusters.',
-      nullable: true,
-      resolve: (scope) => scope.namespaces,
-    }),
-    registries: t.field({
-      description: 'The registries that it may use. One that has been removed drops out.',
-      type: [RegistryRef],
-      nullable: true,
-      resolve: async ({ registries: ids }, _, { registries, caller }) =>
-        ids && (await registries.all(caller)).filter((registry) => ids.includes(registry.id)),
-    }),
-  }),
-});
+/** Among grants of one role, the first. */
+function highestOf(caller: Caller): Authority {
+  const role = ROLES.findLast((each) => authoritiesOf(caller).some((authority) => authority.role === each));
+  return authoritiesOf(caller).find((authority) => authority.role === role) ?? NO_AUTHORITY;
+}
 
 const Viewer = builder.objectRef<Caller>('Viewer').implement({
   description: 'Whoever holds the token of this request.',
   fields: (t) => ({
-    name: t.exposeString('name', { description: "The key's name, or `admin` for the admin token." }),
-    role: t.expose('role', { description: 'What it may do.', type: RoleRef }),
-    scope: t.field({ description: 'Where it may do it.', type: ScopeRef, resolve: (caller) => caller }),
-    expiresAt: t.expose('expiresAt', { description: 'When the key stops working.', type: 'DateTime', nullable: true }),
+    id: t.exposeID('id', { description: "Its id as an `Actor`: a key's id, a person's, or `admin`." }),
+    name: t.exposeString('name', { description: "The key's or the person's name, or `admin` for the admin token." }),
+    role: t.field({
+      description: "What it may do. For a person, their highest grant's role, or else VIEWER.",
+      type: RoleRef,
+      resolve: (caller) => highestOf(caller).role,
+    }),
+    scope: t.field({
+      description: 'Where it has that role. Without a grant, the lists are empty.',
+      type: ScopeRef,
+      resolve: (caller) => highestOf(caller),
+    }),
+    expiresAt: t.expose('expiresAt', {
+      description: 'When the token stops working.',
+      type: 'DateTime',
+      nullable: true,
+    }),
+    groups: t.stringList({
+      description: "A person's groups, as their token lists them.",
+      resolve: ({ person }) => person?.groups ?? [],
+    }),
+    grants: t.field({
+      description: "A person's grants, oldest first. A key has none.",
+      type: [GrantRef],
+      resolve: (caller, _, { grants }) => grants.heldBy(caller),
+    }),
     project: t.field({
-      description: "The key's project. Null for the admin token, which reaches them all.",
+      description: 'Its project. Null for the admin token, and for a person with grants in none or in several.',
       type: ProjectRef,
       nullable: true,
-      resolve: (caller, _, { projects }) => (caller.projectId === null ? null : projects.find(caller)),
+      resolve(caller, _, { projects }) {
+        const [only, ...others] = new Set(authoritiesOf(caller).map(({ projectId }) => projectId));
+        return only && others.length === 0 ? projects.find(caller, only) : null;
+      },
+    }),
+    can: t.boolean({
+      description:
+        "False exactly if the role, the scope, a key's `mutations` or the cluster's RBAC would refuse the mutation. For hiding a button.",
+      nullable: true,
+      args: {
+        mutation: t.arg.string({ description: 'Its name, such as `workloadRestart`.', required: true }),
+        project: t.arg.id({ description: "A project's id or name. By default any." }),
+        cluster: t.arg.id({ description: `${ABOUT.cluster} By default any, and then no cluster's RBAC is asked.` }),
+        namespace: t.arg.string({
+          description:
+            'The namespace that it works in, creates or deletes. By default any of the scope, and all for RBAC.',
+        }),
+        kind: t.arg.string({ description: 'For a mutation that takes or deploys a kind. By default Deployment.' }),
+      },
+      resolve: (caller, args, { projects, clusters }) => can({ projects, clusters }, caller, given(args)),
     }),
   }),
 });

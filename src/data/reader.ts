@@ -8,17 +8,18 @@ import { KINDS, type Kind, OTHER_KINDS, qualifiedName } from '../kube/kinds.ts';
 import { type KubeObject, objectKey, type Stored } from '../kube/objects.ts';
 import { type Column, columnsOf } from '../kube/table/columns.ts';
 import { Failure, failedWith, unless } from '../lib/errors.ts';
+import { isPattern, scopeHas } from '../lib/namespace-scope.ts';
 import type { ReadMode } from './dependencies.ts';
 import { ObjectList, Watch } from './object-list.ts';
 import type { ReadPlanner, Requester } from './read-planner.ts';
-import { type NamespaceScope, parseSelectors, type Selection, type Selectors } from './selection.ts';
+import { type NamespaceScope, parseSelectors, type Reach, type Selection, type Selectors } from './selection.ts';
 import { metricsKindOf, type Usage } from './usage-source.ts';
 
 /** What one caller may read. Its answers are promises, so that they can come from the cluster's own RBAC. */
 export interface Authorizer {
   mayGet(kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean>;
   /** Where to look for a kind: in `namespace`, or else wherever the caller may. It fails if that is forbidden. */
-  mayList(kind: Kind, namespace: NamespaceScope): Promise<Pick<Selection, 'namespaces' | 'names'>>;
+  mayList(kind: Kind, namespace: NamespaceScope): Promise<Reach>;
 }
 
 export interface ReaderOptions extends Requester, ReadMode {
@@ -54,9 +55,9 @@ export class Reader {
 
   /** What the metrics API says of a pod or a node. */
   async usage(object: KubeObject): Promise<Usage | undefined> {
-    const [{ authorizer, tenant }, { namespace, name }] = [this.options, object.metadata];
-    const mayGet = await authorizer.mayGet(metricsKindOf(object), namespace, name);
-    return mayGet ? this.planner.usage.of(object, this.options, tenant) : undefined;
+    const { authorizer, tenant } = this.options;
+    const reach = await unless(authorizer.mayList(metricsKindOf(object), object.metadata.namespace), 'FORBIDDEN');
+    return reach && this.planner.usage.of(object, this.options, tenant);
   }
 
   async list<T extends KubeObject>(kind: Kind, selectors: Selectors = {}): Promise<ObjectList<T>> {
@@ -107,17 +108,19 @@ export class Reader {
 
   /** Checks the caller's permission and the selectors. */
   async select(kind: Kind, selectors: Selectors): Promise<Selection> {
-    const { namespaces, names } = await this.options.authorizer.mayList(kind, selectors.namespace);
+    const { namespaces, only } = await this.options.authorizer.mayList(kind, selectors.namespace);
     const { selector, fields } = parseSelectors(kind, selectors);
     if (fields.length > 0) {
       await this.#orInContextNamespace(kind, namespaces[0], ({ namespace }) =>
         this.planner.connection.checkSelectable(this.planner.collection(kind, namespace), fields),
       );
     }
-    if (!names) return { kind, namespaces, selector };
-    const allowed = new Set(names);
-    const isAllowed: Selector = { matches: ({ metadata }) => allowed.has(metadata.name), terms: [] };
-    return { kind, namespaces, names, selector: allOf([isAllowed, ...(selector ? [selector] : [])]) };
+    if (!only) return { kind, namespaces, selector };
+    const isAllowed: Selector = {
+      matches: ({ metadata }) => scopeHas(only, metadata.namespace ?? metadata.name),
+      terms: [],
+    };
+    return { kind, namespaces, only, selector: allOf([isAllowed, ...(selector ? [selector] : [])]) };
   }
 
   async #get<T extends KubeObject>(kind: Kind, namespace: NamespaceScope, name: string): Promise<T | undefined> {
@@ -168,11 +171,11 @@ export class Reader {
   }
 
   /** The Namespaces that can be read by name. Credentials for one namespace may usually get it, but not list it. */
-  async #byName({ kind, names }: Selection): Promise<KubeObject[]> {
+  async #byName({ kind, only }: Selection): Promise<KubeObject[]> {
     const home = this.planner.connection.client.endpoint?.namespace;
     const found: KubeObject[] = [];
     this.options.dependencies?.poll();
-    for (const name of names ?? (home ? [home] : [])) {
+    for (const name of only?.filter((entry) => !isPattern(entry)) ?? (home ? [home] : [])) {
       const namespace = await unless(this.planner.collection(kind, undefined).get(name), 'FORBIDDEN', 'NOT_FOUND');
       if (namespace) found.push(namespace);
     }

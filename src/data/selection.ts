@@ -3,6 +3,7 @@ import { allOf, type Selector } from '../kube/cache/indexes.ts';
 import { fieldSelector, parseFieldSelector } from '../kube/field-selector.ts';
 import { fullName, type Kind } from '../kube/kinds.ts';
 import { checkSelectorSize, labelSelector } from '../kube/label-selector.ts';
+import { compareText } from '../lib/listing.ts';
 
 /** One namespace, or undefined for all namespaces and for cluster-wide objects. */
 export type NamespaceScope = string | undefined;
@@ -13,15 +14,23 @@ export interface Selectors {
   fieldSelector?: string;
 }
 
-/** Which objects of one kind a caller has asked for and may see. */
-export interface Selection {
-  kind: Kind;
+/** Where a caller may look for one kind. */
+export interface Reach {
   /** In key order. */
   namespaces: NamespaceScope[];
-  /** The only cluster-wide objects that the caller may see, if there is such a limit. */
-  names?: readonly string[];
+  /** Set if only some of the objects there may be seen: the names and patterns of their namespaces, or of Namespaces. */
+  only?: readonly string[];
+}
+
+/** Which objects of one kind a caller has asked for and may see. */
+export interface Selection extends Reach {
+  kind: Kind;
   /** Absent when every object in those namespaces is selected. */
   selector?: Selector;
+}
+
+export function inKeyOrder(namespaces: readonly string[]): string[] {
+  return namespaces.toSorted((a, b) => compareText(`${a}/`, `${b}/`));
 }
 
 interface Parsed {

@@ -6,7 +6,8 @@ import { Failure, systemCode } from '../lib/errors.ts';
 /** The pool, or a transaction. */
 export type Sql = PgDatabase<PostgresJsQueryResultHKT>;
 
-export type Channel = 'api_keys' | 'clusters' | 'activity' | 'runs' | 'registries' | 'pull_secrets' | 'tables';
+export type Channel =
+  'api_keys' | 'grants' | 'clusters' | 'activity' | 'runs' | 'registries' | 'pull_secrets' | 'tables';
 
 export async function hasTables(db: Sql): Promise<boolean> {
   return (await db.execute(sql`select where to_regclass('sealing') is not null`)).length > 0;

@@ -6,7 +6,7 @@ import { sleep } from '../lib/wait.ts';
 import type { Sql } from './sql.ts';
 import { poolOf, retrying, type WorkerLink } from './worker-pool.ts';
 
-export type Task = 'run' | 'webhook' | 'prune';
+export type Task = 'run' | 'webhook' | 'prune' | 'expiry';
 
 /** Does the work on the row `id`. A job that throws is tried again later. `stopping` asks it to return soon. */
 export type Handler = (id: string, stopping: AbortSignal) => Promise<void>;

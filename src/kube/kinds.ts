@@ -55,6 +55,15 @@ export const OTHER_KINDS = {
   ),
 } as const;
 
+const RBAC = 'rbac.authorization.k8s.io';
+
+export const RBAC_KINDS = {
+  RoleBinding: builtIn(RBAC, 'RoleBinding', 'rolebindings', []),
+  ClusterRoleBinding: builtIn(RBAC, 'ClusterRoleBinding', 'clusterrolebindings', [], false),
+  Role: builtIn(RBAC, 'Role', 'roles', []),
+  ClusterRole: builtIn(RBAC, 'ClusterRole', 'clusterroles', [], false),
+} as const;
+
 export function apiVersionOf({ group, version }: Kind): string {
   return group ? `${group}/${version}` : version;
 }

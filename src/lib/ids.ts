@@ -16,6 +16,8 @@ export const ID_PREFIXES = {
   Infra: 'inf',
   Run: 'run',
   HelmRelease: 'hlm',
+  IdentityProvider: 'idp',
+  Grant: 'grt',
 } as const;
 
 export type IdType = keyof typeof ID_PREFIXES;

@@ -5,6 +5,12 @@ const LABEL = '[a-z0-9](?:[-a-z0-9]*[a-z0-9])?';
 const DNS_LABEL = new RegExp(`^${LABEL}$`);
 const DNS_SUBDOMAIN = new RegExp(`^${LABEL}(?:\\.${LABEL})*$`);
 
+/** No argument takes one of these ids or a name, so a name may begin as they do. */
+const ONLY_BY_ID = ['HelmRelease', 'IdentityProvider', 'Grant'];
+const RESERVED_PREFIXES = Object.entries(ID_PREFIXES).flatMap(([type, prefix]) =>
+  ONLY_BY_ID.includes(type) ? [] : prefix,
+);
+
 export function isDnsSubdomain(text: string): boolean {
   return text.length <= 253 && DNS_SUBDOMAIN.test(text);
 }
@@ -24,7 +30,7 @@ export function checkName(path: string, name: string): string {
   if (name !== name.trim()) throw invalid(path, 'a name cannot start or end with a space');
   if (name.includes('/') || !isPrintable(name))
     throw invalid(path, 'a name cannot hold a slash or a control character');
-  const prefix = Object.values(ID_PREFIXES).find((each) => name.startsWith(`${each}_`));
+  const prefix = RESERVED_PREFIXES.find((each) => name.startsWith(`${each}_`));
   if (prefix) throw invalid(path, `a name cannot start with "${prefix}_", as ids do`);
   return name;
 }

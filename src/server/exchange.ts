@@ -1,6 +1,6 @@
 import type { ExecutionResult, GraphQLError } from 'graphql';
 import type { Plugin as YogaPlugin } from 'graphql-yoga';
-import type { Session } from '../features/access/sessions.ts';
+import type { Session } from '../features/access/session.ts';
 import type { Log } from '../lib/log.ts';
 import { formatErrors, type Trace } from './errors.ts';
 import type { Operation } from './execution/operation.ts';

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { isDatabaseOutage } from '../db/outage.ts';
 import type { Sessions } from '../features/access/sessions.ts';
 import { hashToken } from '../features/access/tokens.ts';
+import type { People } from '../features/identity/people.ts';
 import type { Runners } from '../features/infra/runners.ts';
 import { Failure, unless } from '../lib/errors.ts';
 import type { Log } from '../lib/log.ts';
@@ -22,6 +23,7 @@ export interface RouteSettings {
 interface Dependencies {
   http: HttpTransport;
   sessions: Sessions;
+  people: People;
   runners: Runners;
   metrics: Metrics;
   /** Fails unless the database answers. */
@@ -73,7 +75,7 @@ export class Routes {
   }
 
   async #reply(path: string, req: IncomingMessage, res: ServerResponse): Promise<Reply> {
-    const file = await graphiqlFile(path, req, res);
+    const file = await graphiqlFile(path, req, res, this.deps.people);
     if (file) return file;
     switch (path) {
       case '/healthz':

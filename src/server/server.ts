@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, IncomingMessage, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
 import type { Sessions } from '../features/access/sessions.ts';
+import type { People } from '../features/identity/people.ts';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
 import { Metrics } from './metrics.ts';
 import { type OperationLimits, Pipeline, type PipelineDependencies } from './pipeline.ts';
@@ -19,6 +20,7 @@ interface ServerSettings extends OperationLimits, HttpSettings, SocketSettings, 
 
 interface Dependencies extends PipelineDependencies {
   sessions: Sessions;
+  people: People;
   ping(): Promise<unknown>;
 }
 
@@ -40,12 +42,12 @@ class Incoming extends IncomingMessage {
 }
 
 export async function startServer(deps: Dependencies, settings: ServerSettings) {
-  const { features, sessions, ping, capacity, log } = deps;
+  const { features, sessions, people, ping, capacity, log } = deps;
   const metrics = new Metrics(features, capacity);
   const pipeline = new Pipeline({ ...deps, metrics }, settings);
   const http = new HttpTransport(pipeline, sessions, settings);
   const webSockets = new WebSocketTransport({ pipeline, sessions, metrics, log }, settings);
-  const routes = new Routes({ http, sessions, runners: features.runners, metrics, ping, log }, settings);
+  const routes = new Routes({ http, sessions, people, runners: features.runners, metrics, ping, log }, settings);
 
   const options = { keepAliveTimeout: settings.keepAliveMs, IncomingMessage: Incoming };
   const server = createServer(options, (req, res) => routes.handle(req, res));

@@ -14,19 +14,26 @@ import {
   visit,
   visitWithTypeInfo,
 } from 'graphql';
-import { afterAll, beforeAll, describe, expect, inject, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, inject, test, vi } from 'vitest';
 import { uniqueName } from '../../lab/kube.ts';
 import { TABLES_READ } from '../../src/api/recording-features.ts';
 import { schema } from '../../src/api/schema.ts';
 import { ID_PREFIXES } from '../../src/lib/ids.ts';
 import { packaged } from '../../src/lib/package-root.ts';
-import { type AccessFixture, CALLERS, type CallerName, createAccessFixture } from '../harness/access-fixture.ts';
-import { fill, type Line } from '../harness/access-lines.ts';
+import {
+  type AccessFixture,
+  type AnyCaller,
+  CALLERS,
+  createAccessFixture,
+  LOOKALIKES,
+} from '../harness/access-fixture.ts';
+import { fill, type Line, TARGET } from '../harness/access-lines.ts';
 import type { Client } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { Live } from '../harness/live.ts';
 import { blindSpots, fieldsThatRead, hiddenParameters, observeLiveExecutions } from '../harness/live-walk.ts';
 import { dump, inDatabase } from '../harness/postgres.ts';
+import { bind, EVERYTHING } from '../harness/rbac.ts';
 
 type Parent = GraphQLObjectType | GraphQLInterfaceType;
 type Field = GraphQLField<unknown, unknown>;
@@ -113,7 +120,7 @@ async function send(client: Client, operation: string) {
 }
 
 /** The outcome of one line for one caller, once it is clear that nothing else has shown. */
-async function attempt([, template, shows, , more]: Line, caller: CallerName, spoil = false): Promise<string> {
+async function attempt([, template, shows, , more]: Line, caller: AnyCaller, spoil = false): Promise<string> {
   const names = { ...fixture.names, new: uniqueName('new'), made: (await more?.make?.(fixture)) ?? '' };
   const given = spoil ? Object.fromEntries(Object.keys(names).map((name) => [name, 'no/such/name'])) : names;
   const operation = fill(template, { ...given, ...fixture.secrets });
@@ -134,8 +141,9 @@ async function attempt([, template, shows, , more]: Line, caller: CallerName, sp
     const written = (await newestEntries()).filter(isNew);
     const outcome = code === undefined ? 'OK' : code === 'FORBIDDEN' ? 'DENIED' : 'FAILED';
     const actor = { id: fixture.callers[caller].keyId ?? 'admin' };
-    expect(written, `the entry for ${caller}`).toMatchObject([{ type: more?.activity, outcome, actor }]);
-    expect(written[0]?.data.error).toBe(code);
+    const entries = caller === 'stranger' ? [] : [{ type: more?.activity, outcome, actor }];
+    expect(written, `the entry for ${caller}`).toMatchObject(entries);
+    for (const { data } of written) expect(data.error).toBe(code);
     expect(found([...fixture.secretTexts, 'flk_'], [written, gateway.logged])).toEqual([]);
   }
   return code ?? (JSON.stringify(data).includes(fill(shows, names)) ? 'SHOWS' : 'HIDES');
@@ -158,12 +166,36 @@ async function newestEntries() {
   return projects.nodes.flatMap(({ activity }) => activity.nodes);
 }
 
+function expectedOf([, operation, , outcomes]: Line): Record<string, string> {
+  const derived = Object.entries(LOOKALIKES).map(([caller, like]) => [caller, outcomes[like]]);
+  const { bound, unbound, ...given } = outcomes;
+  return {
+    ...Object.fromEntries(derived),
+    ...(operation.startsWith('mutation') && { stranger: 'FORBIDDEN' }),
+    ...given,
+  };
+}
+
+/** `viewer.can` must be false for just those who were refused. */
+async function expectCanToAgree([field, , , , more]: Line, caller: AnyCaller, outcome: string): Promise<void> {
+  const [type, mutation] = field.split('.');
+  if (type !== 'Mutation') return;
+  const question = fill(more?.can ?? `project: "%project", ${TARGET}`, fixture.names);
+  const { viewer } = await fixture.callers[caller].data<{ viewer: { can: boolean } }>(
+    `{ viewer { can(mutation: "${mutation}" ${question}) } }`,
+  );
+  expect(viewer.can, `can for ${caller}, who got ${outcome}`).toBe(!['FORBIDDEN', 'NOT_FOUND'].includes(outcome));
+}
+
 test.each(TABLE.map((line) => [line[0], line] as const))(
   '%s gives each caller exactly what it may have',
   async (_, line) => {
-    const outcomes: Record<string, string> = {};
-    for (const caller of CALLERS) outcomes[caller] = await attempt(line, caller);
-    expect(outcomes, line[1]).toEqual(line[3]);
+    const outcomes = new Map<AnyCaller, string>();
+    // The keys of a constant are known.
+    for (const caller of [...CALLERS, ...(Object.keys(LOOKALIKES) as AnyCaller[])])
+      outcomes.set(caller, await attempt(line, caller));
+    expect(Object.fromEntries(outcomes), line[1]).toEqual(expectedOf(line));
+    for (const [caller, outcome] of outcomes) await expectCanToAgree(line, caller, outcome);
   },
 );
 
@@ -220,3 +252,36 @@ test.each(TABLE.filter(([field]) => field.startsWith('Mutation.')).map((line) =>
     expect(await attempt(line, 'operator', true)).toMatch(/^(NOT_FOUND|INVALID_INPUT)$/);
   },
 );
+
+describe("with the cluster's own RBAC", () => {
+  beforeAll(async () => {
+    const { kube, names, callers } = fixture;
+    await bind(kube, { kind: 'User', name: `${names.provider}:bound` }, [EVERYTHING], names.inner);
+    await gateway.admin.mutate('clusterUpdate', { cluster: names.clusterId, authorization: 'KUBERNETES' });
+    const question = fill(`{ viewer { can(mutation: "podExec", ${TARGET}) } }`, names);
+    await vi.waitUntil(async () => JSON.stringify(await callers.bound.data(question)).includes('true'), {
+      timeout: 30_000,
+    });
+  });
+
+  // These are the lines about what is in the cluster, which a key for another namespace is not shown.
+  const lines = TABLE.filter(
+    ([, , , { developer, otherNamespace }]) => developer !== otherNamespace && developer !== 'FORBIDDEN',
+  );
+
+  test.each(lines.map((line) => [line[0], line] as const))(
+    '%s gives a person what both their grant and the cluster allow',
+    async (_, line) => {
+      const { developer, innerDeveloper, ...given } = line[3];
+      const [bound, unbound] = [await attempt(line, 'bound'), await attempt(line, 'unbound')];
+      const refused = expect.stringMatching(/^(HIDES|FORBIDDEN|NOT_FOUND)$/);
+      const expected = {
+        bound: given.bound ?? (developer === innerDeveloper ? developer : refused),
+        unbound: given.unbound ?? refused,
+      };
+      expect({ bound, unbound }, line[1]).toEqual(expected);
+      await expectCanToAgree(line, 'bound', bound);
+      await expectCanToAgree(line, 'unbound', unbound);
+    },
+  );
+});

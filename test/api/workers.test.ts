@@ -23,7 +23,7 @@ const add = async (id: string) => await expect.poll(() => enqueue(database.sql, 
 function startWorkers(work: (attempt: number) => unknown = () => undefined) {
   const attempts: string[] = [];
   const task = { concurrency: 2, handle: async (id: string) => void (await work(attempts.push(id))) };
-  const workers = new Workers(database.workerLink, { run: task, webhook: task, prune: task }, log);
+  const workers = new Workers(database.workerLink, { run: task, webhook: task, expiry: task, prune: task }, log);
   const lease = new ReplicaLease(database.leaseSql, 10_000, log);
   onTestFinished(async () => {
     proxy.heal();

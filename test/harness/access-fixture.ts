@@ -3,6 +3,7 @@ import { type Access, Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts'
 import { startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
 import type { Client } from './client.ts';
 import type { KeyOptions, TestGateway } from './gateway.ts';
+import { StandInIssuer } from './issuer.ts';
 import { listenForWebhooks } from './receiver.ts';
 
 /** Every operation of the access table is aimed at the namespace `inner` of one cluster of one project. */
@@ -23,6 +24,21 @@ export const CALLERS = [
   'otherProject',
 ] as const;
 export type CallerName = (typeof CALLERS)[number];
+
+/** More callers, each with the key whose outcomes it has unless a line says otherwise. */
+export const LOOKALIKES = {
+  /** A person with one grant. */
+  person: 'innerDeveloper',
+  /** A person who is VIEWER in `inner`, DEVELOPER in `outer` and DEVELOPER of the other project. */
+  mixed: 'innerViewer',
+  /** A key for a pattern that matches `inner`. */
+  pattern: 'innerDeveloper',
+  /** A person with no grant. Every mutation of theirs is FORBIDDEN. */
+  stranger: 'otherProject',
+} as const;
+/** DEVELOPERs of the whole project, whom the cluster's own RBAC allows everything in `inner`, or nothing at all. */
+type Reviewed = 'bound' | 'unbound';
+export type AnyCaller = CallerName | keyof typeof LOOKALIKES | Reviewed;
 
 export type AccessFixture = Awaited<ReturnType<typeof createAccessFixture>>;
 
@@ -99,7 +115,26 @@ export async function createAccessFixture(gateway: TestGateway, access: Access) 
     const named = { ...options, name: `${name}-key` };
     return gateway.key(named);
   };
-  const callers: Record<CallerName, Client & { keyId?: string }> = {
+  const issuer = await (await new StandInIssuer().start()).addTo(gateway.admin);
+  const person = async (user: string, ...grants: KeyOptions[]) => {
+    for (const grant of grants) await issuer.grant(gateway.admin, { user, ...grant });
+    const client = gateway.client(await issuer.token({ sub: user }));
+    return Object.assign(client, {
+      keyId: (await client.data<{ viewer: { id: string } }>('{ viewer { id } }')).viewer.id,
+    });
+  };
+  const callers: Record<AnyCaller, Client & { keyId?: string }> = {
+    person: await person('person', { role: 'DEVELOPER', ...confined }),
+    mixed: await person(
+      'mixed',
+      { role: 'VIEWER', ...confined },
+      { role: 'DEVELOPER', ...confined, namespaces: [outer] },
+      { role: 'DEVELOPER', project: foreign },
+    ),
+    pattern: await key(inner, { role: 'DEVELOPER', ...confined, namespaces: [`${inner.slice(0, -1)}*`] }),
+    stranger: await person('stranger'),
+    bound: await person('bound', { role: 'DEVELOPER', project }),
+    unbound: await person('unbound', { role: 'DEVELOPER', project }),
     operator: gateway.admin,
     admin: await key(project, { role: 'ADMIN', project }),
     developer: await key(project, { role: 'DEVELOPER', project }),
@@ -115,7 +150,13 @@ export async function createAccessFixture(gateway: TestGateway, access: Access) 
   const node = kubelet.nodeName;
   const beyondInner = [foreign, outer, sibling, node];
   /** The names that no response to a caller may hold. */
-  const unseen: Record<CallerName, string[]> = {
+  const unseen: Record<AnyCaller, string[]> = {
+    person: beyondInner,
+    mixed: [sibling, node],
+    pattern: beyondInner,
+    stranger: [project, foreign, inner, outer, node, cluster, sibling],
+    bound: [foreign, node],
+    unbound: [foreign, node],
     operator: [],
     admin: [foreign],
     developer: [foreign],
@@ -134,7 +175,7 @@ export async function createAccessFixture(gateway: TestGateway, access: Access) 
     callers,
     unseen,
     /** What `%name` stands for in an operation. */
-    names: { project, cluster, clusterId, inner, label, node },
+    names: { project, cluster, clusterId, inner, label, node, provider: issuer.name },
     others: { outer, sibling },
     secrets: { secret, kubeconfig },
     /** No response, activity entry or log line may hold one of these. */
@@ -142,6 +183,6 @@ export async function createAccessFixture(gateway: TestGateway, access: Access) 
     get webhookBodies() {
       return receiver.received.map(({ body }) => body);
     },
-    stop: () => Promise.all([kubelet.stop(), receiver.stop()]),
+    stop: () => Promise.all([kubelet.stop(), receiver.stop(), issuer.stop()]),
   };
 }

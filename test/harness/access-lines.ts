@@ -1,11 +1,11 @@
 import type { ErrorCode } from '../../src/lib/errors.ts';
-import type { AccessFixture, CallerName } from './access-fixture.ts';
+import type { AccessFixture, AnyCaller, CallerName } from './access-fixture.ts';
 
 // The words in which the access tables are written.
 
 /** Without an error, a response either SHOWS what the line looks for, or HIDES it. */
 export type Outcome = 'SHOWS' | 'HIDES' | ErrorCode;
-export type Outcomes = Record<CallerName, Outcome>;
+export type Outcomes = Record<CallerName, Outcome> & Partial<Record<AnyCaller, Outcome>>;
 
 /**
  * In `operation` and `shows`, `%name` stands for one of the world's names or secrets, `%new` for an unused name, and
@@ -17,7 +17,12 @@ export type Line = [
   operation: string,
   shows: string,
   outcomes: Outcomes,
-  more?: { activity?: string; make?: (fixture: AccessFixture) => Promise<string> },
+  more?: {
+    activity?: string;
+    /** Arguments for `viewer.can`, where the project, the cluster and `inner` are not what the mutation is aimed at. */
+    can?: string;
+    make?: (fixture: AccessFixture) => Promise<string>;
+  },
 ];
 
 export const forInner = (outcome: Outcome) => ({ innerAdmin: outcome, innerDeveloper: outcome, innerViewer: outcome });

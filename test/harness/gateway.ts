@@ -18,6 +18,7 @@ export interface KeyOptions {
   namespaces?: string[];
   registries?: string[];
   expiresAt?: string;
+  mutations?: string[];
 }
 
 /** Settings under which a gateway takes a free port, finds no kubeconfig of the machine's, and lets keys name the lab. */

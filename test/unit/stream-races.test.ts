@@ -60,7 +60,7 @@ test('a subscriber who joins just as the last one leaves is not ended as idle', 
   }
   const joining = topics.subscribe(client, { kinds: ['Pod'] });
   await vi.advanceTimersByTimeAsync(0);
-  await leaving.return();
+  await leaving.return?.();
   await vi.advanceTimersByTimeAsync(5000);
   await joining;
   expect(topics.topics.map(({ subscribers }) => subscribers)).toEqual([1]);

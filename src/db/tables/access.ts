@@ -26,6 +26,10 @@ export const apiKeys = pgTable(
     clusters: text().array(),
     namespaces: text().array(),
     registries: text().array(),
+    /** The only mutations that it may send. Null for all that its role has. */
+    mutations: text().array(),
+    /** The person whom limits count it as, if it was made under a grant for some namespaces. */
+    tenantId: text(),
     /** Who made it. */
     actorId: text().notNull(),
     actorName: text().notNull(),

@@ -16,6 +16,8 @@ export const activity = pgTable(
     // No foreign key: history outlives the cluster.
     clusterId: text(),
     namespace: text(),
+    /** The kinds in its cluster that it tells of, each as `mention` writes it. Null if they are not known. */
+    mentions: text().array(),
     /** Set if the namespace was outside the actor's scope. Keys for that namespace must not learn of this actor. */
     offScope: boolean().notNull(),
     data: jsonb().$type<Record<string, unknown>>().notNull(),

@@ -19,6 +19,8 @@ export const runs = pgTable(
     // No foreign key: a run outlives its cluster.
     clusterId: text(),
     namespace: text(),
+    /** The kinds in its cluster that it tells of, each as `mention` writes it. Null if they are not known. */
+    mentions: text().array(),
     status: text({ enum: ['QUEUED', 'RUNNING', 'AWAITING_APPROVAL', 'SUCCEEDED', 'FAILED', 'CANCELLED'] }).notNull(),
     actorId: text().notNull(),
     actorName: text().notNull(),

@@ -4,32 +4,40 @@ import { apiKeys } from '../../db/tables/access.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
-import { checkName, checkNamespace, isPrintable } from '../../lib/names.ts';
+import { checkName, isPrintable } from '../../lib/names.ts';
+import type { Clusters } from '../clusters/clusters.ts';
 import type { AuditedMutation } from './audited-mutation.ts';
-import { type Caller, isReservedName, type Role, requireRole, type Scope, seesProject, widerList } from './caller.ts';
+import {
+  type Caller,
+  inProject,
+  isPerson,
+  isReservedName,
+  isUnscopedAdmin,
+  type Role,
+  requireRole,
+  tenantOf,
+} from './caller.ts';
+import { checkMutationName } from './requirements.ts';
+import { manages, readList, readScope, refuseWider, type ScopeInput } from './scopes.ts';
 import type { Sessions } from './sessions.ts';
 import { hashToken, newToken } from './tokens.ts';
 
 export type ApiKey = typeof apiKeys.$inferSelect;
 
-export interface NewKey {
+export interface NewKey extends ScopeInput {
   projectId: string;
   name: string;
   role: Role;
-  /** Ids, of that project's clusters and registries. */
-  clusters?: string[];
-  registries?: string[];
-  namespaces?: string[];
+  mutations?: string[];
   expiresAt?: Date;
 }
-
-const MAX_SCOPE = 1000;
 
 /** An ADMIN manages the keys of its project that reach no further than its own. */
 export class ApiKeys {
   constructor(
     private readonly sql: Sql,
     private readonly sessions: Sessions,
+    private readonly clusters: Clusters,
   ) {}
 
   async find(caller: Caller, id: string): Promise<ApiKey | undefined> {
@@ -39,7 +47,7 @@ export class ApiKeys {
   }
 
   async list(caller: Caller, projectId: string): Promise<Listing<ApiKey>> {
-    requireRole(caller, 'ADMIN');
+    requireRole(inProject(caller, projectId), 'ADMIN');
     const keys = await this.sql.select().from(apiKeys).where(eq(apiKeys.projectId, projectId));
     const managed = keys.filter((key) => manages(caller, key));
     return listingOf(managed, (key) => `${key.createdAt.toISOString()} ${key.id}`);
@@ -50,18 +58,15 @@ export class ApiKeys {
     if (isReservedName(input.name))
       throw invalid('name', '`admin` and `system` stand for the admin token and the gateway');
     const token = newToken();
-    const namespaces = scopeList('namespaces', input.namespaces)?.map((name) => checkNamespace('namespaces', name));
     const apiKey: ApiKey = {
       id: newId('ApiKey'),
       projectId: input.projectId,
       name: checkName('name', input.name),
       tokenHash: hashToken(token),
       role: input.role,
-      clusters: scopeList('clusters', input.clusters),
-      namespaces: namespaces ?? null,
-      // A key for some namespaces gets no registries unless they are listed, since deploying hands out their pull
-      // logins.
-      registries: scopeList('registries', input.registries) ?? (namespaces ? [] : null),
+      ...readScope(input),
+      mutations: readList('mutations', input.mutations)?.map((name) => checkMutationName('mutations', name)) ?? null,
+      tenantId: isPerson(audit.caller) && audit.caller.namespaces ? tenantOf(audit.caller) : null,
       actorId: audit.caller.id,
       actorName: audit.caller.name,
       createdAt: new Date(),
@@ -71,6 +76,7 @@ export class ApiKeys {
     };
     if (apiKey.expiresAt && apiKey.expiresAt <= apiKey.createdAt) throw invalid('expiresAt', 'that time has passed');
     refuseEscalation(audit.caller, apiKey);
+    this.#refuseWayRoundRbac(audit.caller, apiKey);
     await audit.commit(async (tx) => {
       await tx.insert(apiKeys).values(apiKey);
       audit.note({ data: { apiKey: apiKey.id } });
@@ -95,24 +101,23 @@ export class ApiKeys {
     await this.sessions.refresh();
     return { ...key, revokedAt };
   }
+
+  #refuseWayRoundRbac(maker: Caller, key: ApiKey): void {
+    const reached = this.clusters.visibleTo(key).find(({ record }) => record.authorization === 'KUBERNETES');
+    if (!reached || isUnscopedAdmin(maker)) return;
+    const reason = `cluster "${reached.record.name}" decides by its own RBAC, which does not apply to keys`;
+    throw new Failure('FORBIDDEN', `${reason}, so only an ADMIN without a scope can make a key that reaches it`);
+  }
 }
 
-function manages(caller: Caller, key: ApiKey): boolean {
-  return caller.role === 'ADMIN' && seesProject(caller, key.projectId) && !widerList(key, caller);
-}
-
-function scopeList(path: keyof Scope, list: string[] | undefined): string[] | null {
-  if (list?.length === 0) throw invalid(path, 'the list is empty: name at least one, or omit it to allow all');
-  if (list && list.length > MAX_SCOPE) throw new Failure('LIMIT_EXCEEDED', `a key names at most ${MAX_SCOPE} ${path}`);
-  return list ? [...new Set(list)].sort() : null;
-}
-
-function refuseEscalation(caller: Caller, key: ApiKey): void {
-  const wider = widerList(key, caller);
-  if (wider)
-    throw new Failure('FORBIDDEN', `a key cannot make a wider one: give \`${wider}\` from within its own scope`);
-  if (caller.expiresAt && !(key.expiresAt && key.expiresAt <= caller.expiresAt)) {
-    const latest = caller.expiresAt.toISOString();
+function refuseEscalation(maker: Caller, key: ApiKey): void {
+  refuseWider(maker, key);
+  const { mutations, expiresAt } = maker;
+  if (mutations && !key.mutations?.every((name) => mutations.includes(name)))
+    throw new Failure('FORBIDDEN', 'a key cannot make a wider one: give `mutations` from among its own');
+  // A person's token expires, but their grant does not.
+  if (expiresAt && !isPerson(maker) && !(key.expiresAt && key.expiresAt <= expiresAt)) {
+    const latest = expiresAt.toISOString();
     throw new Failure('FORBIDDEN', `a key cannot make a longer-lived one: give \`expiresAt\`, ${latest} or earlier`);
   }
 }

@@ -6,12 +6,16 @@ export interface ActivitySubject {
   projectId?: string;
   clusterId?: string;
   namespace?: string;
+  /** See `mention`. They add up. */
+  mentions?: string[] | null;
   data?: Record<string, unknown>;
 }
 
 /** A mutation that is being audited. A feature changes nothing without one, and each one ends as an activity entry. */
 export interface AuditedMutation {
   readonly caller: Caller;
+  /** Goes on as one of a person's grants. It gives false, and changes nothing, once something has been committed. */
+  actAs(caller: Caller): boolean;
   /** Adds to what the entry will say. */
   note(subject: ActivitySubject): void;
   /** Runs the mutation's writes to the database, and its entry, as one transaction. */

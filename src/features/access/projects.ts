@@ -2,12 +2,13 @@ import { eq } from 'drizzle-orm';
 import { listingByName } from '../../db/listing.ts';
 import { orConflict, type Sql } from '../../db/sql.ts';
 import { projects } from '../../db/tables/access.ts';
-import { Failure } from '../../lib/errors.ts';
+import { Failure, invalid } from '../../lib/errors.ts';
 import { isId, newId } from '../../lib/ids.ts';
 import type { Listing } from '../../lib/listing.ts';
 import { checkName, isPrintable } from '../../lib/names.ts';
 import type { AuditedMutation } from './audited-mutation.ts';
-import { type Caller, requireOperator, seesProject } from './caller.ts';
+import { authoritiesOf, type Caller, requireOperator, seesProject } from './caller.ts';
+import { byAnyAuthority, inOwnProject } from './conditions.ts';
 
 export type Project = typeof projects.$inferSelect;
 
@@ -30,13 +31,15 @@ export class Projects {
     return new Projects(sql, row.id);
   }
 
-  /** The id of the project to use when the caller names none. */
-  homeOf(caller: Caller): string {
-    return caller.projectId ?? this.defaultId;
+  /** The id of the project to use when the caller names none. Undefined for a person without a grant. */
+  homeOf(caller: Caller): string | undefined {
+    const [home, ...others] = new Set(authoritiesOf(caller).map(({ projectId }) => projectId ?? this.defaultId));
+    if (others.length > 0) throw invalid('project', 'you have grants in several projects, so name one');
+    return home;
   }
 
   async find(caller: Caller, idOrName = this.homeOf(caller)): Promise<Project | undefined> {
-    if (!isPrintable(idOrName)) return undefined;
+    if (idOrName === undefined || !isPrintable(idOrName)) return undefined;
     const column = isId('Project', idOrName) ? projects.id : projects.name;
     const [project] = await this.sql.select().from(projects).where(eq(column, idOrName));
     return project && seesProject(caller, project.id) ? project : undefined;
@@ -51,7 +54,11 @@ export class Projects {
   }
 
   list(caller: Caller): Listing<Project> {
-    return listingByName(this.sql, projects, caller.projectId === null ? undefined : eq(projects.id, caller.projectId));
+    return listingByName(
+      this.sql,
+      projects,
+      byAnyAuthority(caller, (authority) => inOwnProject(projects.id, authority)),
+    );
   }
 
   async create(audit: AuditedMutation, name: string): Promise<Project> {

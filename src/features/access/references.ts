@@ -6,6 +6,7 @@ import { invalid } from '../../lib/errors.ts';
 import { type IdType, isId } from '../../lib/ids.ts';
 import { isPrintable } from '../../lib/names.ts';
 import type { Permissions } from './caller.ts';
+import { byAnyAuthority, inOwnProject } from './conditions.ts';
 
 type Owned = PgTable & { id: PgColumn; name: PgColumn; projectId: PgColumn };
 
@@ -17,11 +18,11 @@ export function pickByName<T>(noun: string, name: string, named: T[], projectOf:
   throw invalid(noun, `several projects have a ${noun} "${name}": give its id, or PROJECT/${name}`);
 }
 
-/** The row in the caller's project that has this id, name or `project/name`, among those that match `where`. */
+/** The row in the caller's projects that has this id, name or `project/name`, among those that match `where`. */
 export async function findByReference<Table extends Owned>(
   sql: Sql,
   { table, type, where }: { table: Table; type: IdType; where?: SQL },
-  { projectId }: Permissions,
+  caller: Permissions,
   reference: string,
 ): Promise<Table['$inferSelect'] | undefined> {
   const [name = '', project, ...rest] = reference.split('/').reverse();
@@ -35,7 +36,7 @@ export async function findByReference<Table extends Owned>(
         where,
         eq(isId(type, name) ? table.id : table.name, name),
         project === undefined ? undefined : eq(projects.name, project),
-        projectId === null ? undefined : eq(projects.id, projectId),
+        byAnyAuthority(caller, (authority) => inOwnProject(projects.id, authority)),
       ),
     );
   // Drizzle cannot infer the row of a table that is a type parameter.

@@ -4,38 +4,12 @@ import { apiKeys } from '../../db/tables/access.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Log } from '../../lib/log.ts';
 import { SingleFlight } from '../../lib/single-flight.ts';
-import { type Caller, isReservedName, OPERATOR } from './caller.ts';
+import type { PersonSessions } from '../identity/person-sessions.ts';
+import { looksLikeJwt } from '../identity/token.ts';
+import { isReservedName, OPERATOR } from './caller.ts';
+import { Session } from './session.ts';
 import { findTenant } from './tenants.ts';
 import { hashToken, looksLikeKey } from './tokens.ts';
-
-/** An authenticated caller. The session ends when its key is revoked or expires. */
-export class Session {
-  /** Why it has ended. */
-  failure: Failure | undefined;
-  /** When the key's `lastUsedAt` was last written. */
-  notedAt = 0;
-  // Not an AbortSignal, whose listeners are a list that ten thousand streams would each have to search.
-  readonly #listeners = new Set<() => void>();
-
-  constructor(readonly caller: Caller) {}
-
-  /** Whether a socket or a stream is open with it. */
-  get isConnected(): boolean {
-    return this.#listeners.size > 0;
-  }
-
-  /** Calls `listener` when the key is revoked or expires, or now if it has. Returns the way to stop listening. */
-  onEnd(listener: () => void): () => void {
-    if (this.failure) listener();
-    else this.#listeners.add(listener);
-    return () => this.#listeners.delete(listener);
-  }
-
-  end(reason: string): void {
-    this.failure = new Failure('UNAUTHENTICATED', reason);
-    for (const listener of this.#listeners) listener();
-  }
-}
 
 const SWEEP_MS = 500;
 /** A notification brings a revocation at once. This poll finds one whose notification was lost on a dead connection. */
@@ -55,6 +29,7 @@ export class Sessions {
   constructor(
     private readonly sql: Sql,
     adminToken: string,
+    private readonly people: PersonSessions,
     private readonly log: Log,
   ) {
     this.#adminHash = hashToken(adminToken);
@@ -65,6 +40,7 @@ export class Sessions {
     // Hashes are compared, so the time that it takes says nothing about the token.
     const hash = hashToken(token);
     if (hash === this.#adminHash) return this.#operator;
+    if (looksLikeJwt(token)) return this.people.authenticate(token, hash);
     const load = () => this.#loads.share(hash, () => this.#load(hash));
     const session = this.#byHash.get(hash) ?? (looksLikeKey(token) ? await load() : undefined);
     if (!session) throw new Failure('UNAUTHENTICATED', 'the token is not valid, or its key has been revoked');
@@ -105,10 +81,10 @@ export class Sessions {
     const tenantId = key.namespaces ? await findTenant(this.sql, key.id) : key.id;
     // A refresh that began meanwhile did not look at this key, which may be the one that was revoked.
     if (refreshes !== this.#refreshes) return this.#load(hash);
-    const { id, expiresAt, projectId, role, clusters, namespaces, registries } = key;
+    const { id, expiresAt, projectId, role, clusters, namespaces, registries, mutations } = key;
     // Such names are refused, but the first release took them.
     const name = isReservedName(key.name) ? `${key.name} (a key)` : key.name;
-    const caller = { id, tenantId, name, expiresAt, projectId, role, clusters, namespaces, registries };
+    const caller = { id, tenantId, name, expiresAt, projectId, role, clusters, namespaces, registries, mutations };
     const session = this.#byHash.get(hash) ?? new Session(caller);
     this.#byHash.set(hash, session);
     return session;
@@ -130,7 +106,9 @@ export class Sessions {
       this.#endIfExpired(hash, session);
       if (session.isConnected) this.#noteUse(session);
     }
+    this.people.sweep();
     if (++this.#sweeps % SWEEPS_PER_REFRESH !== 0) return;
+    this.people.poll().catch((err) => this.log.debug({ err }, 'could not look for changed grants'));
     this.#endRevoked().catch((err) => this.log.debug({ err }, 'could not look for revoked keys'));
   }
 

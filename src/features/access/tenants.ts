@@ -1,21 +1,21 @@
 import { type SQL, sql } from 'drizzle-orm';
 import type { Sql } from '../../db/sql.ts';
 
-/** The first of a key's makers that has `namespaces`, going back as far as there are such. Else the key itself. */
+/** The first of a key's makers that has `namespaces`, going back as far as there are such. Else the key itself. The first may be a person. */
 export async function findTenant(db: Sql, keyId: string): Promise<string> {
   const [first] = await db.execute<{ id: string }>(sql`with recursive makers as (
-      select id, actor_id, 0 as steps from api_keys where id = ${keyId}
+      select id, actor_id, tenant_id, 0 as steps from api_keys where id = ${keyId}
       union all
-      select maker.id, maker.actor_id, steps + 1 from api_keys maker join makers on maker.id = makers.actor_id
+      select maker.id, maker.actor_id, maker.tenant_id, steps + 1 from api_keys maker join makers on maker.id = makers.actor_id
         where maker.namespaces is not null
-    ) select id from makers order by steps desc limit 1`);
+    ) select coalesce(tenant_id, id) as id from makers order by steps desc limit 1`);
   return first?.id ?? keyId;
 }
 
-/** A subquery for the ids of a tenant's keys, revoked ones too. */
+/** A subquery for the ids of a tenant and of its keys, revoked ones too. */
 export function keysOf(tenantId: string): SQL {
   return sql`(with recursive made as (
-      select id from api_keys where id = ${tenantId}
+      select ${tenantId}::text as id
       union all
       select child.id from api_keys child join made on child.actor_id = made.id
     ) select id from made)`;

@@ -7,7 +7,9 @@ import { cursorAt, keyIn, numberIn } from '../../lib/cursors.ts';
 import { invalid } from '../../lib/errors.ts';
 import type { Listing } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
-import { type Caller, isScoped } from '../access/caller.ts';
+import { type Authority, type Caller, isScoped } from '../access/caller.ts';
+import { byAnyAuthority, inNamespaces, inOwnProject } from '../access/conditions.ts';
+import type { ReadableRows } from '../clusters/readable-rows.ts';
 import { followEntries } from './follow.ts';
 
 export type Activity = typeof activity.$inferSelect;
@@ -24,6 +26,7 @@ export class ActivityReader {
   constructor(
     private readonly sql: Sql,
     private readonly notifyListener: NotifyListener,
+    private readonly readable: ReadableRows,
   ) {}
 
   async find(caller: Caller, id: string): Promise<Activity | undefined> {
@@ -31,13 +34,13 @@ export class ActivityReader {
     const [entry] = await this.sql
       .select()
       .from(activity)
-      .where(and(eq(activity.id, id), visibleTo(caller)));
+      .where(await this.#visible(caller, eq(activity.id, id)));
     return entry;
   }
 
   /** Newest first. */
-  list(caller: Caller, projectId: string, filter: ActivityFilter = {}): Listing<Activity> {
-    const where = and(eq(activity.projectId, projectId), visibleTo(caller), matching(filter));
+  async list(caller: Caller, projectId: string, filter: ActivityFilter = {}): Promise<Listing<Activity>> {
+    const where = await this.#visible(caller, and(eq(activity.projectId, projectId), matching(filter)));
     return listingByNumber(this.sql, activity, where);
   }
 
@@ -45,7 +48,12 @@ export class ActivityReader {
   follow(caller: Caller, projectId: string, filter: ActivityFilter, after: string | undefined) {
     const from = after === undefined ? undefined : numberIn(keyIn(after, projectId));
     const deps = { sql: this.sql, notifyListener: this.notifyListener };
-    return followEntries(deps, projectId, and(visibleTo(caller), matching(filter)), from);
+    const wanted = matching(filter);
+    return followEntries(deps, projectId, (range) => this.#visible(caller, and(range, wanted)), from);
+  }
+
+  #visible(caller: Caller, where: SQL | undefined): Promise<SQL | undefined> {
+    return this.readable.among(caller, activity, and(where, byAnyAuthority(caller, visibleTo)));
   }
 }
 
@@ -54,14 +62,14 @@ export function cursorOf({ number, projectId }: Activity): string {
   return cursorAt(String(number), projectId);
 }
 
-function visibleTo(caller: Caller): SQL | undefined {
-  const { projectId, clusters, namespaces } = caller;
+function visibleTo(authority: Authority): SQL | undefined {
+  const { clusters, namespaces } = authority;
   return and(
-    isScoped(caller) ? notLike(activity.type, 'pullSecretPolicy.%') : undefined,
-    isScoped(caller) && !namespaces ? isNotNull(activity.clusterId) : undefined,
-    projectId === null ? undefined : eq(activity.projectId, projectId),
+    isScoped(authority) ? notLike(activity.type, 'pullSecretPolicy.%') : undefined,
+    isScoped(authority) && !namespaces ? isNotNull(activity.clusterId) : undefined,
+    inOwnProject(activity.projectId, authority),
     clusters ? inArray(activity.clusterId, [...clusters]) : undefined,
-    namespaces ? and(inArray(activity.namespace, [...namespaces]), not(activity.offScope)) : undefined,
+    namespaces ? and(inNamespaces(activity.namespace, namespaces), not(activity.offScope)) : undefined,
   );
 }
 

@@ -6,7 +6,7 @@ import { Failure, failedWith } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import type { Log } from '../../lib/log.ts';
 import type { ActivitySubject, AuditedMutation } from '../access/audited-mutation.ts';
-import { type Caller, SYSTEM, seesNamespace } from '../access/caller.ts';
+import { authoritiesOf, type Caller, SYSTEM, seesNamespace } from '../access/caller.ts';
 import type { ActivityType } from './types.ts';
 
 type NewEntry = Omit<typeof activity.$inferInsert, 'id' | 'number'>;
@@ -36,14 +36,23 @@ export class AuditLog {
   ) {}
 
   /** Runs a mutation and writes its entry, however it ends. */
-  async record<T>(caller: Caller, type: ActivityType, work: (audit: AuditedMutation) => Promise<T>): Promise<T> {
+  async record<T>(sender: Caller, type: ActivityType, work: (audit: AuditedMutation) => Promise<T>): Promise<T> {
     let subject: ActivitySubject = {};
-    let written = false;
+    let [caller, written] = [sender, false];
     const draft = (outcome: NewEntry['outcome']) => this.#draft(caller, type, outcome, subject);
     const audit: AuditedMutation = {
-      caller,
+      get caller() {
+        return caller;
+      },
+      actAs(grantee) {
+        if (!written) [caller, subject] = [grantee, {}];
+        return !written;
+      },
       note(more) {
-        subject = { ...subject, ...more, data: { ...subject.data, ...more.data } };
+        const mentions = more.mentions
+          ? [...new Set([...(subject.mentions ?? []), ...more.mentions])]
+          : subject.mentions;
+        subject = { ...subject, ...more, mentions, data: { ...subject.data, ...more.data } };
       },
       commit: async (write) => {
         const before = subject;
@@ -90,13 +99,14 @@ export class AuditLog {
 
   #draft(actor: Caller, type: string, outcome: NewEntry['outcome'], subject: ActivitySubject): NewEntry {
     return {
-      projectId: actor.projectId ?? subject.projectId ?? this.defaultProjectId,
+      projectId: authoritiesOf(actor)[0]?.projectId ?? subject.projectId ?? this.defaultProjectId,
       type,
       outcome,
       actorId: actor.id,
       actorName: actor.name,
       clusterId: subject.clusterId,
       namespace: subject.namespace && storableText(subject.namespace),
+      mentions: subject.mentions?.map(storableText) ?? (type.startsWith('cluster.') ? [] : null),
       offScope: subject.namespace !== undefined && !seesNamespace(actor, subject.namespace),
       data: Object.fromEntries(
         Object.entries(subject.data ?? {}).map(([key, value]) => [key, storable(value, MAX_ITEMS[outcome])]),

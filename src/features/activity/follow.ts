@@ -12,13 +12,13 @@ type Entry = typeof activity.$inferSelect;
 const PAGE = 200;
 
 /**
- * A project's entries that match `where`, after the one numbered `after` or else from now on. Numbers are given in
+ * A project's entries that `pick` leaves of each range, after the one numbered `after` or else from now on. Numbers are given in
  * commit order, so all up to the project's count are there to be read, and none can turn up behind a reader.
  */
 export async function followEntries(
   { sql, notifyListener }: { sql: Sql; notifyListener: NotifyListener },
   projectId: string,
-  where: SQL | undefined,
+  pick: (range: SQL | undefined) => Promise<SQL | undefined>,
   after: number | undefined,
 ): Promise<AsyncIterableIterator<Entry>> {
   const inProject = eq(activity.projectId, projectId);
@@ -36,7 +36,7 @@ export async function followEntries(
     const last = await latest();
     if (from > last) throw invalid('after', 'the history does not reach this cursor, as after a restore');
     if (from === last) return { entries: [], upTo: last, isAll: true };
-    const range = and(inProject, gt(activity.number, from), lte(activity.number, last), where);
+    const range = await pick(and(inProject, gt(activity.number, from), lte(activity.number, last)));
     const entries = await sql.select().from(activity).where(range).orderBy(asc(activity.number)).limit(PAGE);
     // Asked last, so that entries which were pruned during the read are noticed too.
     const [oldest] = await sql

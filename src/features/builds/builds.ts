@@ -1,5 +1,7 @@
+import { KINDS } from '../../kube/kinds.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { anonymous, requireRole } from '../access/caller.ts';
+import { mention, POD_LOGS } from '../access/mentions.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { Registries } from '../registries/registries.ts';
 import type { RunQueue } from '../runs/queue.ts';
@@ -51,6 +53,7 @@ export class Builds {
         clusterId,
         namespace,
         timeoutSeconds,
+        mentions: [IMAGE, KINDS.Pod, POD_LOGS].map((what) => mention(what, namespace)),
         input: { caller: anonymous(audit.caller), clusterId, order: spec },
         details: { registryId: registry.id },
       };

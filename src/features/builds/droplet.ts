@@ -1,6 +1,6 @@
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Process } from '../../oci/buildpacks.ts';
-import type { Permissions } from '../access/caller.ts';
+import type { Caller } from '../access/caller.ts';
 import type { Run } from '../runs/run.ts';
 import type { Runs } from '../runs/runs.ts';
 
@@ -26,7 +26,7 @@ export interface BuildDetails {
 export type Built = Required<BuildDetails> & Pick<Run, 'clusterId' | 'namespace'>;
 
 /** The droplet of a build that the caller may deploy in this project, and where it was built. */
-export async function findDroplet(runs: Runs, caller: Permissions, projectId: string, buildId: string): Promise<Built> {
+export async function findDroplet(runs: Runs, caller: Caller, projectId: string, buildId: string): Promise<Built> {
   const run = await runs.find(caller, buildId);
   if (run?.projectId !== projectId) throw new Failure('NOT_FOUND', `there is no build "${buildId}" in the project`);
   if (!isBuild(run)) throw new Failure('INVALID_INPUT', `run ${run.id} is not a build: its kind is ${run.kind}`);

@@ -1,14 +1,14 @@
 import { eq, sql } from 'drizzle-orm';
 import { insertNumbered, notify, orConflict, type Sql } from '../../db/sql.ts';
 import { adoptedContexts, clusters } from '../../db/tables/clusters.ts';
-import { Failure } from '../../lib/errors.ts';
+import { Failure, invalid } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { checkName } from '../../lib/names.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireUnscopedAdmin, SYSTEM } from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
 import type { Credentials } from '../credentials/credentials.ts';
-import type { Cluster } from './cluster.ts';
+import type { Cluster, ClusterRecord } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
 import type { EndpointResolver, ProvisionedCluster } from './endpoint-resolver.ts';
 
@@ -21,6 +21,7 @@ interface Settings {
   kubeconfig?: string;
   context?: string;
   credential?: string;
+  authorization?: ClusterRecord['authorization'];
 }
 
 interface Owner {
@@ -29,6 +30,8 @@ interface Owner {
   name: string;
   credentialId: string;
 }
+
+const KEYS_ARE_EXEMPT = "The cluster's RBAC does not apply to API keys. Revoke those that reach it and should not.";
 
 /** Adds, changes and removes clusters. */
 export class ClusterService {
@@ -48,7 +51,8 @@ export class ClusterService {
     const credential = await this.#credential(audit, project.id, input.credential);
     const { stored, warnings } = this.endpoints.accept(audit.caller, id, { ...input, credential });
     await this.#commit(audit, async (tx) => {
-      await orConflict(tx.insert(clusters).values({ id, projectId: project.id, name, ...stored }), taken(name));
+      const row = { id, projectId: project.id, name, authorization: input.authorization, ...stored };
+      await this.#checkAuthorization(orConflict(tx.insert(clusters).values(row).returning(), taken(name)));
       audit.note({ clusterId: id });
     });
     return { cluster: (await this.clusters.clientFor(audit.caller, id)).cluster, warnings };
@@ -67,9 +71,16 @@ export class ClusterService {
       const name = input.name === undefined ? row.name : checkName('name', input.name);
       const moves = (input.kubeconfig ?? input.context ?? input.credential) !== undefined;
       const accepted = moves ? this.endpoints.accept(audit.caller, row.id, offer, { ...row, credential }) : undefined;
-      const change = { name, ...(accepted && { ...accepted.stored, revision: sql`${clusters.revision} + 1` }) };
-      await orConflict(tx.update(clusters).set(change).where(eq(clusters.id, row.id)), taken(name));
-      return accepted?.warnings ?? [];
+      const change = {
+        name,
+        authorization: input.authorization,
+        ...(accepted && { ...accepted.stored, revision: sql`${clusters.revision} + 1` }),
+      };
+      await this.#checkAuthorization(
+        orConflict(tx.update(clusters).set(change).where(eq(clusters.id, row.id)).returning(), taken(name)),
+      );
+      const startsReviews = input.authorization === 'KUBERNETES' && row.authorization === 'GATEWAY';
+      return [...(accepted?.warnings ?? []), ...(startsReviews ? [KEYS_ARE_EXEMPT] : [])];
     });
     return { cluster, warnings };
   }
@@ -116,6 +127,16 @@ export class ClusterService {
   async leave(tx: Sql, id: string): Promise<void> {
     await tx.delete(clusters).where(eq(clusters.id, id));
     await notify(tx, 'clusters');
+  }
+
+  async #checkAuthorization(writing: Promise<(typeof clusters.$inferSelect)[]>): Promise<void> {
+    const [row] = await writing;
+    const endpoint = row?.authorization === 'KUBERNETES' ? this.endpoints.stored(row) : undefined;
+    if (endpoint && !(endpoint instanceof Failure) && endpoint.impersonates)
+      throw invalid(
+        'authorization',
+        'KUBERNETES impersonates each person, and the kubeconfig already impersonates a user with `as`',
+      );
   }
 
   async #credential(audit: AuditedMutation, projectId: string, reference: string | undefined) {

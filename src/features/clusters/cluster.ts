@@ -1,9 +1,11 @@
+import { AccessReviews } from '../../data/access-reviews.ts';
 import { POLL_MS, type ReadMode } from '../../data/dependencies.ts';
 import { Poller } from '../../data/poller.ts';
 import type { ReadPlanner } from '../../data/read-planner.ts';
 import type { ClusterStatus } from '../../kube/status.ts';
 import { Failure } from '../../lib/errors.ts';
-import { type Caller, seesCluster } from '../access/caller.ts';
+import { type Caller, inCluster, SYSTEM, seesCluster } from '../access/caller.ts';
+import { Rbac } from './rbac.ts';
 import { ScopedClient } from './scoped-client.ts';
 
 export interface ClusterRecord {
@@ -13,6 +15,7 @@ export interface ClusterRecord {
   name: string;
   context: string;
   credentialId: string | null;
+  authorization: 'GATEWAY' | 'KUBERNETES';
   revision: number;
   createdAt: Date;
 }
@@ -25,13 +28,17 @@ export type ClusterClient = ScopedClient<Cluster>;
 export class Cluster {
   readonly #versions = new Poller<string>(POLL_MS);
   readonly #statuses = new Poller<ClusterStatus>(STATUS_POLL_MS);
+  readonly #reviews: AccessReviews;
 
   constructor(
     public record: ClusterRecord,
     private readonly planner: ReadPlanner,
     /** Whether keys for some namespaces may use a priority class that preempts only if it is labelled open. */
     readonly restrictsPreemption: boolean,
-  ) {}
+    reviewMs: number,
+  ) {
+    this.#reviews = new AccessReviews(planner.connection.client, this.for(SYSTEM).reader, reviewMs);
+  }
 
   get id(): string {
     return this.record.id;
@@ -58,6 +65,13 @@ export class Cluster {
 
   for(caller: Caller): ClusterClient {
     if (!seesCluster(caller, this.record)) throw new Failure('FORBIDDEN', "the cluster is outside the key's scope");
-    return new ScopedClient(this, caller, this.planner);
+    return new ScopedClient(this, inCluster(caller, this.record), this.planner, this.#rbacOf(caller));
+  }
+
+  #rbacOf(caller: Caller): Rbac | undefined {
+    if (this.record.authorization === 'GATEWAY' || caller.subject === undefined) return undefined;
+    if (caller.subject === null)
+      throw new Failure('UNAVAILABLE', "the cluster's authorization has just changed: ask again");
+    return new Rbac(this.#reviews, caller.subject, caller);
   }
 }

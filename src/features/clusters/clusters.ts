@@ -12,7 +12,7 @@ import type { FairScheduler } from '../../lib/fair-scheduler.ts';
 import { isId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { type Caller, seesCluster } from '../access/caller.ts';
+import { type Caller, inProject, type Permissions, seesCluster } from '../access/caller.ts';
 import { pickByName } from '../access/references.ts';
 import { Cluster, type ClusterClient, type ClusterRecord } from './cluster.ts';
 import type { EndpointResolver } from './endpoint-resolver.ts';
@@ -20,12 +20,17 @@ import type { EndpointResolver } from './endpoint-resolver.ts';
 /** The registered clusters, kept in memory with their connections, and brought up to date from the table. */
 export class Clusters {
   readonly #entries = new Map<string, { cluster: Cluster; connection: ClusterConnection }>();
+  readonly #listeners: (() => void)[] = [];
   #closed = false;
 
   constructor(
     private readonly sql: Sql,
     private readonly endpoints: EndpointResolver,
-    private readonly settings: Omit<ConnectionSettings, 'project'> & { restrictsPreemption: boolean; usageMs: number },
+    private readonly settings: Omit<ConnectionSettings, 'project'> & {
+      restrictsPreemption: boolean;
+      usageMs: number;
+      reviewMs: number;
+    },
     private readonly fairScheduler: FairScheduler,
     private readonly tableChanges: TableChanges,
   ) {}
@@ -72,11 +77,11 @@ export class Clusters {
   async idsIn(caller: Caller, projectId: string, references: string[]): Promise<string[]> {
     const ids: string[] = [];
     for (const reference of references)
-      ids.push((await this.clientFor({ ...caller, projectId }, reference)).cluster.id);
+      ids.push((await this.clientFor(inProject(caller, projectId), reference)).cluster.id);
     return ids;
   }
 
-  visibleTo(caller: Caller): Cluster[] {
+  visibleTo(caller: Permissions): Cluster[] {
     return [...this.#entries.values()]
       .map(({ cluster }) => cluster)
       .filter(({ record }) => seesCluster(caller, record));
@@ -85,6 +90,11 @@ export class Clusters {
   list(caller: Caller, projectId?: string): Listing<Cluster> {
     const listed = this.visibleTo(caller).filter(({ record }) => (projectId ?? record.projectId) === record.projectId);
     return listingOf(listed, ({ record }) => `${record.projectName}/${record.name}`);
+  }
+
+  /** Calls `listener` whenever the clusters may have changed. */
+  onRefresh(listener: () => void): void {
+    this.#listeners.push(listener);
   }
 
   readonly refresh = coalesced(async () => {
@@ -104,6 +114,7 @@ export class Clusters {
       const { kubeconfig: _, ...record } = row;
       this.#put({ ...record, projectName }, () => this.endpoints.stored(row));
     }
+    for (const listener of this.#listeners) listener();
   });
 
   close(): void {
@@ -121,7 +132,7 @@ export class Clusters {
     } else {
       const connection = new ClusterConnection(endpoint(), { ...this.settings, project: record.projectId });
       const planner = new ReadPlanner(connection, this.fairScheduler, this.settings.usageMs);
-      const cluster = new Cluster(record, planner, this.settings.restrictsPreemption);
+      const cluster = new Cluster(record, planner, this.settings.restrictsPreemption, this.settings.reviewMs);
       this.#entries.set(record.id, { cluster, connection });
     }
   }

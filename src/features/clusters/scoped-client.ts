@@ -1,15 +1,19 @@
 import type { ReadPlanner } from '../../data/read-planner.ts';
 import { type Authorizer, Reader } from '../../data/reader.ts';
 import type { NamespaceScope } from '../../data/selection.ts';
+import { inKeyOrder, type Reach } from '../../data/selection.ts';
+import type { Transport } from '../../kube/client/client.ts';
 import { Collection } from '../../kube/client/collection.ts';
 import { Writer } from '../../kube/client/writer.ts';
 import { KINDS, type Kind, sameKind } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
-import { compareText } from '../../lib/listing.ts';
 import { checkNamespace } from '../../lib/names.ts';
+import { isPattern } from '../../lib/namespace-scope.ts';
 import type { WriteContext } from '../access/audited-mutation.ts';
-import { type Caller, requireRole, seesNamespace, tenantOf } from '../access/caller.ts';
+import { type Caller, holderOf, managesNamespace, requireRole, seesNamespace, tenantOf } from '../access/caller.ts';
+import { mention } from '../access/mentions.ts';
+import type { Rbac } from './rbac.ts';
 
 /**
  * One cluster, limited to what one caller may do. Every read and write of a cluster starts here, so the scope is
@@ -22,6 +26,8 @@ export class ScopedClient<Cluster> implements Authorizer {
     readonly cluster: Cluster,
     readonly caller: Caller,
     private readonly planner: ReadPlanner,
+    /** Set for a person in a cluster whose own RBAC applies. Their requests are then impersonated. */
+    readonly rbac?: Rbac,
   ) {
     this.reader = new Reader(planner, {
       authorizer: this,
@@ -61,44 +67,64 @@ export class ScopedClient<Cluster> implements Authorizer {
   async mayGet(kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean> {
     if (!this.sees(kind, { namespace, name })) return false;
     this.#check(kind, namespace);
-    return true;
+    return this.rbac?.mayGet(kind, namespace, name) ?? true;
   }
 
-  async mayList(kind: Kind, namespace: NamespaceScope) {
-    const allowed = this.caller.namespaces ?? undefined;
-    if (!kind.namespaced) return { namespaces: [this.#check(kind, namespace)], names: allowed };
-    if (namespace !== undefined) return { namespaces: [this.#check(kind, namespace)] };
-    return { namespaces: allowed?.toSorted((a, b) => compareText(`${a}/`, `${b}/`)) ?? [undefined] };
+  async mayList(kind: Kind, namespace: NamespaceScope): Promise<Reach> {
+    const reach = this.#reach(kind, namespace);
+    return this.rbac?.narrow(kind, reach) ?? reach;
   }
 
   /** Direct requests, for what no mirror has, such as logs, and for what a write must know at first hand. */
   collection<T extends KubeObject>(kind: Kind, namespace: NamespaceScope): Collection<T> {
-    return new Collection(this.planner.connection.client, kind, this.#check(kind, namespace));
+    return new Collection(this.#transport, kind, this.#check(kind, namespace));
   }
 
   writer<T extends KubeObject>(context: WriteContext, kind: Kind, namespace: NamespaceScope): Writer<T> {
     // A namespace that was given for a cluster-wide kind must not show the entry to that namespace's keys.
     if (!kind.namespaced && namespace !== undefined) context.note({ namespace: undefined });
+    context.note({ mentions: [mention(kind, namespace)] });
     requireRole(context.caller, 'DEVELOPER');
     if (kind.namespaced && namespace === undefined) throw invalid('namespace', `a ${kind.kind} needs its namespace`);
     if (!kind.namespaced && context.caller.namespaces !== null) {
-      throw new Failure('FORBIDDEN', `a key for some namespaces cannot create, change or delete a ${kind.kind}`);
+      throw new Failure('FORBIDDEN', `${this.#scoped} cannot create, change or delete a ${kind.kind}`);
     }
-    return new Writer(
-      this.planner.connection.client,
-      this.planner.connection.mirrors,
-      kind,
-      this.#check(kind, namespace),
-    );
+    return new Writer(this.#transport, this.planner.connection.mirrors, kind, this.#check(kind, namespace));
+  }
+
+  /** For creating or deleting one Namespace, which a pattern in the scope allows. */
+  namespaceWriter<T extends KubeObject>(context: WriteContext, name: string): Writer<T> {
+    const isOwn = managesNamespace(context.caller, name);
+    const caller = isOwn ? { ...context.caller, namespaces: null } : context.caller;
+    return this.writer({ caller, note: (subject) => context.note(subject) }, KINDS.Namespace, undefined);
+  }
+
+  get #transport(): Transport {
+    const { client } = this.planner.connection;
+    return this.rbac ? client.as(this.rbac.subject) : client;
+  }
+
+  get #scoped(): string {
+    return `a ${holderOf(this.caller)} for some namespaces`;
+  }
+
+  /** A scope with a pattern is read from a mirror of all namespaces, and so follows them as they come and go. */
+  #reach(kind: Kind, namespace: NamespaceScope): Reach {
+    const scope = this.caller.namespaces ?? undefined;
+    if (!kind.namespaced) return { namespaces: [this.#check(kind, namespace)], only: scope };
+    if (namespace !== undefined) return { namespaces: [this.#check(kind, namespace)] };
+    return !scope || scope.some(isPattern)
+      ? { namespaces: [undefined], only: scope }
+      : { namespaces: inKeyOrder(scope) };
   }
 
   /** As with kubectl, a namespace that is given for a cluster-wide kind is ignored. */
   #check(kind: Kind, namespace: NamespaceScope): NamespaceScope {
     const at = kind.namespaced && namespace !== undefined ? checkNamespace('namespace', namespace) : undefined;
     if (this.caller.namespaces === null || sameKind(kind, KINDS.Namespace)) return at;
-    if (at === undefined)
-      throw new Failure('FORBIDDEN', `a key for some namespaces cannot see the cluster's ${kind.plural}`);
-    if (!seesNamespace(this.caller, at)) throw new Failure('FORBIDDEN', `namespace "${at}" is outside the key's scope`);
+    if (at === undefined) throw new Failure('FORBIDDEN', `${this.#scoped} cannot see the cluster's ${kind.plural}`);
+    if (!seesNamespace(this.caller, at))
+      throw new Failure('FORBIDDEN', `namespace "${at}" is outside the ${holderOf(this.caller)}'s scope`);
     return at;
   }
 }

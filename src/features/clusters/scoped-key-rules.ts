@@ -1,9 +1,8 @@
 import type { V1Secret, V1Service } from '@kubernetes/client-node';
-import type { Collection } from '../../kube/client/collection.ts';
-import { KINDS, type Kind, qualifiedName } from '../../kube/kinds.ts';
+import { KINDS, type Kind, OTHER_KINDS, qualifiedName } from '../../kube/kinds.ts';
 import { type KubeObject, valueAt, type Wire } from '../../kube/objects.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
-import { type Permissions, SYSTEM, seesNamespace } from '../access/caller.ts';
+import { managesNamespace, type Permissions, SYSTEM, seesNamespace } from '../access/caller.ts';
 import type { ClusterClient } from './cluster.ts';
 
 // What a key for some namespaces may put into them. The gateway acts with the cluster's own credentials, so without
@@ -26,9 +25,12 @@ function refusal(what: string, remedy = 'a key without `namespaces` can'): Failu
   return new Failure('FORBIDDEN', `a key for some namespaces cannot ${what}: ${remedy}`);
 }
 
-export function requireAllowedKind({ namespaces }: Permissions, kind: Kind): void {
-  if (namespaces === null || ALLOWED_KINDS.has(qualifiedName(kind))) return;
-  throw refusal(`deploy or delete a ${kind.kind}`);
+export function isAllowedKind({ namespaces }: Permissions, kind: Kind): boolean {
+  return namespaces === null || ALLOWED_KINDS.has(qualifiedName(kind));
+}
+
+export function requireAllowedKind(caller: Permissions, kind: Kind): void {
+  if (!isAllowedKind(caller, kind)) throw refusal(`deploy or delete a ${kind.kind}`);
 }
 
 /** Refuses an object that a key for some namespaces may not write, overwrite or delete. */
@@ -50,7 +52,9 @@ export async function requirePodSecurity(client: ClusterClient, namespace: strin
   if (client.caller.namespaces === null) return;
   if (!seesNamespace(client.caller, namespace))
     throw new Failure('FORBIDDEN', `namespace "${namespace}" is outside the key's scope`);
-  const found = await readForRule(client.collection(KINDS.Namespace, undefined), namespace);
+  const found = await readForRule(client, KINDS.Namespace, undefined, namespace);
+  if (!found && managesNamespace(client.caller, namespace))
+    throw refusal(`run pods in "${namespace}", which does not exist`, 'make it with namespaceCreate');
   if (['baseline', 'restricted'].includes(found?.metadata.labels?.[POD_SECURITY_LABEL] ?? '')) return;
   throw refusal(
     `run pods in "${namespace}", which does not enforce Pod Security`,
@@ -66,7 +70,7 @@ export async function requireOpenAccount(
   defaultName = 'default',
 ) {
   if (client.caller.namespaces === null || name === defaultName) return;
-  const account = await readForRule(client.collection(await client.kind('serviceaccounts'), namespace), name);
+  const account = await readForRule(client, OTHER_KINDS.ServiceAccount, namespace, name);
   if (account?.metadata.labels?.[OPEN_LABEL] === 'true') return;
   throw refusal(
     `use service account "${name}"`,
@@ -75,14 +79,11 @@ export async function requireOpenAccount(
 }
 
 /** Refuses a priority class whose pods could evict other tenants' pods, unless it is labelled open to keys. */
-export async function requireOpenPriorityClass({ caller, cluster }: ClusterClient, name: string): Promise<void> {
+export async function requireOpenPriorityClass(client: ClusterClient, name: string): Promise<void> {
+  const { caller, cluster } = client;
   const isSystem = name.startsWith('system-');
   if (caller.namespaces === null || !(isSystem || cluster.restrictsPreemption)) return;
-  const system = cluster.for(SYSTEM);
-  const found = await readForRule(
-    system.collection(await system.kind('priorityclasses.scheduling.k8s.io'), undefined),
-    name,
-  );
+  const found = await readForRule(client, await client.kind('priorityclasses.scheduling.k8s.io'), undefined, name);
   const isHarmless = !isSystem && valueAt(found, ['preemptionPolicy']) === 'Never';
   if (isHarmless || found?.metadata.labels?.[OPEN_LABEL] === 'true') return;
   throw refusal(
@@ -91,13 +92,18 @@ export async function requireOpenPriorityClass({ caller, cluster }: ClusterClien
   );
 }
 
-/** Reads an object that a rule depends on. Without it the rule cannot be checked, so the key is refused. */
-async function readForRule(collection: Collection, name: string): Promise<KubeObject | undefined> {
+/** Reads an object that a rule depends on, as the gateway. Without it the rule cannot be checked, so the key is refused. */
+async function readForRule(
+  { cluster }: ClusterClient,
+  kind: Kind,
+  namespace: string | undefined,
+  name: string,
+): Promise<KubeObject | undefined> {
   try {
-    return await unless(collection.get(name), 'NOT_FOUND');
+    return await unless(cluster.for(SYSTEM).collection(kind, namespace).get(name), 'NOT_FOUND');
   } catch (error) {
     if (!failedWith(error, 'FORBIDDEN')) throw error;
-    const lacking = `the gateway's credentials for the cluster lack \`get\` on ${qualifiedName(collection.kind)}`;
+    const lacking = `the gateway's credentials for the cluster lack \`get\` on ${qualifiedName(kind)}`;
     throw new Failure('FORBIDDEN', `${lacking}, which it needs to check a key for some namespaces: grant them that`);
   }
 }

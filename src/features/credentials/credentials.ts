@@ -13,7 +13,14 @@ import type { Listing } from '../../lib/listing.ts';
 import { checkName } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { isScoped, type Permissions, requireUnscopedAdmin } from '../access/caller.ts';
+import {
+  authoritiesOf,
+  inProject,
+  isUnscoped,
+  type Permissions,
+  requireUnscopedAdmin,
+  withOnly,
+} from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
 import { findByReference } from '../access/references.ts';
 
@@ -38,19 +45,22 @@ export class Credentials {
   ) {}
 
   async find(caller: Permissions, reference: string): Promise<Credential | undefined> {
-    if (isScoped(caller)) return undefined;
-    return findByReference(this.sql, { table: credentials, type: 'Credential' }, caller, reference);
+    const reader = withOnly(caller, isUnscoped);
+    return reader && findByReference(this.sql, { table: credentials, type: 'Credential' }, reader, reference);
   }
 
   /** The credential that an argument names, for something in this project. */
   async require(caller: Permissions, projectId: string | null, reference: string): Promise<Credential> {
-    const credential = await this.find({ ...caller, projectId }, reference);
+    const credential = await this.find(projectId === null ? caller : inProject(caller, projectId), reference);
     if (!credential) throw new Failure('NOT_FOUND', `there is no credential "${reference}"`);
     return credential;
   }
 
   list(caller: Permissions, projectId: string): Listing<Credential> {
-    const where = and(eq(credentials.projectId, projectId), isScoped(caller) ? sql`false` : undefined);
+    const where = and(
+      eq(credentials.projectId, projectId),
+      authoritiesOf(caller, projectId).some(isUnscoped) ? undefined : sql`false`,
+    );
     return listingByName(this.sql, credentials, where);
   }
 

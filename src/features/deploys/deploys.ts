@@ -28,7 +28,7 @@ import { findItem } from './find.ts';
 import { reasonToSkip } from './hooks.ts';
 import { lastInventory, leftovers } from './inventory.ts';
 import { withItemErrors } from './item-errors.ts';
-import { namespacesOf, visibleIn } from './namespaces.ts';
+import { mentionsOf, namespacesOf, visibleIn } from './namespaces.ts';
 import { shapeDeploy, sourcesIn } from './shape.ts';
 
 interface Dependencies {
@@ -172,7 +172,11 @@ export class Deploys {
       await leftovers(client, deploy, inventory, items);
     }
     const others = [...namespacesOf(deploy, items).slice(1), ...inventory.flatMap(({ namespace }) => namespace ?? [])];
-    return { ...draft, details: { ...details, otherNamespaces: [...new Set(others)] } };
+    return {
+      ...draft,
+      mentions: mentionsOf(deploy, items, inventory),
+      details: { ...details, otherNamespaces: [...new Set(others)] },
+    };
   }
 }
 

@@ -1,7 +1,9 @@
+import { KINDS } from '../../kube/kinds.ts';
 import { groupOf, type Manifest, typeOf } from '../../kube/manifests/manifest.ts';
+import { mention, POD_LOGS } from '../access/mentions.ts';
 import { CLUSTER_WIDE } from '../runs/visibility.ts';
 import type { DeployChange, DeployName, DeployTarget, Item, ObjectReference } from './deploy.ts';
-import { isNamespace } from './deploy.ts';
+import { isNamespace, workloadsAmong } from './deploy.ts';
 
 // Where a deploy's objects are. Most are in its own namespace, and what is stored of those names none.
 
@@ -54,4 +56,12 @@ export function itemVisibleIn(target: DeployTarget, { manifest }: Item): string 
   const isNamespaced = !target.facts.clusterWide?.includes(typeOf(manifest));
   const namespace = visibleIn({ ...referenceTo(target, manifest), isNamespaced });
   return namespace === target.namespace ? undefined : namespace;
+}
+
+/** The kinds that a run tells of: those of its items and of what it may prune, and its workloads' pods with their logs. */
+export function mentionsOf(deploy: DeployName, items: Item[], inventory: ObjectReference[]): string[] {
+  const references = [...items.map(({ manifest }) => referenceTo(deploy, manifest)), ...inventory];
+  const withPods = new Set(workloadsAmong(items).map(({ manifest }) => namespaceOf(deploy, manifest)));
+  const ofPods = [...withPods].flatMap((namespace) => [mention(KINDS.Pod, namespace), mention(POD_LOGS, namespace)]);
+  return [...new Set([...references.map((each) => mention(each, each.namespace ?? deploy.namespace)), ...ofPods])];
 }

@@ -3,7 +3,7 @@ import type { Sql } from '../../db/sql.ts';
 import { infras } from '../../db/tables/infra.ts';
 import { isId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
-import { isScoped, type Permissions } from '../access/caller.ts';
+import { authoritiesOf, isUnscoped, type Permissions, withOnly } from '../access/caller.ts';
 import { findByReference } from '../access/references.ts';
 import type { InfraKindName } from './kinds.ts';
 
@@ -16,17 +16,20 @@ export class Infras {
 
   /** A name is free again once its infra is destroyed, and until it is taken means the last that had it. */
   async find(caller: Permissions, reference: string): Promise<Infra | undefined> {
-    if (isScoped(caller)) return undefined;
+    const reader = withOnly(caller, isUnscoped);
+    if (!reader) return undefined;
     const isLatest = sql`not exists (select from ${infras} later
       where (later.project_id, later.name) = (${infras.projectId}, ${infras.name}) and later.created_at > ${infras.createdAt})`;
     const where = isId('Infra', reference) ? undefined : isLatest;
-    const row = await findByReference(this.sql, { table: infras, type: 'Infra', where }, caller, reference);
+    const row = await findByReference(this.sql, { table: infras, type: 'Infra', where }, reader, reference);
     return row && infraOf(row);
   }
 
   async list(caller: Permissions, projectId: string, withDestroyed: boolean): Promise<Listing<Infra>> {
     const where = and(eq(infras.projectId, projectId), withDestroyed ? undefined : ne(infras.status, 'DESTROYED'));
-    const rows = isScoped(caller) ? [] : await this.sql.select().from(infras).where(where);
+    const rows = authoritiesOf(caller, projectId).some(isUnscoped)
+      ? await this.sql.select().from(infras).where(where)
+      : [];
     return listingOf(rows.map(infraOf), ({ name, createdAt }) => `${name} ${createdAt.toISOString()}`);
   }
 }

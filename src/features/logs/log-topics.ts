@@ -1,9 +1,12 @@
+import { actionOn } from '../../kube/client/access-review.ts';
+import { KINDS } from '../../kube/kinds.ts';
 import { type Feed, Overrun } from '../../lib/feed.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
+import { whileAllowed } from '../clusters/reviewed-stream.ts';
 import type { LogBatch } from './batch.ts';
 import { readCursor } from './cursor.ts';
 import { LogTopic } from './log-topic.ts';
-import { type LogArguments, type LogRequest, readLogRequest } from './request.ts';
+import { kindsFor, type LogArguments, type LogRequest, readLogRequest } from './request.ts';
 import type { LogSettings } from './tailer.ts';
 
 /** The open log topics. Subscribers with the same arguments share one whenever it has the position where they start. */
@@ -16,13 +19,23 @@ export class LogTopics {
     return [...this.#open.values()].flatMap((topics) => [...topics]);
   }
 
-  /** A reader that falls behind is dropped from its topic. Once it has caught up, it resumes from its last cursor. */
   async subscribe(
     client: ClusterClient,
     args: LogArguments & { after?: string },
   ): Promise<AsyncIterableIterator<LogBatch>> {
     const request = await readLogRequest(client, args);
-    let { after } = args;
+    const check = async (current: ClusterClient) => {
+      for (const kind of kindsFor(request)) await current.mayList(kind, request.namespace);
+      await current.rbac?.require(
+        actionOn('get', KINDS.Pod, request.namespace, { subresource: 'log', name: args.pod }),
+      );
+    };
+    return whileAllowed(client, check, async () => this.#follow(client, request, args.after));
+  }
+
+  /** A reader that falls behind is dropped from its topic. Once it has caught up, it resumes from its last cursor. */
+  #follow(client: ClusterClient, request: LogRequest, from: string | undefined): AsyncIterableIterator<LogBatch> {
+    let after = from;
     let returned = false;
     let feed = this.#join(client, request, after);
     const iterator: AsyncIterableIterator<LogBatch> = {
@@ -50,7 +63,8 @@ export class LogTopics {
     const containerCursors = after === undefined ? undefined : readCursor(request.requestHash, after);
     const from =
       after === undefined || containerCursors === undefined ? undefined : { cursor: after, containerCursors };
-    const key = `${request.requestHash} ${request.tailLines} ${request.notBefore}`;
+    // A topic reads as whoever opened it, so one that is impersonated is that person's alone.
+    const key = JSON.stringify([request.requestHash, request.tailLines, request.notBefore, client.rbac?.subject]);
     for (const topic of this.#open.get(key) ?? []) {
       const feed = topic.subscribe(from?.cursor);
       if (feed) return feed;

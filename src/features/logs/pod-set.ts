@@ -1,13 +1,13 @@
 import type { Watch } from '../../data/object-list.ts';
 import { byOwner } from '../../kube/cache/indexes.ts';
-import { KINDS } from '../../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../../kube/objects.ts';
 import type { Failure } from '../../lib/errors.ts';
 import { Wakeup } from '../../lib/wait.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
-import { endOf, PATHS_TO_PODS, type Pod } from '../workloads/workloads.ts';
+import { endOf, type Pod } from '../workloads/workloads.ts';
 import type { LogRequest } from './request.ts';
+import { kindsFor } from './request.ts';
 
 /** The pods that a log request means, as the mirrors have them now. */
 export class PodSet {
@@ -26,9 +26,7 @@ export class PodSet {
     onChange: () => void,
     signal: AbortSignal,
   ): Promise<PodSet> {
-    const { target, namespace } = request;
-    const kinds = 'kind' in target ? [target.kind, ...(PATHS_TO_PODS.get(target.kind) ?? [])] : [KINDS.Pod];
-    const set = new PodSet(request, await client.reader.watchAll(kinds, { namespace }));
+    const set = new PodSet(request, await client.reader.watchAll(kindsFor(request), { namespace: request.namespace }));
     const wake = () => {
       set.changed.wake();
       onChange();

@@ -63,6 +63,11 @@ export async function readLogRequest(client: ClusterClient, args: LogArguments):
   };
 }
 
+/** The kinds that lead from what a request names down to its pods. */
+export function kindsFor({ target }: LogRequest): Kind[] {
+  return 'kind' in target ? [target.kind, ...(PATHS_TO_PODS.get(target.kind) ?? [])] : [KINDS.Pod];
+}
+
 export function checkTailLines(tailLines: number | undefined): number | undefined {
   if (tailLines !== undefined && tailLines < 0) throw invalid('tailLines', 'it cannot be negative');
   return tailLines;

@@ -9,8 +9,8 @@ import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { checkName, isPrintable } from '../../lib/names.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { type Caller, isScoped, requireUnscopedAdmin } from '../access/caller.ts';
-import type { ClusterClient } from '../clusters/cluster.ts';
+import { authoritiesOf, type Caller, isUnscoped, requireUnscopedAdmin, withOnly } from '../access/caller.ts';
+import type { Cluster, ClusterClient } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
 import { readSpec, type SpecInput } from './spec.ts';
@@ -67,18 +67,19 @@ export class Policies {
   }
 
   async find(caller: Caller, id: string): Promise<Policy | undefined> {
-    const policy = isPrintable(id) ? await this.#one(caller, eq(policies.id, id)) : undefined;
-    return policy && (await this.clusters.find(caller, policy.clusterId)) && policy;
+    const reader = withOnly(caller, isUnscoped);
+    const policy = reader && isPrintable(id) ? await this.#one(eq(policies.id, id)) : undefined;
+    return reader && policy && (await this.clusters.find(reader, policy.clusterId)) && policy;
   }
 
-  async named({ caller, cluster }: ClusterClient, name: string): Promise<Policy | undefined> {
-    if (!isPrintable(name)) return undefined;
-    return this.#one(caller, and(eq(policies.clusterId, cluster.id), eq(policies.name, name)));
+  async named(caller: Caller, { record }: Cluster, name: string): Promise<Policy | undefined> {
+    if (!isPrintable(name) || !authoritiesOf(caller, record.projectId).some(isUnscoped)) return undefined;
+    return this.#one(and(eq(policies.clusterId, record.id), eq(policies.name, name)));
   }
 
-  list({ caller, cluster }: ClusterClient): Listing<Policy> {
-    if (isScoped(caller)) return listingOf<Policy>([], ({ name }) => name);
-    return listingByName(this.sql, policies, and(eq(policies.clusterId, cluster.id), IS_LIVE));
+  list(caller: Caller, { record }: Cluster): Listing<Policy> {
+    if (!authoritiesOf(caller, record.projectId).some(isUnscoped)) return listingOf<Policy>([], ({ name }) => name);
+    return listingByName(this.sql, policies, and(eq(policies.clusterId, record.id), IS_LIVE));
   }
 
   managedNamespaces(policy: Policy): Promise<string[]> {
@@ -95,8 +96,7 @@ export class Policies {
     return rows.map(({ registry }) => registry);
   }
 
-  async #one(caller: Caller, where: SQL | undefined): Promise<Policy | undefined> {
-    if (isScoped(caller)) return undefined;
+  async #one(where: SQL | undefined): Promise<Policy | undefined> {
     const [policy] = await this.sql.select().from(policies).where(and(where, IS_LIVE));
     return policy;
   }

@@ -5,6 +5,8 @@ import { registries } from '../../db/tables/registries.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Listing } from '../../lib/listing.ts';
 import type { Permissions } from '../access/caller.ts';
+import { inProject } from '../access/caller.ts';
+import { byAnyAuthority, inOwnProject } from '../access/conditions.ts';
 import { findByReference } from '../access/references.ts';
 
 /** A registry's row, which is also a `RegistryAddress`. Its secrets are sealed, and `Logins` alone opens them. */
@@ -25,7 +27,7 @@ export class Registries {
 
   /** The registry that an argument names, for something in this project. */
   async require(caller: Permissions, projectId: string | null, reference: string): Promise<Registry> {
-    const registry = await this.find({ ...caller, projectId }, reference);
+    const registry = await this.find(projectId === null ? caller : inProject(caller, projectId), reference);
     if (!registry) throw new Failure('NOT_FOUND', `there is no registry "${reference}"`);
     return registry;
   }
@@ -44,13 +46,18 @@ export class Registries {
     return listingByName(this.sql, registries, and(eq(registries.projectId, projectId), inScope(caller)));
   }
 
-  /** All that the caller may use in a project, or in its own, by name. */
-  all(caller: Permissions, projectId = caller.projectId): Promise<Registry[]> {
-    const where = and(projectId === null ? undefined : eq(registries.projectId, projectId), inScope(caller));
+  /** All that the caller may use, or all in one project, by name. */
+  all(caller: Permissions, projectId?: string): Promise<Registry[]> {
+    const where = and(projectId === undefined ? undefined : eq(registries.projectId, projectId), inScope(caller));
     return this.sql.select().from(registries).where(where).orderBy(asc(registries.name));
   }
 }
 
 function inScope(caller: Permissions): SQL | undefined {
-  return caller.registries ? inArray(registries.id, [...caller.registries]) : undefined;
+  return byAnyAuthority(caller, (authority) =>
+    and(
+      inOwnProject(registries.projectId, authority),
+      authority.registries ? inArray(registries.id, [...authority.registries]) : undefined,
+    ),
+  );
 }

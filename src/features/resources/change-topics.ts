@@ -1,14 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Watch } from '../../data/object-list.ts';
-import type { Selectors } from '../../data/selection.ts';
+import type { Reach, Selectors } from '../../data/selection.ts';
 import type { Capacity } from '../../kube/cache/capacity.ts';
+import { actionOn } from '../../kube/client/access-review.ts';
 import { fullName, type Kind, qualifiedName } from '../../kube/kinds.ts';
 import { digest } from '../../lib/digest.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Feed } from '../../lib/feed.ts';
 import { tenantOf } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
+import { whileAllowed } from '../clusters/reviewed-stream.ts';
 import { ChangeTopic, type WatchSource } from './change-topic.ts';
 import type { ChangeBatch } from './changes.ts';
 import { type SelectionProbe, SelectionWatch } from './selection-watch.ts';
@@ -48,18 +50,29 @@ export class ChangeTopics {
     client: ClusterClient,
     args: Selectors & { kinds: string[]; after?: string },
     probe?: SelectionProbe,
-  ): Promise<Feed<ChangeBatch>> {
+  ): Promise<AsyncIterableIterator<ChangeBatch>> {
     if (args.kinds.length === 0) throw invalid('kinds', 'name at least one kind');
     if (args.kinds.length > MAX_KINDS) throw new Failure('LIMIT_EXCEEDED', `a stream has at most ${MAX_KINDS} kinds`);
     const named = await Promise.all(args.kinds.map((name) => client.kind(name, 'kinds')));
     const kinds = [...new Map(named.map((kind) => [qualifiedName(kind), kind])).values()];
+    const check = (current: ClusterClient) =>
+      Promise.all(kinds.map((kind) => watchable(current, kind, args.namespace)));
+    return whileAllowed(client, check, () => this.#join(client, kinds, args, probe));
+  }
+
+  async #join(
+    client: ClusterClient,
+    kinds: Kind[],
+    args: Selectors & { after?: string },
+    probe?: SelectionProbe,
+  ): Promise<Feed<ChangeBatch>> {
     const selectors = {
       namespace: args.namespace,
       labelSelector: args.labelSelector || '',
       fieldSelector: args.fieldSelector || '',
     };
     const selections = await Promise.all(kinds.map((kind) => client.reader.select(kind, selectors)));
-    const scopes = selections.map(({ kind, namespaces, names }) => [fullName(kind), namespaces, names]).sort();
+    const scopes = selections.map(({ kind, namespaces, only }) => [fullName(kind), namespaces, only]).sort();
     const key = digest(
       JSON.stringify([client.cluster.id, scopes, selectors.labelSelector, selectors.fieldSelector, probe?.key]),
     );
@@ -126,6 +139,15 @@ export class ChangeTopics {
     kept?.delete(entry);
     if (kept?.size === 0) this.#idle.delete(tenant);
   }
+}
+
+/** Where a person may list a kind. It fails unless they may watch it there too. */
+async function watchable(client: ClusterClient, kind: Kind, namespace: string | undefined): Promise<Reach> {
+  const reach = await client.mayList(kind, namespace);
+  // Namespaces that are read one by one are allowed by `get`.
+  const mayList = kind.namespaced || (await client.rbac?.allows(actionOn('list', kind)));
+  if (mayList) await Promise.all(reach.namespaces.map((each) => client.rbac?.require(actionOn('watch', kind, each))));
+  return reach;
 }
 
 function retire({ topic }: Entry): void {

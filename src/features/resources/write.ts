@@ -1,23 +1,10 @@
-import type { V1Namespace } from '@kubernetes/client-node';
 import { KINDS } from '../../kube/kinds.ts';
-import type { Stored } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
-import { checkNamespace } from '../../lib/names.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { requireAllowedKind, requireAllowedObject } from '../clusters/scoped-key-rules.ts';
 import type { Resource } from './resource.ts';
-
-export async function createNamespace(
-  audit: AuditedMutation,
-  client: ClusterClient,
-  { name, labels }: { name: string; labels?: Record<string, string> },
-): Promise<Resource<Stored<V1Namespace>>> {
-  const writer = client.writer<Stored<V1Namespace>>(audit, KINDS.Namespace, undefined);
-  const object = await writer.create({ metadata: { name: checkNamespace('name', name), labels } });
-  return { cluster: client.cluster, kind: KINDS.Namespace, object };
-}
 
 /** Deletes the object and, in the background, what it owns. With `uid`, another object of that name is a CONFLICT. */
 export async function deleteResource(
@@ -27,14 +14,15 @@ export async function deleteResource(
 ): Promise<Resource> {
   requireRole(audit.caller, 'DEVELOPER');
   const kind = await client.kind(input.kind);
-  const writer = client.writer(audit, kind, input.namespace);
+  const isNamespace = kind === KINDS.Namespace;
+  const writer = isNamespace ? client.namespaceWriter(audit, input.name) : client.writer(audit, kind, input.namespace);
   // A node, a CRD or a ClusterRole is not a workload. A namespace is left to those who may create one.
-  if (kind === KINDS.Namespace) audit.note({ namespace: input.name });
+  if (isNamespace) audit.note({ namespace: input.name });
   else if (!kind.namespaced) requireRole(audit.caller, 'ADMIN');
   if (!kind.verbs.includes('delete')) throw invalid('kind', `${kind.plural} cannot be deleted`);
-  requireAllowedKind(audit.caller, kind);
+  if (!isNamespace) requireAllowedKind(audit.caller, kind);
   const object = await writer.get(input.name);
-  requireAllowedObject(audit.caller, kind, object);
+  if (!isNamespace) requireAllowedObject(audit.caller, kind, object);
   const { uid } = object.metadata;
   if (input.uid !== undefined && input.uid !== uid) {
     throw new Failure('CONFLICT', `${kind.kind} "${input.name}" is now another object, with uid ${uid}`);

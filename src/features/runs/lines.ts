@@ -1,7 +1,8 @@
-import { and, between, desc, eq, inArray, isNull, or, sql } from 'drizzle-orm';
+import { and, between, desc, eq, isNull, or, sql } from 'drizzle-orm';
 import { notify, type Sql } from '../../db/sql.ts';
 import { runLines, runs } from '../../db/tables/runs.ts';
 import type { Permissions } from '../access/caller.ts';
+import { inNamespaces } from '../access/conditions.ts';
 import type { RunLine } from './run.ts';
 
 interface LineRange {
@@ -42,7 +43,7 @@ export async function readLines(
   { runId, first, last, count }: LineRange,
 ): Promise<RunLine[]> {
   const isVisible = namespaces
-    ? or(isNull(runLines.namespace), inArray(runLines.namespace, [...namespaces]))
+    ? or(isNull(runLines.namespace), inNamespaces(runLines.namespace, namespaces))
     : undefined;
   const lines = await db
     .select({ time: runLines.time, step: runLines.step, text: runLines.text })

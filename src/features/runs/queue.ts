@@ -2,6 +2,8 @@ import { and, eq, isNull } from 'drizzle-orm';
 import { advisoryLock, type Sql } from '../../db/sql.ts';
 import { runs } from '../../db/tables/runs.ts';
 import { enqueue } from '../../db/workers.ts';
+import { actionOn } from '../../kube/client/access-review.ts';
+import { KINDS } from '../../kube/kinds.ts';
 import { digest } from '../../lib/digest.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
@@ -10,6 +12,7 @@ import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole, requireUnscopedAdmin, seesNamespace } from '../access/caller.ts';
+import type { Clusters } from '../clusters/clusters.ts';
 import { type RunLimits, requireRoom } from './limits.ts';
 import { appendLines } from './lines.ts';
 import { linesOf, type Run, sealContext } from './run.ts';
@@ -28,6 +31,8 @@ export interface NewRun<Input, Details> extends Pick<Run, 'kind' | 'target' | 'n
   /** A run without a cluster and a namespace concerns the whole project, and is hidden from keys with a scope. */
   clusterId?: string;
   namespace?: string;
+  /** The kinds that its log, problems and changes may tell of. */
+  mentions?: string[];
   input: Input;
   details: Details;
   uses?: string[];
@@ -46,6 +51,7 @@ export class RunQueue {
     private readonly sealer: Sealer,
     private readonly runs: Runs,
     private readonly scheduler: RunScheduler,
+    private readonly clusters: Clusters,
     private readonly limits: RunLimits,
   ) {}
 
@@ -110,6 +116,9 @@ export class RunQueue {
     const others = this.scheduler.kinds[run.kind].otherNamespaces?.(run) ?? [];
     if (!others.every((each) => seesNamespace(audit.caller, each)))
       throw new Failure('FORBIDDEN', "the run also writes to a namespace outside the key's scope");
+    const cluster = run.clusterId === null ? undefined : await this.clusters.find(audit.caller, run.clusterId);
+    if (run.actorId !== audit.caller.id)
+      await cluster?.for(audit.caller).rbac?.require(actionOn('patch', KINDS.Deployment, run.namespace ?? undefined));
     return run;
   }
 
@@ -161,7 +170,7 @@ export class RunQueue {
       .returning();
     if (!run) throw new Error('an insert returned no row');
     await this.scheduler.admit(tx, run);
-    audit.note({ data: { run: id } });
+    audit.note({ mentions: run.mentions, data: { run: id } });
     return run;
   }
 }

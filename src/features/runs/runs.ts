@@ -10,9 +10,12 @@ import { Failure, invalid } from '../../lib/errors.ts';
 import type { Listing } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
 import { sleep } from '../../lib/wait.ts';
-import { isScoped, type Permissions } from '../access/caller.ts';
+import { type Caller, isScoped, type Permissions } from '../access/caller.ts';
+import { byAnyAuthority, inNamespaces, inOwnProject } from '../access/conditions.ts';
+import type { ReadableRows } from '../clusters/readable-rows.ts';
 import { readLines } from './lines.ts';
 import type { Run, RunLine, RunStatus, StoredRun } from './run.ts';
+import { readerOf } from './visibility.ts';
 
 export interface RunFilter {
   name?: string;
@@ -46,27 +49,28 @@ export class Runs {
   constructor(
     private readonly sql: Sql,
     private readonly notifyListener: NotifyListener,
+    private readonly readable: ReadableRows,
   ) {
     setMaxListeners(0, this.#stopping.signal);
   }
 
-  async find(caller: Permissions, id: string): Promise<Run | undefined> {
+  async find(caller: Caller, id: string): Promise<Run | undefined> {
     if (!isPrintable(id)) return undefined;
     const [run] = await this.sql
       .select(SHOWN)
       .from(runs)
-      .where(and(eq(runs.id, id), visibleTo(caller)));
+      .where(await this.readable.among(caller, runs, and(eq(runs.id, id), visibleTo(caller))));
     return run;
   }
 
-  async require(caller: Permissions, id: string): Promise<Run> {
+  async require(caller: Caller, id: string): Promise<Run> {
     const run = await this.find(caller, id);
     if (!run) throw new Failure('NOT_FOUND', 'there is no run with that id');
     return run;
   }
 
   /** Newest first. */
-  list(caller: Permissions, projectId: string, filter: RunFilter): Listing<Run> {
+  async list(caller: Caller, projectId: string, filter: RunFilter): Promise<Listing<Run>> {
     const { name, namespace, status, target, clusterId, dryRun } = filter;
     if (!isPrintable(`${name}${namespace}${clusterId}`)) throw invalid('filter', 'it holds a control character');
     const where = and(
@@ -79,7 +83,7 @@ export class Runs {
       dryRun === undefined ? undefined : sql`(${runs.details} @> '{"dryRun": true}') = ${dryRun}`,
       status && inArray(runs.status, status),
     );
-    return listingByNumber(this.sql, runs, where, SHOWN);
+    return listingByNumber(this.sql, runs, await this.readable.among(caller, runs, where), SHOWN);
   }
 
   /** The run with its sealed columns. It checks no permission, so the caller must already have been given the run. */
@@ -106,7 +110,7 @@ export class Runs {
   }
 
   /** Answers once the run has ended or awaits approval, the time is up, the gateway stops, or `signal` aborts. */
-  async waitFor(caller: Permissions, id: string, seconds: number, signal: AbortSignal): Promise<Run | undefined> {
+  async waitFor(caller: Caller, id: string, seconds: number, signal: AbortSignal): Promise<Run | undefined> {
     if (seconds < 0) throw invalid('waitSeconds', 'it cannot be negative');
     if (seconds > MAX_WAIT_SECONDS) throw new Failure('LIMIT_EXCEEDED', `waitSeconds is at most ${MAX_WAIT_SECONDS}`);
     await withChildSignal(this.#stopping.signal, async (waiting) => {
@@ -124,23 +128,23 @@ export class Runs {
     this.#stopping.abort();
   }
 
-  lastLines(caller: Permissions, { id, lineCount }: Run, count = DEFAULT_LAST_LINES): Promise<RunLine[]> {
+  lastLines(caller: Caller, run: Run, count = DEFAULT_LAST_LINES): Promise<RunLine[]> {
     if (count < 0) throw invalid('last', 'it cannot be negative');
     if (count > MAX_LAST_LINES) {
       throw new Failure('LIMIT_EXCEEDED', `\`last\` is at most ${MAX_LAST_LINES}: runProgress gives all of a log`);
     }
-    return readLines(this.sql, caller, { runId: id, first: 1, last: lineCount, count });
+    return readLines(this.sql, readerOf(caller, run), { runId: run.id, first: 1, last: run.lineCount, count });
   }
 
   /** Streams a run's progress. A batch is read only when it is asked for, so a slow reader costs nothing. */
-  async follow(caller: Permissions, id: string, after?: string): Promise<AsyncIterableIterator<RunProgress>> {
+  async follow(caller: Caller, id: string, after?: string): Promise<AsyncIterableIterator<RunProgress>> {
     const { lineCount } = await this.require(caller, id);
     const [, ofRun, count] = /^(\w+):(\d{1,9})$/.exec(after ?? '') ?? [];
     const from = ofRun === id && Number(count) <= lineCount ? Number(count) : undefined;
     return abortable((signal) => this.#progress(caller, id, from, signal));
   }
 
-  async *#progress(caller: Permissions, id: string, from: number | undefined, signal: AbortSignal) {
+  async *#progress(caller: Caller, id: string, from: number | undefined, signal: AbortSignal) {
     let [sent, reset, shown] = [from ?? 0, from === undefined, ''];
     for await (const _ of this.notifyListener.wakeups(id, signal)) {
       const run = await retryDatabaseOutages(signal, () => this.require(caller, id));
@@ -148,7 +152,7 @@ export class Runs {
       while (sent < run.lineCount || shown !== showing) {
         const last = Math.min(sent + LINES_PER_BATCH, run.lineCount);
         const range = { runId: id, first: sent + 1, last, count: LINES_PER_BATCH };
-        const lines = await retryDatabaseOutages(signal, () => readLines(this.sql, caller, range));
+        const lines = await retryDatabaseOutages(signal, () => readLines(this.sql, readerOf(caller, run), range));
         yield { reset, run, lines, cursor: `${id}:${last}` };
         [sent, reset, shown] = [last, false, showing];
       }
@@ -158,11 +162,12 @@ export class Runs {
 }
 
 function visibleTo(caller: Permissions): SQL | undefined {
-  const { projectId, clusters, namespaces } = caller;
-  return and(
-    projectId === null ? undefined : eq(runs.projectId, projectId),
-    isScoped(caller) ? sql`${runs.namespace} is not null` : undefined,
-    clusters ? inArray(runs.clusterId, [...clusters]) : undefined,
-    namespaces ? inArray(runs.namespace, [...namespaces]) : undefined,
+  return byAnyAuthority(caller, (authority) =>
+    and(
+      inOwnProject(runs.projectId, authority),
+      isScoped(authority) ? sql`${runs.namespace} is not null` : undefined,
+      authority.clusters ? inArray(runs.clusterId, [...authority.clusters]) : undefined,
+      authority.namespaces ? inNamespaces(runs.namespace, authority.namespaces) : undefined,
+    ),
   );
 }

@@ -18,11 +18,21 @@ export interface RunOutcome {
 
 const OUTCOME_TYPES = { SUCCEEDED: 'run.succeeded', FAILED: 'run.failed', CANCELLED: 'run.cancelled' } as const;
 
-export function subjectOf({ id, kind, name, projectId, clusterId, namespace, details }: Run): ActivitySubject {
+export function subjectOf({
+  id,
+  kind,
+  name,
+  projectId,
+  clusterId,
+  namespace,
+  mentions,
+  details,
+}: Run): ActivitySubject {
   return {
     projectId,
     clusterId: clusterId ?? undefined,
     namespace: namespace ?? undefined,
+    mentions,
     data: { run: id, kind, name, ...('dryRun' in details && { dryRun: details.dryRun }) },
   };
 }

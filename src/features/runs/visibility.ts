@@ -1,7 +1,7 @@
 import { isClusterOutage } from '../../kube/client/outages.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
-import { type Permissions, seesNamespace } from '../access/caller.ts';
+import { inCluster, type Permissions, seesNamespace } from '../access/caller.ts';
 import { Cancelled, type Run, type RunContext, RunFailure, withLines } from './run.ts';
 
 // A run is shown to the readers of its namespace, but a deploy may write elsewhere too. So each line, problem and
@@ -11,6 +11,14 @@ import { Cancelled, type Run, type RunContext, RunFailure, withLines } from './r
 export const CLUSTER_WIDE = '';
 
 const HIDDEN_ERROR = "it failed on an object outside the run's namespace";
+
+/** The caller as a reader of a run or an activity entry: with the namespaces that it has in that one's cluster. */
+export function readerOf(
+  caller: Permissions,
+  { clusterId, projectId }: Pick<Run, 'clusterId' | 'projectId'>,
+): Permissions {
+  return inCluster(caller, { id: clusterId ?? '', projectId });
+}
 
 /** No `namespace` means the run's own. */
 export function mayRead(caller: Permissions, { namespace }: { namespace?: string }): boolean {

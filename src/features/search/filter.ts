@@ -2,6 +2,7 @@ import { checkSelectorSize, parseLabelSelector } from '../../kube/label-selector
 import { Failure, invalid } from '../../lib/errors.ts';
 import { checkNamespace } from '../../lib/names.ts';
 import type { Caller } from '../access/caller.ts';
+import { inProject } from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
 import type { Cluster } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
@@ -44,7 +45,7 @@ export async function clustersOf(
   const project = filter.project === undefined ? undefined : await projects.find(caller, filter.project);
   if (filter.project !== undefined && !project)
     throw new Failure('NOT_FOUND', `there is no project "${filter.project}"`);
-  const within = { ...caller, projectId: project?.id ?? caller.projectId };
+  const within = project ? inProject(caller, project.id) : caller;
   const named = new Set<Cluster>();
   for (const reference of new Set(filter.clusters)) named.add((await clusters.clientFor(within, reference)).cluster);
   const all = await clusters.list(within).read(undefined, Number.POSITIVE_INFINITY);

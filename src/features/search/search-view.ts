@@ -1,6 +1,6 @@
 import { Dependencies } from '../../data/dependencies.ts';
 import type { Watch } from '../../data/object-list.ts';
-import type { Selectors } from '../../data/selection.ts';
+import type { Reach, Selectors } from '../../data/selection.ts';
 import type { Capacity, Consumer } from '../../kube/cache/capacity.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { type KubeObject, keyOf } from '../../kube/objects.ts';
@@ -18,6 +18,8 @@ export interface ViewSpec {
   client: ClusterClient;
   kind: Kind;
   selectors: Selectors;
+  /** Where the caller may look now. A view stays with that, so another reach takes another view. */
+  reach: Reach;
   criteria: Criteria;
 }
 

@@ -27,10 +27,10 @@ export class SearchViews {
 
   /** The view, which is kept until `dependencies` is closed. */
   hold(spec: ViewSpec, dependencies: Dependencies): SearchView {
-    const { client, kind, selectors, criteria } = spec;
+    const { client, kind, selectors, reach, criteria } = spec;
     const [{ cluster }, tenantId] = [client, tenantOf(client.caller)];
     const caller = { ...anonymous(client.caller), allowsStale: client.caller.allowsStale === true };
-    const what = [fullName(kind), selectors, criteria.words, criteria.health, criteria.order.name];
+    const what = [fullName(kind), selectors, reach, criteria.words, criteria.health, criteria.order.name];
     const key = digest(JSON.stringify([cluster.id, cluster.record.name, caller, ...what]));
     const known = this.#views.get(key);
     const isUsable = known && (known.endedAt ?? Number.POSITIVE_INFINITY) > Date.now() - REFUSAL_MS;

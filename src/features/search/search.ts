@@ -40,6 +40,8 @@ interface Source {
   views: SearchView[];
   /** The names among the filter's kinds that it has. */
   kinds: string[];
+  /** Why the caller may not ask for some of it. */
+  refusals: unknown[];
   /** Why some of it is missing, besides its views' own failures. */
   failures: unknown[];
 }
@@ -80,12 +82,18 @@ export class Searcher {
     if (await cluster.answersDuring(opening, this.silenceMs)) return opening;
     const invalidate = () => search.dependencies.invalidate();
     opening.then(invalidate, invalidate);
-    return { cluster, views: [], kinds: [], failures: [new Failure('UNAVAILABLE', 'the cluster does not answer')] };
+    return {
+      cluster,
+      views: [],
+      kinds: [],
+      refusals: [],
+      failures: [new Failure('UNAVAILABLE', 'the cluster does not answer')],
+    };
   }
 
   async #open({ caller, budget, dependencies, filter, criteria }: Search, cluster: Cluster): Promise<Source> {
     const [client, { labelSelector }] = [cluster.for(caller), filter];
-    const source: Source = { cluster, views: [], kinds: [], failures: [] };
+    const source: Source = { cluster, views: [], kinds: [], refusals: [], failures: [] };
     const kinds = new Map<string, Kind>();
     const lookUps = await Promise.allSettled(filter.kinds.map((name) => client.findKind(name, NO_SUCH_KIND_MS)));
     for (const [index, lookUp] of lookUps.entries()) {
@@ -98,11 +106,13 @@ export class Searcher {
       const namespaces = filter.namespaces ? (kind.namespaced ? [...new Set(filter.namespaces)] : []) : [undefined];
       budget.spend(COST.view * namespaces.length, 'search');
       for (const namespace of namespaces) {
-        // What the caller may not ask fails the search, where what a cluster refuses only leaves that cluster out.
-        await client.reader.select(kind, { namespace, labelSelector });
-        source.views.push(
-          this.views.hold({ client, kind, selectors: { namespace, labelSelector }, criteria }, dependencies),
-        );
+        const selectors = { namespace, labelSelector };
+        try {
+          const reach = await client.mayList(kind, namespace);
+          source.views.push(this.views.hold({ client, kind, selectors, reach, criteria }, dependencies));
+        } catch (error) {
+          source[failedWith(error, 'FORBIDDEN') ? 'refusals' : 'failures'].push(error);
+        }
       }
     }
     await Promise.all(source.views.map((view) => view.refresh()));
@@ -123,6 +133,9 @@ function resultsOf({ filter, criteria, dependencies }: Search, sources: Source[]
     throw invalid('filter.kinds', `no cluster has a kind "${unknown}"; \`Cluster.kinds\` lists those that one has`);
 
   const all = sources.flatMap(({ views }) => views);
+  // What the caller may not see is simply not found, unless that is all that it has asked for.
+  const [refusal] = sources.flatMap(({ refusals }) => refusals);
+  if (refusal && all.length === 0 && unavailable.length === 0) throw refusal;
   const views = all.filter(({ failure }) => !failure);
   const rows = window.read(views.map((view) => view.rows));
   for (const view of views) view.follow(dependencies, rows);

@@ -11,7 +11,14 @@ import { type Listing, listingOf } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { isOperator, isUnscopedAdmin, type Permissions, requireUnscopedAdmin, seesProject } from '../access/caller.ts';
+import {
+  authoritiesOf,
+  inProject,
+  isOperator,
+  isUnscopedAdmin,
+  type Permissions,
+  requireUnscopedAdmin,
+} from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
 import { lockActivity } from '../activity/audit-log.ts';
 import { isActivityType } from '../activity/types.ts';
@@ -38,13 +45,13 @@ export class Webhooks {
   ) {}
 
   async find(caller: Permissions, id: string): Promise<Webhook | undefined> {
-    if (!isUnscopedAdmin(caller) || !isPrintable(id)) return undefined;
+    if (!isPrintable(id)) return undefined;
     const [webhook] = await this.sql.select().from(webhooks).where(eq(webhooks.id, id));
-    return webhook && seesProject(caller, webhook.projectId) ? webhook : undefined;
+    return webhook && authoritiesOf(caller, webhook.projectId).some(isUnscopedAdmin) ? webhook : undefined;
   }
 
   async list(caller: Permissions, projectId: string): Promise<Listing<Webhook>> {
-    requireUnscopedAdmin(caller);
+    requireUnscopedAdmin(inProject(caller, projectId));
     const rows = await this.sql.select().from(webhooks).where(eq(webhooks.projectId, projectId));
     return listingOf(rows, ({ createdAt, id }) => `${createdAt.toISOString()} ${id}`);
   }

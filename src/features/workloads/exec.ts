@@ -1,3 +1,4 @@
+import { actionOn } from '../../kube/client/access-review.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import type { ExecResult } from '../../kube/streams/exec.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
@@ -30,6 +31,8 @@ export async function execInPod(audit: AuditedMutation, client: ClusterClient, i
   if (timeoutSeconds < 1 || timeoutSeconds > EXEC_SECONDS.max) {
     throw invalid('timeoutSeconds', `must be from 1 to ${EXEC_SECONDS.max}`);
   }
+  // Before Kubernetes 1.35 the API server lets `get` run a command over a WebSocket, which a role for reading may have.
+  await client.rbac?.require(actionOn('create', KINDS.Pod, input.namespace, { subresource: 'exec', name: input.pod }));
   const pod = await pods.get(input.pod);
   const container = chooseContainer(pod, input.container);
   audit.note({ data: { container } });

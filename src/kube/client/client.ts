@@ -8,6 +8,7 @@ import { createAgent } from './agent.ts';
 import { ApiError, ClusterTimeout } from './api-error.ts';
 import { gunzipped, parseAnswer, textOf, timedChunks } from './body.ts';
 import type { ClientCredentials, Endpoint } from './endpoint.ts';
+import { headersAs, type Subject } from './impersonation.ts';
 
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
@@ -19,6 +20,8 @@ export interface KubeRequest {
   /** Whether to take a compressed answer. Not for a stream, which a proxy would hold back to compress it. */
   compressed?: boolean;
   signal?: AbortSignal;
+  /** Whom to impersonate. */
+  subject?: Subject;
   /** Is given each `Warning` header of a successful response. */
   onWarning?(text: string): void;
 }
@@ -30,6 +33,9 @@ export interface Timeouts {
   watchSeconds: number;
   watchGraceMs: number;
 }
+
+/** What reads and writes of objects need of a client. */
+export type Transport = Pick<KubeClient, 'endpoint' | 'timeouts' | 'json' | 'open' | 'socket' | 'chunks'>;
 
 const CREDENTIALS_KEEP_MS = 60_000;
 /** As in client-go. */
@@ -57,6 +63,24 @@ export class KubeClient {
 
   get endpoint(): Endpoint | undefined {
     return this.#endpoint instanceof Failure ? undefined : this.#endpoint;
+  }
+
+  /**
+   * Sends every request as `subject`. A request that lost the headers would have the gateway's own rights, so whoever
+   * acts for a person is given only this, which has no way to send one without them.
+   */
+  as(subject: Subject): Transport {
+    const currentEndpoint = () => this.endpoint;
+    return {
+      get endpoint() {
+        return currentEndpoint();
+      },
+      timeouts: this.timeouts,
+      json: (request) => this.json({ ...request, subject }),
+      open: (request) => this.open({ ...request, subject }),
+      socket: (path, query, protocols) => this.socket(path, query, protocols, subject),
+      chunks: (response, idleTimeoutMs) => this.chunks(response, idleTimeoutMs),
+    };
   }
 
   /** Cuts every open request, and sends later ones to `endpoint`. */
@@ -101,15 +125,21 @@ export class KubeClient {
   }
 
   /** Opens a WebSocket on the pool's agent. It comes paused, so that no message is lost before the caller listens. */
-  async socket(path: string, query: URLSearchParams, protocols: string[]): Promise<WebSocket> {
+  async socket(path: string, query: URLSearchParams, protocols: string[], subject?: Subject): Promise<WebSocket> {
     const endpoint = this.#endpoint;
     if (endpoint instanceof Failure) throw endpoint;
     this.#agent ??= createAgent(endpoint);
     let timer: NodeJS.Timeout | undefined;
     try {
       const [agent, { headers, cert, key }] = await Promise.all([this.#agent, this.#credentialsFor(endpoint)]);
-      if (endpoint !== this.#endpoint) return await this.socket(path, query, protocols);
-      const options = { ...endpoint.tls, agent, cert, key, headers: { ...headers, 'user-agent': 'fairlead' } };
+      if (endpoint !== this.#endpoint) return await this.socket(path, query, protocols, subject);
+      const options = {
+        ...endpoint.tls,
+        agent,
+        cert,
+        key,
+        headers: { ...headersAs(subject, headers), 'user-agent': 'fairlead' },
+      };
       const socket = new WebSocket(`${urlFor(endpoint, { path })}?${query}`, protocols, options);
       this.requests++;
       return await new Promise((resolve, reject) => {
@@ -162,7 +192,7 @@ export class KubeClient {
       cert,
       key,
       headers: {
-        ...headers,
+        ...headersAs(request.subject, headers),
         accept: request.accept ?? 'application/json',
         ...(request.compressed && { 'accept-encoding': 'gzip' }),
         'user-agent': 'fairlead',

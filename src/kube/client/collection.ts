@@ -7,7 +7,7 @@ import { apiVersionOf, type Kind } from '../kinds.ts';
 import type { KubeObject, Metadata, WatchEvent } from '../objects.ts';
 import { ApiError, type Status } from './api-error.ts';
 import { parseAnswer } from './body.ts';
-import type { KubeClient, KubeRequest } from './client.ts';
+import type { KubeRequest, Transport } from './client.ts';
 import { ListSplitter } from './list-splitter.ts';
 
 interface ListPage {
@@ -26,7 +26,7 @@ const MAX_NAME_LENGTH = 1024;
 /** The objects of one kind, in one namespace or in all, as the API server has them. Whatever it returns is trimmed. */
 export class Collection<T extends KubeObject = KubeObject> implements ListWatcher {
   constructor(
-    protected readonly client: KubeClient,
+    protected readonly client: Transport,
     readonly kind: Kind,
     readonly namespace: string | undefined,
     /** Limits lists and watches to this one object. */

@@ -9,6 +9,8 @@ export interface Endpoint {
   tls: { ca?: Buffer; servername?: string; rejectUnauthorized: boolean };
   /** The context's namespace: the one to serve when the credentials may not list across namespaces. */
   namespace?: string;
+  /** Whether its kubeconfig has `as`. */
+  impersonates?: boolean;
   /** Asked again every minute, at their expiry and after a 401, since a file or a plugin gives new answers. */
   credentials(wasRejected: boolean): Promise<ClientCredentials>;
 }

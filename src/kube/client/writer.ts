@@ -3,7 +3,7 @@ import type { Scope } from '../cache/view.ts';
 import { apiVersionOf, type Kind } from '../kinds.ts';
 import type { KubeObject } from '../objects.ts';
 import { type Command, type ExecResult, exec } from '../streams/exec.ts';
-import type { KubeClient, KubeRequest } from './client.ts';
+import type { KubeRequest, Transport } from './client.ts';
 import { Collection } from './collection.ts';
 
 const PATCH_TYPES = {
@@ -27,7 +27,7 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   readonly warnings = new Set<string>();
 
   constructor(
-    client: KubeClient,
+    client: Transport,
     private readonly listener: WriteListener,
     kind: Kind,
     namespace: string | undefined,

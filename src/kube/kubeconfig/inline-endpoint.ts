@@ -28,6 +28,7 @@ export function inlineEndpoint({ cluster, user, namespace }: Context): Endpoint 
       : undefined,
     tls: { ca, servername: cluster['tls-server-name'], rejectUnauthorized: !insecure },
     namespace,
+    impersonates: !!user.as,
     credentials: async () => credentials,
   };
 }

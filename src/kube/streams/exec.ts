@@ -1,7 +1,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import type { WebSocket } from 'ws';
 import { Failure } from '../../lib/errors.ts';
-import type { KubeClient } from '../client/client.ts';
+import type { Transport } from '../client/client.ts';
 import { valueAt } from '../objects.ts';
 
 export interface Command {
@@ -36,7 +36,7 @@ const MAX_DROPPED_BYTES = 16 * 2 ** 20;
 const PING_MS = 2000;
 
 /** Runs a command through a pod's `exec` subresource at `path`. */
-export async function exec(client: KubeClient, path: string, command: Command): Promise<ExecResult> {
+export async function exec(client: Transport, path: string, command: Command): Promise<ExecResult> {
   const { container, words, stdin, maxBytes } = command;
   const query = new URLSearchParams({ container, stdout: 'true', stderr: 'true', stdin: String(stdin !== undefined) });
   for (const word of words) query.append('command', word);
@@ -52,7 +52,7 @@ export async function exec(client: KubeClient, path: string, command: Command): 
 }
 
 function follow(
-  client: KubeClient,
+  client: Transport,
   socket: WebSocket,
   ms: number,
   stdout: OutputBuffer,

@@ -1,11 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { People } from '../../features/identity/people.ts';
 import { type Assets, loadAssets } from './assets.ts';
+import type { SignInProvider } from './settings.ts';
 
-/** No other origin can be asked for anything. The editor needs inline styles, and its fonts and icons are data URLs. */
+/** No other origin can be asked for anything, but for those of the providers. The editor needs inline styles, and its fonts and icons are data URLs. */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
-  "connect-src 'self'",
   "style-src 'self' 'unsafe-inline'",
   "img-src 'self' data:",
   'font-src data:',
@@ -17,16 +18,18 @@ const POLICY = [
 let loading: Promise<Assets> | undefined;
 
 /** GraphiQL's page or one of its assets, if `path` is one of them. The assets are large, and loaded on first use. */
-export async function graphiqlFile(path: string, req: IncomingMessage, res: ServerResponse) {
+export async function graphiqlFile(path: string, req: IncomingMessage, res: ServerResponse, people: People) {
   if (path !== '/graphql' && !path.startsWith('/graphql/assets/')) return undefined;
   loading ??= loadAssets();
   const assets = await loading;
-  res.setHeader('content-security-policy', POLICY);
+  const providers = path === '/graphql' ? await people.signInOptions() : [];
+  const origins = new Set(providers.flatMap((each) => each.origins).filter((origin) => /^[\w:/.[\]-]+$/.test(origin)));
+  res.setHeader('content-security-policy', `${POLICY}; connect-src ${["'self'", ...origins].join(' ')}`);
   res.setHeader('cross-origin-opener-policy', 'same-origin');
   res.setHeader('cross-origin-resource-policy', 'same-origin');
   res.setHeader('referrer-policy', 'no-referrer');
   res.setHeader('x-frame-options', 'DENY');
-  if (path === '/graphql') return { status: 200, body: page(assets), type: 'text/html; charset=utf-8' };
+  if (path === '/graphql') return { status: 200, body: page(assets, providers), type: 'text/html; charset=utf-8' };
 
   const asset = Object.values(assets).find(({ url }) => `/${url}` === path);
   if (!asset) return undefined;
@@ -38,7 +41,7 @@ export async function graphiqlFile(path: string, req: IncomingMessage, res: Serv
 }
 
 /** The page's own script comes first, so that the token leaves the address bar before the large one has arrived. */
-function page(assets: Assets): string {
+function page(assets: Assets, providers: SignInProvider[]): string {
   return `<!doctype html>
 <html lang="en">
 <head>
@@ -68,6 +71,7 @@ function page(assets: Assets): string {
 <form id="sign-in" hidden>
   <h1>Sign in to Fairlead</h1>
   <p id="refusal" role="alert"></p>
+  <p id="providers" data-providers="${encodeURIComponent(JSON.stringify(providers))}"></p>
   <p>Open the link that the gateway printed when it started. It has a token after the <code>#</code>.</p>
   <p>Or paste an API key, or the admin token. That is <code>FAIRLEAD_ADMIN_TOKEN</code> where it is set, and otherwise
   the file <code>admin-token</code> in the gateway's data folder.</p>

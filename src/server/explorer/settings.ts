@@ -4,3 +4,11 @@ export interface PageSettings {
   workers: Record<string, string>;
   examples: string[];
 }
+
+/** An identity provider with which the page offers to sign in. */
+export interface SignInProvider {
+  name: string;
+  issuer: string;
+  clientId: string;
+  audiences: string[];
+}

@@ -3,6 +3,7 @@ import type { ExecutionResult } from 'graphql';
 import { THROTTLE_MS } from '../../api/live.ts';
 import { Dependencies } from '../../data/dependencies.ts';
 import type { Caller } from '../../features/access/caller.ts';
+import { authoritiesOf } from '../../features/access/caller.ts';
 import type { Capacity, Consumer } from '../../kube/cache/capacity.ts';
 import { digest } from '../../lib/digest.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
@@ -63,7 +64,7 @@ export class LiveQuery implements Consumer {
   }
 
   get project(): string {
-    return this.spec.caller.projectId ?? '';
+    return authoritiesOf(this.spec.caller)[0]?.projectId ?? '';
   }
 
   tenants(): Set<string> {

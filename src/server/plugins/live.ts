@@ -2,8 +2,11 @@ import { getArgumentValues } from 'graphql';
 import type { YogaInitialContext } from 'graphql-yoga';
 import { LiveDirective, THROTTLE_MS } from '../../api/live.ts';
 import { anonymous, tenantOf } from '../../features/access/caller.ts';
+import { noGrant } from '../../features/access/choose-grant.ts';
+import type { Session } from '../../features/access/session.ts';
 import { digest } from '../../lib/digest.ts';
 import { invalid } from '../../lib/errors.ts';
+import { Switchable } from '../../lib/switchable.ts';
 import type { OperationContext, Plugin } from '../exchange.ts';
 import { coercedVariables, type Operation } from '../execution/operation.ts';
 import { LiveQuery, type LiveServices } from '../live/live-query.ts';
@@ -20,15 +23,16 @@ export function useLiveQueries(services: LiveServices): Plugin {
     if (!isStream) return undefined;
 
     const readsIdentity = operation.fields.some(({ field }) => field.extensions.readsIdentity);
-    const caller = { ...(readsIdentity ? session.caller : anonymous(session.caller)), allowsStale };
-    // Errors point into the document, so its very text must be equal.
-    const key = digest(JSON.stringify([params.query, operation.definition.name?.value, variables, caller]));
-    const spec = { operation, caller, throttleMs, transport: exchange.client.trace.transport };
-    return () => {
+    const join = () => {
+      const caller = { ...(readsIdentity ? session.caller : anonymous(session.caller)), allowsStale };
+      // Errors point into the document, so its very text must be equal.
+      const key = digest(JSON.stringify([params.query, operation.definition.name?.value, variables, caller]));
+      const spec = { operation, caller, throttleMs, transport: exchange.client.trace.transport };
       const query = queries.get(key) ?? new LiveQuery(services, spec, () => register(key, undefined));
       register(key, query);
       return query.subscribe(tenantOf(session.caller), params.extensions?.livePatches === true);
     };
+    return () => (session.caller.grants ? followingGrants(session, join) : join());
   }
 
   function register(key: string, query: LiveQuery | undefined): void {
@@ -47,6 +51,16 @@ export function useLiveQueries(services: LiveServices): Plugin {
       if (start) setSubscribeFn(start);
     },
   };
+}
+
+/** Goes on as another live query whenever the person's grants change, and ends with their last grant. */
+function followingGrants<T>(session: Session, join: () => AsyncIterator<T>): AsyncIterableIterator<T> {
+  const results = new Switchable(join(), () => stopListening());
+  const stopListening = session.onChange(() => {
+    if (session.caller.grants?.length) results.switchTo(join());
+    else results.fail(noGrant());
+  });
+  return results;
 }
 
 function optionsOf(live: NonNullable<Operation['live']>, variables: Record<string, unknown>) {

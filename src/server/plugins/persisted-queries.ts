@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import { z } from 'zod';
+import { authoritiesOf } from '../../features/access/caller.ts';
 import { invalid } from '../../lib/errors.ts';
 import { persistedQueryNotFound } from '../errors.ts';
 import type { Plugin } from '../exchange.ts';
@@ -22,7 +23,7 @@ export function usePersistedQueries(): Plugin {
       if (given === undefined || given === null) return;
       const hash = Extension.safeParse(given).data?.sha256Hash.toLowerCase();
       if (!hash) throw invalid('extensions.persistedQuery', 'expected `version: 1`, and `sha256Hash` in hex');
-      const key = `${session.caller.projectId} ${hash}`;
+      const key = `${[...new Set(authoritiesOf(session.caller).map(({ projectId }) => `${projectId}`))]} ${hash}`;
       // Over a WebSocket, `query` must be a string.
       if (!params.query) {
         const query = documents.get(key);

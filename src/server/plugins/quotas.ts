@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { type Caller, isOperator } from '../../features/access/caller.ts';
 import { Failure } from '../../lib/errors.ts';
 import { RateLimited } from '../errors.ts';
@@ -12,11 +13,15 @@ export interface QuotaLimits {
 
 /** A key that has been idle may use this many seconds of its rate at once, as a page that is loading does. */
 const BURST_SECONDS = 10;
+const MAX_CALLERS = 200_000;
 
-/** Each key's rate and open subscriptions on this replica. The admin token is exempt from both. */
+/** Each key's and each person's rate and open subscriptions on this replica. The admin token is exempt from both. */
 export class Quotas {
-  /** A key has one `Caller` for as long as it is good. */
-  readonly #usage = new WeakMap<Caller, { allowance: number; at: number; subscriptions: number }>();
+  /** By the caller's id, so that a person gains nothing by having several tokens. */
+  readonly #usage = new LRUCache<string, { allowance: number; at: number; subscriptions: number }>({
+    maxSize: MAX_CALLERS,
+    sizeCalculation: () => 1,
+  });
 
   constructor(private readonly limits: QuotaLimits) {}
 
@@ -47,8 +52,8 @@ export class Quotas {
   }
 
   #usageOf(caller: Caller) {
-    const usage = this.#usage.get(caller) ?? { allowance: Number.POSITIVE_INFINITY, at: 0, subscriptions: 0 };
-    this.#usage.set(caller, usage);
+    const usage = this.#usage.get(caller.id) ?? { allowance: Number.POSITIVE_INFINITY, at: 0, subscriptions: 0 };
+    this.#usage.set(caller.id, usage);
     return usage;
   }
 }

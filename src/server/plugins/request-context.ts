@@ -1,6 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import type { RequestContext } from '../../api/builder.ts';
-import type { Session } from '../../features/access/sessions.ts';
+import type { Caller } from '../../features/access/caller.ts';
+import type { Session } from '../../features/access/session.ts';
+import { grantsChanged } from '../../features/access/session.ts';
 import { withChildSignal } from '../../lib/abortable.ts';
 import type { Quotas } from './quotas.ts';
 
@@ -16,21 +18,25 @@ export class SessionRequestContext implements RequestContext {
     private readonly abandoned: () => AbortSignal,
   ) {}
 
-  admitMutation(): void {
+  admitMutation(): Caller {
     this.#requireLogin();
     // The first mutation was counted against the rate with its operation.
     if (this.#mutations++ > 0) this.quotas.countOperation(this.session.caller);
+    return this.session.caller;
   }
 
   async wait<T>(work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     this.#signal ??= this.abandoned();
     setMaxListeners(0, this.#signal);
-    const uncount = this.quotas.countSubscription(this.session.caller);
+    const { caller } = this.session;
+    const uncount = this.quotas.countSubscription(caller);
     const result = await withChildSignal(this.#signal, (waiting) => {
-      const stopListening = this.session.onEnd(() => waiting.abort());
-      return work(waiting.signal).finally(stopListening);
+      const abort = () => waiting.abort();
+      const [ignoreEnd, ignoreChange] = [this.session.onEnd(abort), this.session.onChange(abort)];
+      return work(waiting.signal).finally(ignoreEnd).finally(ignoreChange);
     }).finally(uncount);
     this.#requireLogin();
+    if (this.session.caller !== caller) throw grantsChanged();
     return result;
   }
 

@@ -1,5 +1,6 @@
 import { type ExecutionResult, type GraphQLSchema, isAbstractType } from 'graphql';
 import { anonymous, tenantOf } from '../../features/access/caller.ts';
+import { grantsChanged } from '../../features/access/session.ts';
 import type { ChangeBatch } from '../../features/resources/changes.ts';
 import type { SelectionProbe } from '../../features/resources/selection-watch.ts';
 import { resendLater } from '../../features/resources/selection-watch.ts';
@@ -7,6 +8,7 @@ import { digest } from '../../lib/digest.ts';
 import { reasonOf } from '../../lib/errors.ts';
 import type { FairScheduler } from '../../lib/fair-scheduler.ts';
 import { mapIterator } from '../../lib/map-iterator.ts';
+import { Switchable } from '../../lib/switchable.ts';
 import type { OperationContext, Plugin } from '../exchange.ts';
 import { type Execution, type Executor, streamQueue } from '../execution/executor.ts';
 import { coercedVariables, type Operation, type SelectedField } from '../execution/operation.ts';
@@ -52,7 +54,17 @@ export function useSharedSubscriptions(deps: Services): Plugin {
     );
   }
 
-  return { onSubscribe: ({ args, setSubscribeFn }) => setSubscribeFn(() => subscribe(args.contextValue)) };
+  /** A stream is chosen and shared by the caller's permissions, so it ends when a person's grants change. */
+  async function subscribeUntilChange(context: OperationContext) {
+    const [{ session }, { caller }] = [context, context.session];
+    if (!caller.grants) return subscribe(context);
+    const results: Switchable<ExecutionResult> = new Switchable(await subscribe(context), () => stopListening());
+    const stopListening = session.onChange(() => results.fail(grantsChanged()));
+    if (session.caller !== caller) results.fail(grantsChanged());
+    return results;
+  }
+
+  return { onSubscribe: ({ args, setSubscribeFn }) => setSubscribeFn(() => subscribeUntilChange(args.contextValue)) };
 }
 
 /** Whether its root field follows relations, and it selects any of the objects in the batches. */

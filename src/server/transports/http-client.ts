@@ -1,5 +1,6 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
-import type { Session, Sessions } from '../../features/access/sessions.ts';
+import type { Session } from '../../features/access/session.ts';
+import type { Sessions } from '../../features/access/sessions.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Trace } from '../errors.ts';
 import type { Client } from '../exchange.ts';

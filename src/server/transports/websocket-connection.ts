@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 import type { ExecutionArgs, GraphQLError } from 'graphql';
 import { CloseCode, type SubscribePayload } from 'graphql-ws';
 import type { WebSocket } from 'ws';
-import type { Session } from '../../features/access/sessions.ts';
+import type { Session } from '../../features/access/session.ts';
 import { failedWith } from '../../lib/errors.ts';
 import { Wakeup } from '../../lib/wait.ts';
 import { Rejection } from '../errors.ts';

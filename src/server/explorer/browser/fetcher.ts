@@ -18,16 +18,16 @@ export type Fetcher = ReturnType<typeof createFetcher>;
  * Sends GraphiQL's operations to the gateway, which answers a subscription with server-sent events and all else with
  * JSON. An `Authorization` in the headers editor overrides the token.
  */
-export function createFetcher(endpoint: string, token: () => string | null, onRefused: () => void) {
+export function createFetcher(endpoint: string, token: () => Promise<string | null>, onRefused: () => void) {
   async function post(params: object, extra: Record<string, string> = {}) {
     const headers = new Headers({
       accept: 'application/graphql-response+json, text/event-stream',
-      authorization: `Bearer ${token()}`,
+      authorization: `Bearer ${await token()}`,
       'content-type': 'application/json',
     });
     for (const [name, value] of Object.entries(extra)) headers.set(name, value);
     const response = await fetch(endpoint, { method: 'POST', headers, body: JSON.stringify(params) });
-    if (response.status === 401 && headers.get('authorization') === `Bearer ${token()}`) onRefused();
+    if (response.status === 401 && headers.get('authorization') === `Bearer ${await token()}`) onRefused();
     return response;
   }
 

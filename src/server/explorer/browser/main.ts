@@ -1,5 +1,6 @@
-import type { PageSettings } from '../settings.ts';
+import type { PageSettings, SignInProvider } from '../settings.ts';
 import { createFetcher } from './fetcher.ts';
+import { finishSignIn, forgetSignIn, renewed, startSignIn } from './oidc.ts';
 import { exampleTabs } from './tabs.ts';
 
 // Signs the visitor in and shows GraphiQL. The token is kept in one place and read for each request, so a new one
@@ -14,8 +15,29 @@ const TOKEN = 'fairlead:token';
 const element = <T extends HTMLElement>(id: string) => document.getElementById(id) as T;
 const token = () => localStorage.getItem(TOKEN);
 const refused = 'The gateway does not accept this token. It may have expired, or be from an earlier run of the demo.';
-const fetcher = createFetcher(location.pathname, token, () => askForToken(refused));
+const providers = (): SignInProvider[] => JSON.parse(decodeURIComponent(element('providers').dataset.providers ?? ''));
+const fetcher = createFetcher(location.pathname, freshToken, () => askForToken(refused));
 let rendered: Promise<void> | undefined;
+
+async function freshToken(): Promise<string | null> {
+  const old = token();
+  const fresh = old && (await renewed(old, providers()));
+  if (fresh && token() === old) localStorage.setItem(TOKEN, fresh);
+  return token();
+}
+
+function offerProviders(): void {
+  for (const provider of providers()) {
+    const button = Object.assign(document.createElement('button'), {
+      type: 'button',
+      textContent: `Sign in with ${provider.name}`,
+    });
+    button.addEventListener('click', () =>
+      startSignIn(provider).catch((error) => askForToken(`${provider.name} cannot be reached: ${error}`)),
+    );
+    element('providers').append(button, ' ');
+  }
+}
 
 function takeTokenFromLink(): void {
   const [, given] = /[#&]token=([^&]+)/.exec(location.hash) ?? [];
@@ -50,12 +72,14 @@ async function render(): Promise<void> {
 }
 
 async function signIn(): Promise<void> {
-  const tried = token();
+  const tried = await freshToken();
   if (!tried) return askForToken('');
   if (!/^[!-~]+$/.test(tried)) return askForToken(refused);
   const { data, errors: [error] = [] } = await fetcher.query('{ viewer { name role } }');
   if (tried !== token()) return;
-  if (error) return askForToken(error.extensions?.code === 'UNAUTHENTICATED' ? refused : error.message);
+  // The gateway says why it refuses a person's token.
+  if (error)
+    return askForToken(error.extensions?.code === 'UNAUTHENTICATED' && !tried.includes('.') ? refused : error.message);
   // The shape of the query above.
   const { viewer } = data as { viewer: { name: string; role: string } };
   element('viewer').textContent = `Signed in as ${viewer.name} (${viewer.role})`;
@@ -80,7 +104,15 @@ addEventListener('DOMContentLoaded', () => {
   });
   element('sign-out').addEventListener('click', () => {
     localStorage.removeItem(TOKEN);
+    void forgetSignIn(providers());
     update();
   });
-  update();
+  offerProviders();
+  finishSignIn(providers()).then(
+    (given) => {
+      if (given) localStorage.setItem(TOKEN, given);
+      update();
+    },
+    (error) => askForToken(`Signing in has failed: ${error.message}`),
+  );
 });
