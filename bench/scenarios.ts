@@ -8,6 +8,7 @@ import { lists } from './scenarios/lists.ts';
 import { live } from './scenarios/live.ts';
 import { logs } from './scenarios/logs.ts';
 import { neighbours } from './scenarios/neighbours.ts';
+import { people } from './scenarios/people.ts';
 import { pullSecrets } from './scenarios/pull-secrets.ts';
 import { search } from './scenarios/search.ts';
 import { slowLink } from './scenarios/slow-link.ts';
@@ -30,6 +31,7 @@ export const SCENARIOS = new Map<string, Scenario>([
   ['lists', lists],
   ['search', search],
   ['helm', helm],
+  ['people', people],
   ['pull-secrets', pullSecrets],
   ['neighbours', neighbours],
   ['slow-link', slowLink],

@@ -1,6 +1,7 @@
 #!/bin/sh
 # Deploys an image as a service and waits until it has rolled out. It needs curl 7.55 and a POSIX system.
 # Exits with 0 on success, 1 if the deploy failed, and 2 if it was refused or its outcome is not known.
+# In a GitHub Actions job with `id-token: write`, leave out FAIRLEAD_TOKEN, and it uses the job's own.
 set -eu
 
 usage='usage: FAIRLEAD_URL=https://HOST FAIRLEAD_TOKEN=KEY ci-deploy.sh CLUSTER NAMESPACE NAME IMAGE [PORT]'
@@ -28,16 +29,28 @@ strings_at() {
   }' | tr '\001\002' '\134"'
 }
 
+# Prints the token. A job's own lasts only minutes, so each request gets a new one.
+token() {
+  [ -z "${FAIRLEAD_TOKEN:-}" ] || { printf '%s\n' "$FAIRLEAD_TOKEN" && return; }
+  answer=$(
+    curl --silent --show-error --fail --retry 5 --max-time 30 --header @- \
+      --get --data-urlencode "audience=${FAIRLEAD_AUDIENCE:-fairlead}" --url "$ACTIONS_ID_TOKEN_REQUEST_URL" <<EOF
+Authorization: Bearer ${ACTIONS_ID_TOKEN_REQUEST_TOKEN:-}
+EOF
+  ) && answer=$(printf '%s' "$answer" | tr -d ' \n') && strings_at value
+}
+
 # Sends the operation $1 with the variables $2 and sets `answer`, trying again while the gateway is out of reach.
 ask() {
   tries=0
   while :; do
+    bearer=$(token) || give_up 'GitHub has given the job no token'
     # The token goes on standard input, since any user can read a process's arguments.
     answer=$(
       curl --silent --show-error --connect-timeout 10 --max-time 70 --write-out '\n%{http_code}' \
         --header @- --header 'Content-Type: application/json' \
         --data "{\"query\":\"$1\",\"variables\":$2}" --url "${FAIRLEAD_URL%/}/graphql" <<EOF
-Authorization: Bearer $FAIRLEAD_TOKEN
+Authorization: Bearer $bearer
 EOF
     ) || answer=000
     http=$(printf '%s\n' "$answer" | tail -n 1)
@@ -53,7 +66,8 @@ EOF
   done
 }
 
-case $#:${FAIRLEAD_URL:+url}:${FAIRLEAD_TOKEN:+token} in [45]:url:token) ;; *) give_up "$usage" ;; esac
+login=${FAIRLEAD_TOKEN:-${ACTIONS_ID_TOKEN_REQUEST_URL:-}}
+case $#:${FAIRLEAD_URL:+url}:${login:+token} in [45]:url:token) ;; *) give_up "$usage" ;; esac
 case $*$key in *[[:cntrl:]]*) give_up 'an argument or IDEMPOTENCY_KEY holds a control character' ;; esac
 for number in "${5:-1}" "$timeout"; do
   case $number in 0* | *[!0-9]*) give_up "PORT and TIMEOUT_SECONDS take a positive number, not $number" ;; esac

@@ -16,6 +16,17 @@ rbac:
   mode: read-write
   # Lets read-only write Jobs and Secrets in the runner's namespace, without which the Job runner is refused.
   runnerJobs: false
+  # Lets the gateway review and impersonate people, for `authorization: KUBERNETES`. This amounts to cluster-admin too.
+  impersonate: false
+
+# An identity provider that is added at start: see docs/people.md. Empty values take their defaults.
+oidc:
+  issuer: ""
+  audiences: []
+  name: ""
+  usernameClaim: ""
+  groupsClaim: ""
+  clientId: ""
 
 runner:
   # Where OpenTofu runs as a Job, unless an infra names a cluster. Empty for inside the gateway's pod, and lost with it.

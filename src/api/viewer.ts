@@ -1,15 +1,16 @@
 import type { Caller } from '../features/access/caller.ts';
 import { type Authority, authoritiesOf, NO_AUTHORITY, ROLES } from '../features/access/caller.ts';
 import { can } from '../features/access/can.ts';
+import { widestFirst } from '../features/access/choose-grant.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { GrantRef, ProjectRef } from './refs.ts';
 import { RoleRef, ScopeRef } from './scope.ts';
 
-/** Among grants of one role, the first. */
+/** Among grants of one role, the widest. */
 function highestOf(caller: Caller): Authority {
   const role = ROLES.findLast((each) => authoritiesOf(caller).some((authority) => authority.role === each));
-  return authoritiesOf(caller).find((authority) => authority.role === role) ?? NO_AUTHORITY;
+  return widestFirst(authoritiesOf(caller)).find((authority) => authority.role === role) ?? NO_AUTHORITY;
 }
 
 const Viewer = builder.objectRef<Caller>('Viewer').implement({

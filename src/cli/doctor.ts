@@ -24,7 +24,7 @@ interface Finding {
   text: string;
 }
 
-type Reachable = { name: string; endpoint: Endpoint | Failure };
+type Reachable = { name: string; endpoint: Endpoint | Failure; usesRbac?: boolean };
 
 /** Checks the programs, the database and each cluster. It changes none of them, and can run beside the gateway. */
 export async function run(config: Config): Promise<void> {
@@ -92,6 +92,7 @@ async function storedClusters(config: Config, own: OwnKubeconfig, defer: Defer) 
     name: row.name,
     context: row.kubeconfig ? null : row.context,
     endpoint: endpoints.stored(row),
+    usesRbac: row.authorization === 'KUBERNETES',
   }));
 }
 
@@ -106,12 +107,12 @@ function unadopted(own: OwnKubeconfig, adopted: (string | null)[]): Reachable[] 
   }
 }
 
-async function checkCluster({ name, endpoint }: Reachable, config: Config): Promise<Finding[]> {
+async function checkCluster({ name, endpoint, usesRbac }: Reachable, config: Config): Promise<Finding[]> {
   const subject = `cluster ${name}`;
   const client = new KubeClient(endpoint, config.clusters);
   try {
     const { gitVersion } = await client.json<{ gitVersion: string }>({ path: '/version' });
-    const gaps = await missingPermissions(client);
+    const gaps = await missingPermissions(client, usesRbac);
     const text = `Kubernetes ${gitVersion}${gaps.length === 0 ? ', with all the rights that the gateway uses' : ''}`;
     return [{ level: 'ok', subject, text }, ...gaps.map((gap) => ({ level: 'warning', subject, text: gap }) as const)];
   } catch (error) {

@@ -28,11 +28,11 @@ const inBuild = (fields: string) => `{ run(id: "%made") { ... on BuildRun { ${fi
 const SOURCE = `source: {git: {url: "${GIT.url}", revision: "main"}}`;
 const INPUT = `${TARGET}, app: "walk", ${SOURCE}, registry: "%made", env: {KEY: "%secret"}`;
 /** The world's keys for some namespaces have no registry. */
-const BUILD: Outcomes = { ...DEVELOP, innerAdmin: 'NOT_FOUND', innerDeveloper: 'NOT_FOUND' };
+const BUILD: Outcomes = { ...DEVELOP, bound: 'SHOWS', innerAdmin: 'NOT_FOUND', innerDeveloper: 'NOT_FOUND' };
 
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [
   ['BuildRun.cluster', inBuild('namespace cluster { name } error log { text }'), '%cluster', NAMESPACE, { make: the('run') }],
-  ['BuildRun.registry', inBuild('registry { url }'), '127.0.0.1:1', { ...NAMESPACE, ...forScoped('HIDES') }, { make: the('run') }],
+  ['BuildRun.registry', inBuild('registry { url }'), '127.0.0.1:1', { ...NAMESPACE, ...forScoped('HIDES'), bound: 'SHOWS' }, { make: the('run') }],
   ['Mutation.buildStart', mutate('buildStart', INPUT, 'run { namespace }'), '%inner', BUILD, { activity: 'build.requested', make: the('registry') }],
 ];

@@ -50,13 +50,13 @@ const newConfigMap = async ({ kube, names }: AccessFixture) => {
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [
   ['Query.viewer', '{ viewer { name role } }', 'role', EVERYONE],
-  ['Viewer.project', '{ viewer { project { name } } }', '%project', { ...PROJECT, operator: 'HIDES' }],
+  ['Viewer.project', '{ viewer { project { name } } }', '%project', { ...PROJECT, operator: 'HIDES', mixed: 'HIDES' }],
   ['Query.projects', `{ projects ${NAMES} }`, '%project', PROJECT],
   ['Query.project', inProject('name'), '%project', PROJECT],
   ['Project.clusters', inProject(`clusters ${NAMES}`), '%cluster', CLUSTER],
   ['Project.apiKeys', inProject(`apiKeys ${NAMES}`), '%inner', LIST_KEYS],
   ['Scope.clusters', inProject('apiKeys { nodes { scope { clusters { name } } } }'), '%cluster', LIST_KEYS],
-  ['Project.activity', inProject('activity { totalCount nodes { namespace data actor { name } } }'), '%inner', NAMESPACE],
+  ['Project.activity', inProject('activity { totalCount nodes { namespace data actor { name } } }'), '%inner', { ...NAMESPACE, unbound: 'SHOWS' }],
 
   ['Query.node', '{ node(id: "%clusterId") { __typename } }', 'Cluster', CLUSTER],
   ['Project', byId('Project'), '%project', PROJECT, { make: idOf(inProject('id')) }],
@@ -111,7 +111,7 @@ export const TABLE: Line[] = [
   ['Mutation.clusterRegister', mutate('clusterRegister', 'project: "%project", name: "%new", kubeconfig: "%kubeconfig"', 'cluster { name }'), '%new', { ...ADMINISTER, otherCluster: 'FORBIDDEN' }, { activity: 'cluster.registered' }],
   ['Mutation.clusterUpdate', mutate('clusterUpdate', 'cluster: "%clusterId", kubeconfig: "%kubeconfig"', 'cluster { name }'), '%cluster', ADMINISTER, { activity: 'cluster.updated' }],
   ['Mutation.clusterRemove', mutate('clusterRemove', 'cluster: "%made"', 'deletedId'), '%made', { ...ADMINISTER, ...forInner('NOT_FOUND') }, { activity: 'cluster.removed', make: newCluster }],
-  ['Mutation.namespaceCreate', mutate('namespaceCreate', 'cluster: "%clusterId", name: "%new"', 'namespace { name }'), '%new', { ...DEVELOP, ...forInner('FORBIDDEN') }, { activity: 'namespace.created' }],
+  ['Mutation.namespaceCreate', mutate('namespaceCreate', 'cluster: "%clusterId", name: "%new"', 'namespace { name }'), '%new', { ...DEVELOP, ...forInner('FORBIDDEN') }, { activity: 'namespace.created', can: 'cluster: "%clusterId", namespace: "another"' }],
   ['Mutation.resourceDelete', mutate('resourceDelete', `${TARGET}, kind: "ConfigMap", name: "%made"`, 'deletedId'), 'res_', DEVELOP, { activity: 'resource.deleted', make: newConfigMap }],
   ['Mutation.envGroupSet', mutate('envGroupSet', `${TARGET}, name: "%new", secrets: {A: "%secret"}, secretDotenv: "B=%secret"`, 'warnings envGroup { name variables }'), '%new', DEVELOP, { activity: 'envGroup.set' }],
   ['Mutation.envGroupDelete', mutate('envGroupDelete', `${TARGET}, name: "%made"`, 'deletedId'), 'env_', DEVELOP, { activity: 'envGroup.deleted', make: newGroup }],

@@ -3,6 +3,7 @@ import type { AccessFixture } from '../harness/access-fixture.ts';
 import {
   byId,
   EVERYONE,
+  forReviewed,
   forScoped,
   idOf,
   inProject,
@@ -17,12 +18,13 @@ import {
 import { settled, startRun } from '../harness/runs.ts';
 
 /** What concerns the whole project is hidden from every key with a scope. */
-const UNSCOPED: Outcomes = { ...PROJECT, ...forScoped('HIDES'), otherCluster: 'HIDES' };
+const UNSCOPED: Outcomes = { ...PROJECT, ...forReviewed('SHOWS'), ...forScoped('HIDES'), otherCluster: 'HIDES' };
 /** A key for some clusters has all registries, and one for some namespaces none. */
-const REGISTRIES: Outcomes = { ...PROJECT, ...forScoped('HIDES') };
+const REGISTRIES: Outcomes = { ...PROJECT, ...forReviewed('SHOWS'), ...forScoped('HIDES') };
 const ON_RUN: Outcomes = { ...MANAGE, ...forScoped('NOT_FOUND'), otherCluster: 'NOT_FOUND' };
 const FOLLOW: Outcomes = {
   ...EVERYONE,
+  ...forReviewed('SHOWS'),
   ...forScoped('NOT_FOUND'),
   otherCluster: 'NOT_FOUND',
   otherProject: 'NOT_FOUND',
@@ -81,7 +83,7 @@ export const TABLE: Line[] = [
   ['Project.registries', inProject(`registries ${NAMES}`), '%project', REGISTRIES, { make: registry }],
   ['Registry.tags', '{ registry(id: "%made") { tags(repository: "web") repositories } }', 'tags', unreachable(REGISTRIES), { make: registry }],
   ['Registry.credential', '{ registry(id: "%made") { credential { name } } }', '%project', UNSCOPED, { make: cloudRegistry }],
-  ['Scope.registries', '{ viewer { scope { registries { name } } } }', '[]', { ...UNSCOPED, operator: 'HIDES', admin: 'HIDES', developer: 'HIDES', viewer: 'HIDES', ...forScoped('SHOWS') }],
+  ['Scope.registries', '{ viewer { scope { registries { name } } } }', '[]', { ...UNSCOPED, operator: 'HIDES', admin: 'HIDES', developer: 'HIDES', viewer: 'HIDES', ...forScoped('SHOWS'), ...forReviewed('HIDES'), mixed: 'HIDES', stranger: 'SHOWS' }],
   ['Mutation.registryConnect', mutate('registryConnect', `project: "%project", name: "%new", ${LOGIN}`, 'registry { name }'), '%new', MANAGE, { activity: 'registry.connected' }],
   ['Mutation.registryImport', mutate('registryImport', String.raw`project: "%project", dockerConfig: "{\"auths\": {\"%new.invalid\": {\"username\": \"robot\", \"password\": \"%secret\"}}}"`, 'warnings registries { name }'), '%new', MANAGE, { activity: 'registry.imported' }],
   ['Mutation.registryUpdate', mutate('registryUpdate', 'registry: "%made", password: "%secret"', 'registry { id }'), '%made', MANAGE, { activity: 'registry.updated', make: registry }],
@@ -103,6 +105,6 @@ export const TABLE: Line[] = [
   ['Mutation.infraProvision', mutate('infraProvision', `project: "%project", name: "%new", ${TEST}`, 'infra { name } run { id }'), '%new', MANAGE, { activity: 'infra.provisionRequested' }],
   ['Mutation.infraUpdate', mutate('infraUpdate', 'infra: "%made"', 'infra { id } run { id }'), '%made', MANAGE, { activity: 'infra.updateRequested', make: infra }],
   ['Mutation.infraDestroy', mutate('infraDestroy', 'infra: "%made"', 'infra { id } run { id }'), '%made', MANAGE, { activity: 'infra.destroyRequested', make: infra }],
-  ['Mutation.runCancel', mutate('runCancel', 'run: "%made"', 'run { id }'), '%made', ON_RUN, { activity: 'run.cancelRequested', make: queued }],
-  ['Mutation.runApprove', mutate('runApprove', 'run: "%made"', 'run { id }'), '%made', ON_RUN, { activity: 'run.approved', make: paused }],
+  ['Mutation.runCancel', mutate('runCancel', 'run: "%made"', 'run { id }'), '%made', ON_RUN, { activity: 'run.cancelRequested', can: 'project: "%project"', make: queued }],
+  ['Mutation.runApprove', mutate('runApprove', 'run: "%made"', 'run { id }'), '%made', ON_RUN, { activity: 'run.approved', can: 'project: "%project"', make: paused }],
 ];

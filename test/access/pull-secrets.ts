@@ -4,6 +4,7 @@ import {
   byId,
   CLUSTER_WIDE,
   DEVELOP,
+  forReviewed,
   idOf,
   inCluster,
   type Line,
@@ -20,7 +21,9 @@ const WITH_REGISTRY: Outcomes = {
   innerAdmin: 'NOT_FOUND',
   innerDeveloper: 'NOT_FOUND',
   otherNamespace: 'NOT_FOUND',
+  bound: 'SHOWS',
 };
+const POLICY: Outcomes = { ...CLUSTER_WIDE, ...forReviewed('SHOWS') };
 
 const newRegistry = ({ gateway, names, secrets }: AccessFixture) =>
   connectRegistry(gateway.admin, { project: names.project, password: secrets.secret });
@@ -39,10 +42,10 @@ export const TABLE: Line[] = [
   ['Mutation.pullSecretsEnsure', mutate('pullSecretsEnsure', `${TARGET}, registries: []`, 'secrets { name }'), 'secrets', DEVELOP, { activity: 'pullSecrets.ensured' }],
   ['PullSecret.registry', mutate('pullSecretsEnsure', `${TARGET}, registries: ["%made"]`, 'secrets { name registry { name } }'), '%made', WITH_REGISTRY, { activity: 'pullSecrets.ensured', make: newRegistry }],
 
-  ['PullSecretPolicy', byId('PullSecretPolicy', 'id name'), '%made', CLUSTER_WIDE, { make: newPolicyId }],
-  ['Cluster.pullSecretPolicies', inCluster(`pullSecretPolicies ${NAMES}`), '%made', CLUSTER_WIDE, { make: newPolicy }],
-  ['Cluster.pullSecretPolicy', inCluster('pullSecretPolicy(name: "%made") { name reason sources { name error } managedNamespaces }'), '%made', CLUSTER_WIDE, { make: newPolicy }],
-  ['PullSecretPolicy.registries', byId('PullSecretPolicy', 'registries { url }'), 'r.example', CLUSTER_WIDE, { make: newPolicyId }],
+  ['PullSecretPolicy', byId('PullSecretPolicy', 'id name'), '%made', POLICY, { make: newPolicyId }],
+  ['Cluster.pullSecretPolicies', inCluster(`pullSecretPolicies ${NAMES}`), '%made', POLICY, { make: newPolicy }],
+  ['Cluster.pullSecretPolicy', inCluster('pullSecretPolicy(name: "%made") { name reason sources { name error } managedNamespaces }'), '%made', POLICY, { make: newPolicy }],
+  ['PullSecretPolicy.registries', byId('PullSecretPolicy', 'registries { url }'), 'r.example', POLICY, { make: newPolicyId }],
   ['Mutation.pullSecretPolicySet', mutate('pullSecretPolicySet', 'cluster: "%clusterId", name: "%new", secretName: "%new", registries: ["%made"], namespaces: ["%inner"]', 'policy { name }'), '%new', ADMINISTER, { activity: 'pullSecretPolicy.set', make: newRegistry }],
   ['Mutation.pullSecretPolicyDelete', mutate('pullSecretPolicyDelete', 'cluster: "%clusterId", name: "%made"', 'deletedId'), 'psp_', ADMINISTER, { activity: 'pullSecretPolicy.deleted', make: newPolicy }],
 ];

@@ -135,7 +135,7 @@ describe('a key', () => {
   test.each([
     [{ namespaces: [] }, 'namespaces: the list is empty'],
     [{ clusters: [] }, 'clusters: the list is empty'],
-    [{ namespaces: ['*'] }, 'namespaces: a namespace is named with'],
+    [{ namespaces: ['Shop'] }, 'namespaces: a namespace is named with'],
     [{ expiresAt: '2020-01-01T00:00:00Z' }, 'expiresAt: that time has passed'],
     [{ name: '' }, 'name: a name has 1 to 200 characters'],
   ])('is not made from %j', async (input, message) => {

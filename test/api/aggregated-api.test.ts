@@ -40,8 +40,12 @@ test('while an aggregated API is down, its kinds are UNAVAILABLE and a prune rem
     [`Widget "one": the API of ${GROUP} is down, so it is left for the next prune`],
   ]);
 
-  // The API server registers the CRD's group again.
+  // The API server registers the CRD's group again. Its discovery may take until its next refresh, a minute later, to say so.
   await kube.delete(API_SERVICE);
-  await expect.poll(() => codeFor('Widget')).toBe('OK');
+  const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
+  await expect.poll(() => kube.text('/apis', { accept }), { timeout: 90_000 }).not.toContain('"Stale"');
+  await expect
+    .poll(() => gateway.admin.data(listQuery('totalCount'), { cluster: 'lab', kind: 'Widget' }))
+    .toBeDefined();
   expect(actionsOf(await at.succeed([], { prune: true }))).toEqual(['DELETED Widget/one']);
 });

@@ -1,15 +1,20 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
+import { parse } from 'yaml';
+import { listenOnLoopback } from '../../lab/ports.ts';
 import { startProxy } from '../../lab/proxy.ts';
 import { startStandInKubelet } from '../../lab/stand-in-kubelet.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { findProgram } from '../../src/lib/programs.ts';
 import { Deployer, READY } from '../harness/deploys.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { StandInIssuer } from '../harness/issuer.ts';
 
 const { gateway, kube } = useGateway({ FAIRLEAD_PATIENCE_SECONDS: '1' });
 
@@ -119,4 +124,44 @@ test('quotes, backslashes and shell syntax in a value stay text', async () => {
   expect((await running).code).toBe(0);
   const other = { name: 'web', type: 'SERVICE', image: 'web:2' } as const;
   expect(await at.as(key).refusal([other], { idempotencyKey: odd })).toMatch(/^CONFLICT/);
+});
+
+test("the example workflow deploys with the job's own token, and only from the branch that is granted", async () => {
+  const { at } = await partner();
+  const issuer = await (await new StandInIssuer().start()).addTo(gateway.admin);
+  const claims = { repository: 'example/shop', ref: 'refs/heads/main' };
+  await issuer.grant(gateway.admin, { claims, role: 'DEVELOPER', namespaces: [at.namespace] });
+  // Stands in for the runner's token service. The job's request token says which branch it is of.
+  const service = createServer(({ url = '', headers }, response) => {
+    const ref = `refs/heads/${headers.authorization?.replace('Bearer ', '')}`;
+    const aud = new URL(url, issuer.url).searchParams.get('audience') ?? '';
+    const signing = issuer.token({ ...claims, ref, aud, sub: `repo:example/shop:ref:${ref}` });
+    void signing.then((value) => response.end(JSON.stringify({ count: 1, value }, null, 1)));
+  });
+  const ACTIONS_ID_TOKEN_REQUEST_URL = `http://127.0.0.1:${await listenOnLoopback(service)}/token?api-version=2.0`;
+  onTestFinished(() => {
+    service.close();
+    issuer.stop();
+  });
+  const workflow = parse(readFileSync(packaged('examples/github-actions.yml'), 'utf8'));
+  const step = workflow.jobs.deploy.steps.at(-1);
+  const job = (branch: string) => {
+    const ours = { FAIRLEAD_URL: gateway.url, CLUSTER: 'lab', NAMESPACE: at.namespace, IMAGE: 'web:1' };
+    const runner = { PATH: process.env.PATH, ACTIONS_ID_TOKEN_REQUEST_URL, ACTIONS_ID_TOKEN_REQUEST_TOKEN: branch };
+    return promisify(execFile)('sh', ['-c', step.run], {
+      cwd: packaged('examples'),
+      env: { ...step.env, ...ours, ...runner },
+    });
+  };
+
+  await expect(job('feature')).rejects.toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('no grant names you'),
+  });
+  const [{ stdout }] = await Promise.all([job('main'), at.report('web', READY)]);
+  expect(stdout).toMatch(/\nSUCCEEDED\n$/);
+  const history = `{ project { activity(filter: {namespace: "${at.namespace}", types: ["deploy.requested"]}) { nodes { actor { name } } } } }`;
+  expect(await gateway.admin.data(history)).toEqual({
+    project: { activity: { nodes: [{ actor: { name: 'repo:example/shop:ref:refs/heads/main' } }] } },
+  });
 });

@@ -1,4 +1,4 @@
-import { mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
@@ -12,12 +12,11 @@ import { useLoggingPods } from '../harness/logging-pods.ts';
 const { gateway, kube, cluster } = useGateway();
 const loggingPods = useLoggingPods(kube);
 
-/** The manual's code as a module, where it finds its library. */
+/** The manual's code as a module. */
 function importExample() {
   const folder = mkdtempSync(join(tmpdir(), 'fairlead-example-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   const [, code = ''] = /```js\n(.*?)```/s.exec(readFileSync(packaged('docs/subscriptions.md'), 'utf8')) ?? [];
-  symlinkSync(packaged('node_modules'), join(folder, 'node_modules'));
   writeFileSync(join(folder, 'client.mjs'), code);
   return import(join(folder, 'client.mjs'));
 }
@@ -29,14 +28,15 @@ test("the manual's client resumes after a lost connection, and starts over after
   const proxy = await startProxy(Number(new URL(gateway.url).port));
   onTestFinished(proxy.stop);
   const url = `ws://127.0.0.1:${proxy.port}/graphql`;
-  const options = { url, webSocketImpl: WebSocket, connectionParams: gateway.admin.headers };
+  const { openSocket } = await import(packaged('examples/clients/socket.js'));
+  const socket = openSocket(url, gateway.admin.token, { webSocketImpl: WebSocket });
   let screen = { state: '', pods: [] as { name: string }[] };
   const shown = () => `${screen.state} ${screen.pods.map(({ name }) => name).sort()}`;
   const { watchPods } = await importExample();
   const render = (pods: Map<string, { name: string }>, state: string) => {
     screen = { state, pods: [...pods.values()] };
   };
-  onTestFinished(watchPods(options, namespace, render));
+  onTestFinished(watchPods(socket, namespace, render));
   await expect.poll(shown).toBe('LIVE first,quiet,second');
   const quiet = screen.pods.find(({ name }) => name === 'quiet');
 

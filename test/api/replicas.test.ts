@@ -1,8 +1,10 @@
 import { readdirSync } from 'node:fs';
-import { afterAll, afterEach, beforeAll, expect, inject, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, inject, onTestFinished, test } from 'vitest';
 import { Kube, kubeconfigFor } from '../../lab/kube.ts';
 import { TRANSPORTS } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
+import { StandInIssuer } from '../harness/issuer.ts';
+import { Live } from '../harness/live.ts';
 import { namesHeld, watch } from '../harness/mirror.ts';
 import { startSharedPostgres } from '../harness/postgres.ts';
 import { openSocket, summaryOf } from '../harness/sockets.ts';
@@ -31,6 +33,17 @@ test('two gateways that start at once on an empty database share one default pro
   expect(projects).toMatchObject({ projects: { nodes: [{ name: 'default' }] } });
   expect(await two.admin.data(PROJECTS)).toEqual(projects);
   expect([readdirSync(one.dataDir), readdirSync(two.dataDir)]).toEqual([[], []]);
+});
+
+test("a provider and a grant from one replica work on the other, and the grant's deletion ends a live query there", async () => {
+  const issuer = await (await new StandInIssuer().start()).addTo(one.admin);
+  onTestFinished(() => issuer.stop());
+  const grant = await issuer.grant(one.admin, { user: 'reader', role: 'DEVELOPER' });
+  const reader = two.client(await issuer.token({ sub: 'reader' }));
+  await expect.poll(() => reader.request('{ viewer { role } }')).toEqual({ data: { viewer: { role: 'DEVELOPER' } } });
+  const live = await Live.open(reader, 'clusters { totalCount }');
+  await one.admin.mutate('grantDelete', { grant });
+  await expect.poll(() => live.ending).toBe('FORBIDDEN');
 });
 
 test('a key from one replica works on the other, and its streams there end when it is revoked', async () => {

@@ -81,10 +81,9 @@ test('in an outage the stream is STALE and keeps its relations, and then only th
 test('an object whose relation failed only as it was being sent is sent again', async () => {
   const { subscribe } = await services();
   await subscribe();
-  const byIndex = vi
-    .spyOn(Reader.prototype, 'byIndex')
-    .mockRejectedValueOnce(new Failure('UNAVAILABLE', 'for a moment'));
-  onTestFinished(() => byIndex.mockRestore());
+  // Not just once: a compiled execution that fails is repeated.
+  const list = vi.spyOn(Reader.prototype, 'list').mockRejectedValue(new Failure('UNAVAILABLE', 'for a moment'));
+  onTestFinished(() => list.mockRestore());
   // A snapshot's result is shared for a second, and only then executed again.
   const stream = await vi.waitUntil(
     async () => {
@@ -93,10 +92,11 @@ test('an object whose relation failed only as it was being sent is sent again', 
     },
     { interval: 300, timeout: 30_000 },
   );
+  list.mockRestore();
   await stream.until(() =>
     stream.batches
       .slice(1)
       .some(({ changes }) => changes.some(({ resource }) => resource.name === 'a' && resource.pods)),
   );
-  expect(stream.errors).toMatchObject([{ message: 'for a moment' }]);
+  expect(stream.errors.map(({ message }) => message)).toEqual(['for a moment', 'for a moment']);
 });

@@ -4,6 +4,7 @@ import { beforeAll, beforeEach, expect, onTestFinished, test, vi } from 'vitest'
 import { packaged } from '../../src/lib/package-root.ts';
 import { clients, connectApollo, connectRelay, connectUrql, showPods } from '../harness/client-libraries.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { StandInIssuer } from '../harness/issuer.ts';
 import { useLoggingPods } from '../harness/logging-pods.ts';
 import { provisionTest, settled } from '../harness/runs.ts';
 import { Workloads } from '../harness/workloads.ts';
@@ -147,3 +148,24 @@ test('Relay keeps a key apart from the actor of a run that the key started', asy
   await relay.send('documentsKeysQuery');
   expect(relay.records('ApiKey')).toMatchObject([{ id: key.keyId, role: 'ADMIN' }]);
 });
+
+test.for(['apollo', 'urql', 'relay'])(
+  "%s's live screen goes on unnoticed when a person's token expires",
+  async (library) => {
+    const { namespace, pending } = await loggingPods();
+    const issuer = await (await new StandInIssuer().start()).addTo(gateway.admin);
+    onTestFinished(() => issuer.stop());
+    await issuer.grant(gateway.admin, { user: 'reader', role: 'VIEWER' });
+    await pending('before');
+    let issued = 0;
+    const token = () => issuer.token({ sub: 'reader', ...(issued++ === 0 && { exp: Date.now() / 1000 + 3 }) });
+    const pods = await showPods(library, { url: gateway.admin.url, token }, { cluster: 'lab', namespace });
+    const shown = () => pods()?.map(({ name }) => name);
+    await expect.poll(shown).toEqual(['before']);
+
+    await expect.poll(() => issued).toBe(2);
+    expect(shown()).toEqual(['before']);
+    await pending('later');
+    await expect.poll(shown).toEqual(['before', 'later']);
+  },
+);

@@ -28,6 +28,9 @@ export type Line = [
 export const forInner = (outcome: Outcome) => ({ innerAdmin: outcome, innerDeveloper: outcome, innerViewer: outcome });
 export const forScoped = (outcome: Outcome) => ({ ...forInner(outcome), otherNamespace: outcome });
 
+/** For what the gateway itself keeps, over which a cluster's RBAC has no say. */
+export const forReviewed = (outcome: Outcome) => ({ bound: outcome, unbound: outcome });
+
 export const EVERYONE: Outcomes = {
   operator: 'SHOWS',
   admin: 'SHOWS',

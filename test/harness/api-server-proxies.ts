@@ -71,7 +71,10 @@ export function forwardTo({ server, token, ca }: Access, released?: () => Promis
     const { accept = '*/*', 'content-type': type = 'application/json', 'content-length': length } = incoming.headers;
     const body = { 'content-type': type, ...(length && { 'content-length': length }) };
     const { 'accept-encoding': encoding = 'identity' } = incoming.headers;
-    const headers = { accept, 'accept-encoding': encoding, ...body, authorization: `Bearer ${token}` };
+    const as = Object.fromEntries(
+      Object.entries(incoming.headersDistinct).filter(([name]) => name.startsWith('impersonate-')),
+    );
+    const headers = { accept, 'accept-encoding': encoding, ...body, ...as, authorization: `Bearer ${token}` };
     const outgoing = request(server, { method: incoming.method, path: incoming.url, headers, ca }, (answer) => {
       // A quiet watch has nothing but its headers.
       response.writeHead(answer.statusCode ?? 502, answer.headers).flushHeaders();

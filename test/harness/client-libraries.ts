@@ -3,7 +3,7 @@ import type { Client as Socket } from 'graphql-ws';
 import { onTestFinished } from 'vitest';
 import { WebSocket } from 'ws';
 import { Example } from '../../scripts/demo/example.ts';
-import type { Client, Variables } from './client.ts';
+import type { Variables } from './client.ts';
 
 // The libraries are no dependencies of the gateway, so the little of them that the tests use is declared here.
 interface Source<Value> {
@@ -41,23 +41,29 @@ export const clients = new Example('clients');
 
 const load = (file: string) => import(clients.path(file));
 
-async function openSocket({ url, token }: Client): Promise<Socket> {
+/** A `Client`, or the same with a function for a person's token. */
+interface Login {
+  url: string;
+  token: string | undefined | (() => Promise<string>);
+}
+
+async function openSocket({ url, token }: Login): Promise<Socket> {
   const { openSocket } = await load('socket.js');
   const socket: Socket = openSocket(url.replace('http', 'ws'), token, { webSocketImpl: WebSocket });
   onTestFinished(() => socket.dispose());
   return (await load('patches.js')).withPatches(socket);
 }
 
-export async function connectUrql(client: Client): Promise<Urql> {
+export async function connectUrql(client: Login): Promise<Urql> {
   return (await load('urql.js')).connect(client.url, client.token, await openSocket(client));
 }
 
-export async function connectApollo(client: Client): Promise<Apollo> {
+export async function connectApollo(client: Login): Promise<Apollo> {
   return (await load('apollo.js')).connect(client.url, client.token, await openSocket(client));
 }
 
 /** One library's live screen of a namespace's pods. Gives the pods that it last rendered. */
-export async function showPods(library: string, client: Client, variables: Variables) {
+export async function showPods(library: string, client: Login, variables: Variables) {
   const [{ connect }, screen, socket] = await Promise.all([
     load(`${library}.js`),
     load(`${library}-live.js`),
@@ -73,7 +79,7 @@ export async function showPods(library: string, client: Client, variables: Varia
 }
 
 /** Relay, which runs the compiler's artifacts by name. */
-export async function connectRelay(client: Client) {
+export async function connectRelay(client: Login) {
   const runtime: RelayRuntime = createRequire(clients.path())('relay-runtime');
   const environment: RelayEnvironment = (await load('relay.js')).connect(await openSocket(client));
   const artifact = async (name: string): Promise<unknown> =>

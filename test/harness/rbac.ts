@@ -3,10 +3,10 @@ import { type Kube, uniqueName } from '../../lab/kube.ts';
 const API = '/apis/rbac.authorization.k8s.io/v1';
 
 export interface PolicyRule {
-  apiGroups: string[];
-  resources: string[];
-  verbs: string[];
-  resourceNames?: string[];
+  apiGroups: readonly string[];
+  resources: readonly string[];
+  verbs: readonly string[];
+  resourceNames?: readonly string[];
 }
 
 export const rule = (verbs: string, resources: string, group = ''): PolicyRule => ({

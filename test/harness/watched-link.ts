@@ -10,6 +10,8 @@ export interface SeenRequest {
   verb: 'list' | 'probe' | 'watch' | 'get' | 'write';
   url: URL;
   isCompressed: boolean;
+  /** The user that it impersonates. */
+  as: unknown;
 }
 
 /** For one test: registers the control plane once more, behind a proxy that shows, refuses and holds back requests. */
@@ -58,5 +60,10 @@ function describe({ method, url: path = '', headers }: IncomingMessage): SeenReq
   const url = new URL(path, 'http://127.0.0.1');
   const [limit, isWatch] = [url.searchParams.get('limit'), url.searchParams.has('watch')];
   const read = isWatch ? 'watch' : limit === null ? 'get' : limit === '1' ? 'probe' : 'list';
-  return { verb: method === 'GET' ? read : 'write', url, isCompressed: headers['accept-encoding'] === 'gzip' };
+  return {
+    verb: method === 'GET' ? read : 'write',
+    url,
+    isCompressed: headers['accept-encoding'] === 'gzip',
+    as: headers['impersonate-user'],
+  };
 }

@@ -7,9 +7,11 @@ import { BuildNamespace, useKpack } from '../harness/builds.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { configMap, Deployer, objectOf, plain } from '../harness/deploys.ts';
 import { TestGateway } from '../harness/gateway.ts';
+import { AUDIENCE, StandInIssuer } from '../harness/issuer.ts';
 import { runCli } from '../harness/process.ts';
 import { TestPolicy } from '../harness/pull-secrets.ts';
 import { read } from '../harness/queries.ts';
+import { bind, EVERYTHING } from '../harness/rbac.ts';
 import { provisionTest, settled, startRun } from '../harness/runs.ts';
 import { Workloads } from '../harness/workloads.ts';
 import { envOf, IMAGE, kube, Release } from './release.ts';
@@ -55,6 +57,7 @@ async function serve(values: object) {
   await kpack.connect(admin);
   return {
     release,
+    gateway,
     admin,
     at,
     doctor: () => runCli({ ...env, KUBECONFIG }, ['doctor']).ended,
@@ -190,4 +193,19 @@ test('read-only reads any kind and logs, and the cluster refuses it every change
   const deployer = new Deployer(kube, admin, at.namespace);
   expect((await deployer.deploy([plain(configMap('settings'))], at)).error).toContain('cannot patch');
   expect((await settled(admin, (await provisionTest(admin)).run)).error).toContain('cannot create resource "jobs"');
+});
+
+test('with `oidc` and `rbac.impersonate`, a person changes by their own rights what the gateway may only read', async () => {
+  const issuer = await new StandInIssuer().start();
+  onTestFinished(() => issuer.stop());
+  const oidc = { issuer: issuer.url, audiences: ['other', AUDIENCE], name: issuer.name };
+  const { gateway, admin, at } = await serve({ secrets, oidc, rbac: { mode: 'read-only', impersonate: true } });
+  await admin.mutate('clusterUpdate', { cluster, authorization: 'KUBERNETES' });
+  await issuer.grant(admin, { user: 'developer', role: 'DEVELOPER' });
+  await bind(kube, { kind: 'User', name: `${issuer.name}:developer` }, [EVERYTHING], at.namespace);
+
+  const person = gateway.client(await issuer.token({ sub: 'developer' }));
+  const web = { ...at, kind: 'Deployment', name: 'web' };
+  await expect.poll(() => person.failure('workloadRestart', web)).toBe('OK');
+  expect(await admin.failure('workloadRestart', web)).toMatch(/^FORBIDDEN/);
 });

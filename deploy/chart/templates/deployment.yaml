@@ -44,6 +44,16 @@ spec:
             - { name: FAIRLEAD_RUNNER_CLUSTER, value: {{ .Values.runner.cluster | default "" | quote }} }
             - { name: FAIRLEAD_RUNNER_IMAGE, value: {{ quote $image }} }
             - { name: FAIRLEAD_RUNNER_NAMESPACE, value: {{ include "fairlead.runnerNamespace" . | quote }} }
+            {{- with .Values.oidc }}
+            {{- if .issuer }}
+            - { name: FAIRLEAD_OIDC_ISSUER, value: {{ quote .issuer }} }
+            - { name: FAIRLEAD_OIDC_AUDIENCES, value: {{ join "," .audiences | required "set oidc.audiences: a token must be meant for one of them" | quote }} }
+            - { name: FAIRLEAD_OIDC_NAME, value: {{ quote .name }} }
+            - { name: FAIRLEAD_OIDC_USERNAME_CLAIM, value: {{ quote .usernameClaim }} }
+            - { name: FAIRLEAD_OIDC_GROUPS_CLAIM, value: {{ quote .groupsClaim }} }
+            - { name: FAIRLEAD_OIDC_CLIENT_ID, value: {{ quote .clientId }} }
+            {{- end }}
+            {{- end }}
             {{- with .Values.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -30,6 +30,14 @@ rules:
     resources: ["*"]
     verbs: [get]
   {{- end }}
+  {{- if .Values.rbac.impersonate }}
+  - apiGroups: [""]
+    resources: [users, groups]
+    verbs: [impersonate]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -68,9 +68,9 @@ function scopeAllows(authority: Authority, name: MutationName, kind: Kind, names
       : managesNamespace(authority, namespace);
   if (namespace !== undefined && kind.namespaced && !seesNamespace(authority, namespace)) return false;
   if (name === 'resourceDelete' && !kind.namespaced && !hasRole(authority, 'ADMIN')) return false;
-  if (['buildStart', 'pullSecretsEnsure'].includes(name) && authority.registries?.length === 0) return false;
-  // Only infra waits for approval, and an infra's runs are in no namespace.
-  if (name === 'runApprove' && namespace === undefined) return hasRank(authority, 'PROJECT_ADMIN');
+  if (name === 'buildStart' && authority.registries?.length === 0) return false;
+  // A run that is in no namespace, such as an infra's, is the whole project's concern.
+  if (['runApprove', 'runCancel'].includes(name) && namespace === undefined) return hasRank(authority, 'PROJECT_ADMIN');
   const takesKind = actions?.some((action) => action.includes('$')) && !name.startsWith('workload');
   return !takesKind || isAllowedKind(authority, kind);
 }

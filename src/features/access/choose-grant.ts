@@ -56,7 +56,12 @@ function candidates(
     (grant: Authority) => projectId === undefined || hasRank(grant, REQUIREMENTS[name].rank),
   ];
   const nearest = tests.reduce((left, test) => (left.some(test) ? left.filter(test) : left), [...grants]);
+  return widestFirst(nearest);
+}
+
+/** By which of the scope's lists are left open, the namespaces counting most, and then by role. */
+export function widestFirst(grants: readonly Authority[]): Authority[] {
   const width = ({ namespaces, registries, clusters, role }: Authority) =>
     Number([namespaces, registries, clusters].map((list) => Number(list === null)).join('') + ROLES.indexOf(role));
-  return nearest.sort((a, b) => width(b) - width(a));
+  return grants.toSorted((a, b) => width(b) - width(a));
 }

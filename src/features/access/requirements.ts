@@ -14,7 +14,7 @@ const PROJECT_ADMIN = { rank: 'PROJECT_ADMIN' } as const;
 const OPERATOR = { rank: 'OPERATOR' } as const;
 const ADMIN = { rank: 'ADMIN' } as const;
 const develops = (...actions: string[]) => ({ rank: 'DEVELOPER', actions }) as const;
-const DEPLOYS = develops('get,create,patch $');
+const DEPLOYS = develops('get,patch $');
 
 /**
  * What each mutation takes, for `viewer.can` and for choosing among a person's grants. The features do the refusing, and

@@ -24,7 +24,7 @@ import {
   itemsOf,
   targetOf,
 } from './deploy.ts';
-import { findItem } from './find.ts';
+import { findItem, requireRights } from './find.ts';
 import { reasonToSkip } from './hooks.ts';
 import { lastInventory, leftovers } from './inventory.ts';
 import { withItemErrors } from './item-errors.ts';
@@ -164,6 +164,7 @@ export class Deploys {
     const { input, details } = draft;
     const items = itemsOf(input.stages);
     const inventory = input.prune ? await lastInventory(this.deps.sql, targetOf(client.cluster.id, deploy)) : [];
+    await requireRights(client, deploy, items);
     // The run checks again, since it may start much later.
     if (client.caller.namespaces !== null) {
       for (const namespace of namespacesOf(deploy, items)) await requirePodSecurity(client, namespace);

@@ -45,6 +45,17 @@ export async function findItem(client: ClusterClient, deploy: DeployName, item: 
   return { kind, live, definition };
 }
 
+/** Refuses at once what the cluster's RBAC would refuse in the run. A kind that is not known yet is left to the run. */
+export async function requireRights(client: ClusterClient, deploy: DeployName, items: Item[]): Promise<void> {
+  const { rbac } = client;
+  if (!rbac) return;
+  for (const item of items) {
+    const kind = (await unless(kindOf(client, item, items), 'INVALID_INPUT'))?.kind;
+    const [namespace, { name }] = [namespaceOf(deploy, item.manifest), item.manifest.metadata];
+    for (const verb of ['get', 'patch']) if (kind) await rbac.requireOn(verb, kind, namespace, name);
+  }
+}
+
 /** The types among `items` that are cluster-wide, or that the cluster does not know. */
 export async function clusterWideTypes(client: ClusterClient, items: Item[]): Promise<string[]> {
   const types: string[] = [];

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { notify, type Sql } from '../../db/sql.ts';
 import { ensuredSecrets } from '../../db/tables/pull-secrets.ts';
+import { actionOn } from '../../kube/client/access-review.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Login } from '../../lib/login.ts';
@@ -29,6 +30,8 @@ export class PullSecrets {
   /** Ensures Secrets for the registries that the caller names, or else for all that it may use. */
   async ensureNamed(context: WriteContext, client: ClusterClient, input: { namespace: string; registries?: string[] }) {
     requireRole(context.caller, 'DEVELOPER');
+    // Before any registry is asked for a login.
+    await client.rbac?.require(actionOn('patch', KINDS.Secret, input.namespace));
     const { projectId } = client.cluster.record;
     const registries = await (input.registries
       ? this.registries.requireAll(context.caller, projectId, input.registries)

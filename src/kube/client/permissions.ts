@@ -16,14 +16,22 @@ const NEEDS: [purpose: string, verbs: string[], resources: string[]][] = [
   ['namespaceCreate', ['create'], ['namespaces']],
 ];
 
+const RBAC_RESOURCES = ['roles', 'rolebindings', 'clusterroles', 'clusterrolebindings'];
+/** What a cluster with `authorization: KUBERNETES` needs as well. */
+const NEEDS_FOR_RBAC: typeof NEEDS = [
+  ["people's reads", READ, RBAC_RESOURCES.map((each) => `${each}.rbac.authorization.k8s.io`)],
+  ["people's reads", ['create'], ['subjectaccessreviews.authorization.k8s.io']],
+  ["people's writes, logs and exec", ['impersonate'], ['users', 'groups']],
+];
+
 /** Asks the API server what the client's credentials may not do, in all namespaces or else in their context's. */
-export async function missingPermissions(client: KubeClient): Promise<string[]> {
+export async function missingPermissions(client: KubeClient, usesRbac = false): Promise<string[]> {
   const home = client.endpoint?.namespace;
   const namespace = home === undefined || (await may(client, 'list', 'pods')) ? undefined : home;
   const gaps = namespace
     ? [`its credentials cannot list pods in all namespaces, so it is checked in "${namespace}"`]
     : [];
-  for (const [purpose, verbs, resources] of NEEDS) {
+  for (const [purpose, verbs, resources] of usesRbac ? [...NEEDS, ...NEEDS_FOR_RBAC] : NEEDS) {
     const asked = resources.flatMap((resource) => verbs.map((verb) => ({ verb, resource })));
     const answers = await Promise.all(asked.map(({ verb, resource }) => may(client, verb, resource, namespace)));
     const denied = asked.filter((_, index) => !answers[index]);
@@ -35,7 +43,7 @@ export async function missingPermissions(client: KubeClient): Promise<string[]> 
 
 async function may(client: KubeClient, verb: string, name: string, namespace?: string): Promise<boolean> {
   const [qualified = '', subresource] = name.split('/');
-  const [resource, group = ''] = qualified.split('.');
+  const [resource, group = ''] = qualified.split(/\.(.*)/);
   const resourceAttributes = {
     verb,
     group,

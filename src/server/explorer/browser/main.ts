@@ -18,6 +18,8 @@ const refused = 'The gateway does not accept this token. It may have expired, or
 const providers = (): SignInProvider[] => JSON.parse(decodeURIComponent(element('providers').dataset.providers ?? ''));
 const fetcher = createFetcher(location.pathname, freshToken, () => askForToken(refused));
 let rendered: Promise<void> | undefined;
+/** Only the last attempt to sign in may change the page. */
+let attempts = 0;
 
 async function freshToken(): Promise<string | null> {
   const old = token();
@@ -72,11 +74,11 @@ async function render(): Promise<void> {
 }
 
 async function signIn(): Promise<void> {
-  const tried = await freshToken();
+  const [attempt, tried] = [++attempts, await freshToken()];
   if (!tried) return askForToken('');
   if (!/^[!-~]+$/.test(tried)) return askForToken(refused);
   const { data, errors: [error] = [] } = await fetcher.query('{ viewer { name role } }');
-  if (tried !== token()) return;
+  if (attempt !== attempts) return;
   // The gateway says why it refuses a person's token.
   if (error)
     return askForToken(error.extensions?.code === 'UNAUTHENTICATED' && !tried.includes('.') ? refused : error.message);
@@ -85,7 +87,7 @@ async function signIn(): Promise<void> {
   element('viewer').textContent = `Signed in as ${viewer.name} (${viewer.role})`;
   rendered ??= render();
   await rendered;
-  if (tried === token()) show('editor', 'account');
+  if (attempt === attempts) show('editor', 'account');
 }
 
 const update = () => void signIn().catch((error) => askForToken(`GraphiQL could not start: ${error}`));

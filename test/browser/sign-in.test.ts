@@ -1,0 +1,60 @@
+import { expect, onTestFinished, test } from 'vitest';
+import { uniqueName } from '../../lab/kube.ts';
+import { Graphiql, useBrowser } from '../harness/browser.ts';
+import { useGateway } from '../harness/fixture.ts';
+import { CLIENT_ID, startOidcProvider } from '../harness/oidc-provider.ts';
+
+const { gateway, kube } = useGateway();
+const newProfile = useBrowser();
+
+/** Signs in to the explorer at a new provider, as a member of a group that may read one new namespace. */
+async function signIn(tokenSeconds?: number) {
+  const [name, namespace] = [uniqueName('company'), await kube.createNamespace('shop')];
+  const { issuer, stop } = await startOidcProvider(`${gateway.url}/graphql`, ['shop'], tokenSeconds);
+  onTestFinished(stop);
+  await gateway.admin.mutate('identityProviderCreate', {
+    name,
+    issuer,
+    audiences: [CLIENT_ID],
+    clientId: CLIENT_ID,
+    usernameClaim: 'email',
+  });
+  const input = { identityProvider: name, group: 'shop', role: 'VIEWER', namespaces: [namespace] };
+  const { grant } = await gateway.admin.mutate<{ grant: { id: string } }>('grantCreate', input, 'grant { id }');
+
+  const graphiql = await Graphiql.open(await newProfile(gateway.url, issuer), `${gateway.url}/graphql`);
+  const { page } = graphiql;
+  await page.getByRole('button', { name: `Sign in with ${name}` }).click();
+  await page.getByLabel('User').fill('reader');
+  await page.getByRole('button', { name: 'Continue' }).click();
+  await expect
+    .poll(() => page.innerText('body'), { timeout: 60_000 })
+    .toContain('Signed in as reader@example.com (VIEWER)');
+  return { graphiql, page, namespace, grant: grant.id };
+}
+
+test('a person signs in with PKCE, sees only their namespaces, and loses a live query with their grant', async () => {
+  const { graphiql, page, namespace, grant } = await signIn();
+  expect(page.url()).toBe(`${gateway.url}/graphql`);
+  await graphiql.write('Mine', 'subscription Mine { live { cluster(id: "lab") { namespaces { nodes { name } } } } }');
+  await graphiql.run();
+  await expect.poll(async () => (await graphiql.result()).match(/(?<="name": ")[^"]+/g)).toEqual([namespace]);
+
+  await gateway.admin.mutate('grantDelete', { grant });
+  await expect.poll(graphiql.result).toContain('no grant names you');
+  await expect.poll(() => gateway.metric('fairlead_live_queries')).toBe(0);
+});
+
+test('a token that is about to expire is renewed, and signing out forgets both tokens', async () => {
+  const { graphiql, page } = await signIn(25);
+  const token = () => page.evaluate(() => localStorage.getItem('fairlead:token'));
+  const first = await token();
+  await graphiql.write('Mine', 'query Mine { viewer { name } }');
+  await expect.poll(() => graphiql.run().then(token)).not.toBe(first);
+  await expect.poll(graphiql.result).toContain('"name": "reader@example.com"');
+
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await expect
+    .poll(() => page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }])))
+    .not.toMatch(/eyJ|refresh_token/);
+});
