@@ -237,7 +237,7 @@ async function createAccess(
     people,
     identityProviders,
     grants: new Grants(sql, people.refresh),
-    apiKeys: new ApiKeys(sql, sessions, clusters),
+    apiKeys: new ApiKeys(sql, sessions, (key) => clusters.reviewedAmong(key)[0]?.record.name),
   };
 }
 

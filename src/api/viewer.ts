@@ -1,7 +1,7 @@
 import type { Caller } from '../features/access/caller.ts';
 import { type Authority, authoritiesOf, NO_AUTHORITY, ROLES } from '../features/access/caller.ts';
-import { can } from '../features/access/can.ts';
 import { widestFirst } from '../features/access/choose-grant.ts';
+import { can } from '../features/identity/can.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { GrantRef, ProjectRef } from './refs.ts';

@@ -5,8 +5,8 @@ import { Failure, invalid } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { checkName, isPrintable } from '../../lib/names.ts';
-import type { Clusters } from '../clusters/clusters.ts';
 import type { AuditedMutation } from './audited-mutation.ts';
+import type { Permissions } from './caller.ts';
 import {
   type Caller,
   inProject,
@@ -37,7 +37,8 @@ export class ApiKeys {
   constructor(
     private readonly sql: Sql,
     private readonly sessions: Sessions,
-    private readonly clusters: Clusters,
+    /** The name of a cluster that a key would reach and whose own RBAC applies to people, if there is one. */
+    private readonly reviewedCluster: (key: Permissions) => string | undefined,
   ) {}
 
   async find(caller: Caller, id: string): Promise<ApiKey | undefined> {
@@ -103,9 +104,9 @@ export class ApiKeys {
   }
 
   #refuseWayRoundRbac(maker: Caller, key: ApiKey): void {
-    const reached = this.clusters.visibleTo(key).find(({ record }) => record.authorization === 'KUBERNETES');
+    const reached = this.reviewedCluster(key);
     if (!reached || isUnscopedAdmin(maker)) return;
-    const reason = `cluster "${reached.record.name}" decides by its own RBAC, which does not apply to keys`;
+    const reason = `cluster "${reached}" decides by its own RBAC, which does not apply to keys`;
     throw new Failure('FORBIDDEN', `${reason}, so only an ADMIN without a scope can make a key that reaches it`);
   }
 }

@@ -4,17 +4,22 @@ import { apiKeys } from '../../db/tables/access.ts';
 import { Failure } from '../../lib/errors.ts';
 import type { Log } from '../../lib/log.ts';
 import { SingleFlight } from '../../lib/single-flight.ts';
-import type { PersonSessions } from '../identity/person-sessions.ts';
-import { looksLikeJwt } from '../identity/token.ts';
 import { isReservedName, OPERATOR } from './caller.ts';
 import { Session } from './session.ts';
 import { findTenant } from './tenants.ts';
-import { hashToken, looksLikeKey } from './tokens.ts';
+import { hashToken, looksLikeJwt, looksLikeKey } from './tokens.ts';
 
 const SWEEP_MS = 500;
 /** A notification brings a revocation at once. This poll finds one whose notification was lost on a dead connection. */
 const SWEEPS_PER_REFRESH = 3;
 const NOTE_USE_MS = 60_000;
+
+/** The sessions of tokens that are not keys: those of people. */
+interface OtherSessions {
+  authenticate(token: string, hash: string): Promise<Session>;
+  sweep(): void;
+  poll(): Promise<void>;
+}
 
 /** Turns tokens into callers. A key is read from the database once, and is then kept until it ends. */
 export class Sessions {
@@ -29,7 +34,7 @@ export class Sessions {
   constructor(
     private readonly sql: Sql,
     adminToken: string,
-    private readonly people: PersonSessions,
+    private readonly people: OtherSessions,
     private readonly log: Log,
   ) {
     this.#adminHash = hashToken(adminToken);

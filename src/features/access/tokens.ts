@@ -16,3 +16,9 @@ export function looksLikeKey(token: string): boolean {
 export function hashToken(token: string): string {
   return digest(token);
 }
+
+const MAX_JWT_LENGTH = 64_000;
+
+export function looksLikeJwt(token: string): boolean {
+  return token.length <= MAX_JWT_LENGTH && /^[\w-]+\.[\w-]+\.[\w-]*$/.test(token);
+}

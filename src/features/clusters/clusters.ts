@@ -87,6 +87,11 @@ export class Clusters {
       .filter(({ record }) => seesCluster(caller, record));
   }
 
+  /** Those of the caller's clusters whose own RBAC applies to people. */
+  reviewedAmong(caller: Permissions): Cluster[] {
+    return this.visibleTo(caller).filter(({ record }) => record.authorization === 'KUBERNETES');
+  }
+
   list(caller: Caller, projectId?: string): Listing<Cluster> {
     const listed = this.visibleTo(caller).filter(({ record }) => (projectId ?? record.projectId) === record.projectId);
     return listingOf(listed, ({ record }) => `${record.projectName}/${record.name}`);

@@ -22,7 +22,7 @@ export class ReadableRows {
   /** `where`, less the rows that are hidden. A person's own rows are not, since they were made with that person's rights. */
   async among(caller: Caller, table: Mentioning, where: SQL | undefined): Promise<SQL | undefined> {
     if (caller.subject === undefined) return where;
-    const reviewed = this.clusters.visibleTo(caller).filter(({ record }) => record.authorization === 'KUBERNETES');
+    const reviewed = this.clusters.reviewedAmong(caller);
     if (reviewed.length === 0) return where;
     const ids = reviewed.map(({ id }) => id);
     const mentions = sql`unnest(coalesce(${table.mentions}, array[coalesce(${table.namespace}, '') || ${`/${ANY_KIND}`}]))`;

@@ -70,9 +70,7 @@ export class People {
       ...NO_AUTHORITY,
       grants: [...authorities.keys()].sort().flatMap((key) => authorities.get(key) ?? []),
     };
-    const reviewed = this.deps.clusters
-      .visibleTo(permissions)
-      .filter(({ record }) => record.authorization === 'KUBERNETES');
+    const reviewed = this.deps.clusters.reviewedAmong(permissions);
     const subject = { user: `${provider.name}:${name}`, groups: groups.map((group) => `${provider.name}:${group}`) };
     const id = `usr_${digest(`${provider.id} ${name}`, 20)}`;
     const caller = {

@@ -21,15 +21,10 @@ const ALGORITHMS = ['RS', 'PS', 'ES']
   .concat('EdDSA', 'Ed25519');
 /** For `nbf`, when the issuer's clock is ahead. Expiry is exact. */
 const CLOCK_TOLERANCE_SECONDS = 10;
-const MAX_TOKEN_LENGTH = 64_000;
 const MAX_NAME_LENGTH = 512;
 
 /** No message quotes any part of a token. */
 const refusal = (reason: string) => new Failure('UNAUTHENTICATED', `the token is not valid: ${reason}`);
-
-export function looksLikeJwt(token: string): boolean {
-  return token.length <= MAX_TOKEN_LENGTH && /^[\w-]+\.[\w-]+\.[\w-]*$/.test(token);
-}
 
 /** The issuer that a token names, which is yet to be believed. */
 export function claimedIssuer(token: string): string | undefined {

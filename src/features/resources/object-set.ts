@@ -2,10 +2,7 @@ import { keyOf } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { isDnsLabel } from '../../lib/names.ts';
-import type { Caller } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import { degraded, HEALTH_STATES, HEALTHY, type Health } from '../workloads/health-state.ts';
-import { healthOfResource } from '../workloads/related-health.ts';
 import { findResource } from './find.ts';
 import { MISSING_KIND_MS } from './relations.ts';
 import type { Resource } from './resource.ts';
@@ -51,20 +48,4 @@ export async function readObjectSet(client: ClusterClient, references: ObjectRef
 export function byKindAndName(resources: Resource[]): Listing<Resource> {
   const placeOf = ({ kind, object }: Resource) => `${kind.kind} ${keyOf(object)} ${kind.group}`;
   return listingOf(new Map(resources.map((resource) => [placeOf(resource), resource])).values(), placeOf);
-}
-
-/** The worst health among the objects, with the name of the first that has it. One that is missing is DEGRADED. */
-export async function worstHealth(caller: Caller, { found, missing, refused }: ObjectSet): Promise<Health> {
-  if (missing[0]) return degraded(`${missing[0].kind} "${missing[0].name}" does not exist`);
-  const healths = await Promise.all(found.map((resource) => healthOfResource(caller, resource)));
-  const state = HEALTH_STATES.find((each) => healths.some((health) => health?.state === each));
-  const index = healths.findIndex((health) => health?.state === state);
-  const { kind, object } = found[index] ?? {};
-  if (refused[0] && state !== 'DEGRADED')
-    return { state: 'UNKNOWN', message: `the gateway may not read ${refused[0].kind} "${refused[0].name}"` };
-  if (!state || state === 'HEALTHY') return HEALTHY;
-  return {
-    state,
-    message: `${kind?.kind} "${object?.metadata.name}": ${healths[index]?.message ?? state.toLowerCase()}`,
-  };
 }

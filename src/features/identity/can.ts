@@ -3,9 +3,6 @@ import { builtInKind } from '../../kube/client/discovery.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import { invalid } from '../../lib/errors.ts';
 import { isPattern } from '../../lib/namespace-scope.ts';
-import type { Cluster } from '../clusters/cluster.ts';
-import type { Clusters } from '../clusters/clusters.ts';
-import { isAllowedKind } from '../clusters/scoped-key-rules.ts';
 import {
   type Authority,
   authoritiesOf,
@@ -17,9 +14,18 @@ import {
   managesNamespace,
   seesCluster,
   seesNamespace,
-} from './caller.ts';
-import type { Projects } from './projects.ts';
-import { checkMutationName, hasRank, type MutationName, REQUIREMENTS, type Requirement } from './requirements.ts';
+} from '../access/caller.ts';
+import type { Projects } from '../access/projects.ts';
+import {
+  checkMutationName,
+  hasRank,
+  type MutationName,
+  REQUIREMENTS,
+  type Requirement,
+} from '../access/requirements.ts';
+import type { Cluster } from '../clusters/cluster.ts';
+import type { Clusters } from '../clusters/clusters.ts';
+import { isAllowedKind } from '../clusters/scoped-key-rules.ts';
 
 /** What is left out stands for "anywhere", except that a cluster's RBAC is then asked about all namespaces. */
 export interface Question {
