@@ -9,7 +9,7 @@ import type {
 import { assertInputObjectType } from 'graphql';
 import type { ActivitySubject, AuditedMutation } from '../features/access/audited-mutation.ts';
 import type { Caller } from '../features/access/caller.ts';
-import { type Aim, asOneGrant, noGrant } from '../features/access/choose-grant.ts';
+import { asOneGrant, type MutationTarget, noGrant } from '../features/access/choose-grant.ts';
 import type { MutationName } from '../features/access/requirements.ts';
 import type { ActivityType } from '../features/activity/types.ts';
 import { Failure } from '../lib/errors.ts';
@@ -59,9 +59,8 @@ export function mutation<Fields extends InputFieldMap, Payload>(
             return spec.resolve(input, audit, context);
           };
           if (!caller.grants) return run();
-          audit.note(spec.subject(input));
           const takesProject = 'project' in assertInputObjectType(info.schema.getType(type.name)).getFields();
-          return asOneGrant(audit, name, await aimOf(input, takesProject, caller, context), run);
+          return asOneGrant(audit, name, await targetOf(name, input, takesProject, caller, context), run);
         });
       },
     }),
@@ -69,12 +68,13 @@ export function mutation<Fields extends InputFieldMap, Payload>(
 }
 
 /** Finds what the input names with all of a person's grants, so that a name which two projects share is not guessed at. */
-async function aimOf(
+async function targetOf(
+  name: MutationName,
   input: Record<string, unknown>,
   takesProject: boolean,
   caller: Caller,
   context: Context,
-): Promise<Aim> {
+): Promise<MutationTarget> {
   const named = (field: string) => (typeof input[field] === 'string' ? input[field] : undefined);
   const find = <T>(field: string, finder: { find(caller: Caller, reference: string): Promise<T> }) => {
     const reference = named(field);
@@ -82,7 +82,12 @@ async function aimOf(
   };
   if (takesProject) return { projectId: (await context.projects.find(caller, named('project')))?.id };
   const cluster = (await find('cluster', context.clusters))?.record;
-  if (cluster) return { projectId: cluster.projectId, clusterId: cluster.id, namespace: named('namespace') };
+  if (cluster)
+    return {
+      projectId: cluster.projectId,
+      clusterId: cluster.id,
+      namespace: named(name === 'namespaceCreate' ? 'name' : 'namespace'),
+    };
   const owned =
     (await find('registry', context.registries)) ??
     (await find('infra', context.infras)) ??

@@ -1,6 +1,6 @@
 import type { Caller } from '../features/access/caller.ts';
 import { type Authority, authoritiesOf, NO_AUTHORITY, ROLES } from '../features/access/caller.ts';
-import { widestFirst } from '../features/access/choose-grant.ts';
+import { widestFirst } from '../features/access/scopes.ts';
 import { can } from '../features/identity/can.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';

@@ -139,24 +139,24 @@ export class AccessReviews {
     const noteChange = (change: RbacChange) => {
       if (this.#changes.push(change) === 1) queueMicrotask(() => this.#takeChanges());
     };
-    const stop = () => this.#watching?.rbac === rbac && this.#stopWatching();
+    const isCurrent = () => this.#watching?.rbac === rbac;
     const rbac: Promise<RbacWatch> = RbacWatch.open(this.reader, noteChange, () => {
-      if (!stop()) return;
+      if (!isCurrent()) return;
+      this.#stopWatching();
       for (const { answers } of this.#askers.values()) for (const answer of answers.values()) this.#renew(answer);
     });
-    rbac.catch(stop);
+    rbac.catch(() => isCurrent() && this.#stopWatching());
     this.#watching = { rbac, sweeper: setInterval(() => this.#sweep(), this.keepMs / 12).unref() };
     return rbac;
   }
 
-  #stopWatching(): true {
+  #stopWatching(): void {
     clearInterval(this.#watching?.sweeper);
     this.#watching?.rbac.then(
       (rbac) => rbac.close(),
       () => undefined,
     );
     this.#watching = undefined;
-    return true;
   }
 
   #takeChanges(): void {

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { startControlPlane } from '../../lab/control-plane.ts';
 import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
@@ -256,6 +256,35 @@ test('a deploy of a kind that the person may not change is refused before it sta
   await at.succeed([plain(configMap('page'))]);
 });
 
+test('a mutation that the cluster refuses half way is not tried again with another grant', async () => {
+  const namespace = await kube.createNamespace('shop');
+  const link = await watchedLink(gateway, plane);
+  const group = { cluster: link.cluster, namespace, name: 'settings' };
+  await gateway.admin.mutate('clusterUpdate', { cluster: link.cluster, authorization: 'KUBERNETES' });
+  await gateway.admin.mutate('envGroupSet', { ...group, secrets: { A: 'b' } });
+  const developer = await person({ role: 'DEVELOPER' }, { role: 'DEVELOPER', namespaces: [namespace] });
+  await bind(kube, developer.subject, [rule('*', 'configmaps'), reads('secrets')], namespace);
+  const query = `{ ${inLab(`envGroup(namespace: "${namespace}", name: "settings") { secretKeys }`, link.cluster)} }`;
+  await expect.poll(() => developer.data(query)).toEqual({ cluster: { envGroup: { secretKeys: ['A'] } } });
+
+  expect(await developer.failure('envGroupDelete', group)).toMatch(/^FORBIDDEN/);
+  const writes = link.seen.filter(({ verb, as, url }) => verb === 'write' && as && url.pathname.includes('/secrets'));
+  expect(writes).toHaveLength(1);
+  expect(await (await personWith([reads('configmaps')], namespace)).code(query)).toBe('FORBIDDEN');
+});
+
+test('a person who may not read pods still deploys, and follows their own run in a live query', async () => {
+  const namespace = await kube.createNamespace('shop');
+  const developer = await personWith([rule('*', 'deployments', 'apps')], namespace);
+  const at = new Deployer(kube, developer, namespace);
+  const run = await vi.waitFor(() => at.start([{ name: 'web', type: 'SERVICE', image: 'web:1' }]), 30_000);
+  const live = await Live.open(developer, `run(id: "${run}") { status log { text } }`);
+  await expect.poll(() => live.text).toMatch(/Deployment \\"web\\": (?!created)/);
+  const status = { observedGeneration: 1, replicas: 1, updatedReplicas: 1, readyReplicas: 1, availableReplicas: 1 };
+  await kube.patch(`${at.path('deployments', 'web')}/status`, { status });
+  await expect.poll(() => live.last.data).toMatchObject({ run: { status: 'SUCCEEDED' } });
+});
+
 test('a name with other letters than ASCII is impersonated as it is written', async () => {
   const [namespace, user] = [await kube.createNamespace('shop'), 'jürgen 李'];
   await issuer.grant(gateway.admin, { user, role: 'DEVELOPER' });
@@ -297,4 +326,7 @@ test('a gateway that may not review says so, and shows nothing', async () => {
     data: { cluster: { pods: null } },
     errors: [{ extensions: { code: 'UNAVAILABLE' }, message: expect.stringContaining('create subjectaccessreviews') }],
   });
+
+  await gateway.admin.failure('envGroupSet', { cluster: name, namespace: 'default', name: 'a' });
+  expect(await (await person({ role: 'VIEWER' })).code('{ project { activity { totalCount } } }')).toBe('OK');
 });

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
+import { configMap, Deployer, plain } from '../harness/deploys.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { inLab, Live } from '../harness/live.ts';
 import { watch } from '../harness/mirror.ts';
@@ -155,4 +156,40 @@ test('people with equal grants share a live query, unless it reads the viewer', 
   for (const each of people)
     expect((await Live.open(each, 'viewer { name }')).last.data).toEqual({ viewer: { name: each.user } });
   expect(await running()).toBe(3);
+});
+
+test('a refusal goes to the history of the project that it was aimed at, and says what is lacking there', async () => {
+  const project = uniqueName('other');
+  await gateway.admin.mutate('projectCreate', { name: project });
+  const namespace = await kube.createNamespace('shop');
+  const run = await new Deployer(kube, gateway.admin, namespace).succeed([plain(configMap('page'))]);
+  const both = await person({ role: 'VIEWER' }, { role: 'ADMIN', project });
+
+  expect(await both.failure('deployRollback', { to: run.id })).toMatch(/^FORBIDDEN: this takes the DEVELOPER role/);
+  expect(await both.failure('apiKeyRevoke', { apiKey: 'key_0' })).toMatch(/^NOT_FOUND/);
+  const refused = (id: string) =>
+    `project(id: "${id}") { activity(filter: {types: ["deploy.rollbackRequested"]}) { nodes { outcome namespace } } }`;
+  expect(await gateway.admin.data(`{ aimedAt: ${refused('default')} other: ${refused(project)} }`)).toEqual({
+    aimedAt: { activity: { nodes: [{ outcome: 'DENIED', namespace }] } },
+    other: { activity: { nodes: [] } },
+  });
+});
+
+test('a second grant takes no pull secret away', async () => {
+  const [other, namespace] = await twoNamespaces();
+  await gateway.admin.mutate('registryConnect', {
+    name: 'images',
+    url: '127.0.0.1:1',
+    username: 'robot',
+    password: 'password',
+  });
+  const developer = await person(
+    { role: 'DEVELOPER', namespaces: [namespace], registries: ['images'] },
+    { role: 'DEVELOPER', namespaces: [other, namespace] },
+  );
+  expect(
+    await developer.mutate('pullSecretsEnsure', { cluster: 'lab', namespace }, 'secrets { registry { name } }'),
+  ).toEqual({
+    secrets: [{ registry: { name: 'images' } }],
+  });
 });

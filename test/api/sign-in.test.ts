@@ -1,13 +1,15 @@
 import { SignJWT, UnsecuredJWT } from 'jose';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { PersonSessions } from '../../src/features/identity/person-sessions.ts';
 import { STREAM_TRANSPORTS, TRANSPORTS } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { AUDIENCE, newSigningKey, StandInIssuer } from '../harness/issuer.ts';
 import { Live } from '../harness/live.ts';
 import { watch } from '../harness/mirror.ts';
+import { watchedLink } from '../harness/watched-link.ts';
 
-const { gateway } = useGateway({}, { issuerPauseMs: 200, issuerKeysMs: 0 });
+const { gateway, kube, cluster } = useGateway({}, { issuerPauseMs: 200, issuerKeysMs: 0 });
 const inSeconds = (seconds: number) => Date.now() / 1000 + seconds;
 
 async function newIssuer(settings: object = {}, to = gateway) {
@@ -212,4 +214,31 @@ test('the settings name a provider, which a restart finds again with its grants'
   await other.start();
   const client = other.client(await issuer.token({ sub: '1', preferred_username: 'reader' }));
   expect(await client.data('{ viewer { name role } }')).toEqual({ viewer: { name: 'reader', role: 'DEVELOPER' } });
+});
+
+test("an operation that runs for long still hears that its person's grant has gone", async () => {
+  const issuer = await newIssuer();
+  const grant = await issuer.grant(gateway.admin, { user: 'writer', role: 'DEVELOPER' });
+  const [link, namespace] = [await watchedLink(gateway, cluster), await kube.createNamespace('shop')];
+  const release = link.hold('write');
+  const set = (name: string) =>
+    `${name}: envGroupSet(input: {cluster: "${link.cluster}", namespace: "${namespace}", name: "${name}"}) { warnings }`;
+  const answer = gateway
+    .client(await issuer.token({ sub: 'writer' }))
+    .request(`mutation { ${set('first')} ${set('second')} }`);
+  await expect.poll(() => link.verbs('configmaps').concat(link.verbs('secrets'))).toContain('write');
+
+  const sweep = vi.spyOn(PersonSessions.prototype, 'sweep');
+  onTestFinished(() => sweep.mockRestore());
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 61_000, shouldAdvanceTime: true });
+  await expect
+    .poll(() => sweep.mock.calls.length)
+    .toBeGreaterThan(0)
+    .finally(vi.useRealTimers);
+  await gateway.admin.mutate('grantDelete', { grant });
+  release();
+  expect(await answer).toMatchObject({
+    data: { first: {}, second: null },
+    errors: [{ extensions: { code: 'FORBIDDEN' } }],
+  });
 });

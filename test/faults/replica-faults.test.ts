@@ -56,6 +56,11 @@ test('through a kill, a pause past the lease and a restart of PostgreSQL, nothin
   const changes = reconnecting<ChangeBatch>(any, CHANGES, maps.variables, reading.signal);
   const acknowledged = { keys: [] as string[], runs: [] as string[] };
   const requests: Promise<unknown>[] = [];
+  const unfinishedRuns = () =>
+    sql('select from runs where finished_at is null').then(
+      ({ length }) => length,
+      () => 0,
+    );
   const load = (async () => {
     for (let count = 0; !writing.signal.aborted; count++) {
       const name = `key-${count}`;
@@ -64,7 +69,9 @@ test('through a kill, a pause past the lease and a restart of PostgreSQL, nothin
           .mutate('apiKeyCreate', { name, role: 'VIEWER' })
           .then(() => acknowledged.keys.push(name)),
       ];
-      if (count % 25 === 0) sent.push(provisionTest(any()).then(({ run }) => acknowledged.runs.push(run)));
+      // Runs that start faster than a busy machine finishes them would slow it further, without end.
+      if (count % 25 === 0 && (await unfinishedRuns()) < 3)
+        sent.push(provisionTest(any()).then(({ run }) => acknowledged.runs.push(run)));
       requests.push(Promise.allSettled(sent));
       await (count % 3 === 2 ? maps.remove(`map-${count - 1}`) : maps.create(`map-${count}`));
       await sleep(200);

@@ -9,13 +9,21 @@ export interface ActivitySubject {
   /** See `mention`. They add up. */
   mentions?: string[] | null;
   data?: Record<string, unknown>;
+  /** Whether anything has been changed, in a cluster or in the database. It is not stored. */
+  hasEffect?: boolean;
+}
+
+/** Who a mutation runs as, and what has been noted of it since. */
+export interface Attempt {
+  caller: Caller;
+  subject: ActivitySubject;
 }
 
 /** A mutation that is being audited. A feature changes nothing without one, and each one ends as an activity entry. */
 export interface AuditedMutation {
   readonly caller: Caller;
-  /** Goes on as one of a person's grants. It gives false, and changes nothing, once something has been committed. */
-  actAs(caller: Caller): boolean;
+  /** The one that the entry will tell of. A person's mutation has one for each grant that is tried. */
+  attempt: Attempt;
   /** Adds to what the entry will say. */
   note(subject: ActivitySubject): void;
   /** Runs the mutation's writes to the database, and its entry, as one transaction. */

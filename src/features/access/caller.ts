@@ -75,9 +75,12 @@ export function isReservedName(name: string): boolean {
   return [OPERATOR.name, SYSTEM.name].includes(plain.toLowerCase());
 }
 
-/** A caller with the same permissions and no identity, for a result that others will be sent too. */
-export function anonymous({ grants, subject, ...caller }: Permissions): Caller {
-  return { id: '', name: '', expiresAt: null, ...authorityOf(caller), grants, subject };
+/**
+ * A caller with the same permissions and no identity, for a result that others will be sent too. A person under a
+ * cluster's RBAC shares with nobody, and keeps the id by which their own runs are known.
+ */
+export function anonymous({ grants, subject, id = '', ...caller }: Permissions & { id?: string }): Caller {
+  return { id: subject ? id : '', name: '', expiresAt: null, ...authorityOf(caller), grants, subject };
 }
 
 /** Only the fields of an `Authority`. */

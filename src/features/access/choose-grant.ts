@@ -1,11 +1,12 @@
 import { ApiError } from '../../kube/client/api-error.ts';
 import { Failure, failedWith } from '../../lib/errors.ts';
-import type { AuditedMutation } from './audited-mutation.ts';
-import { type Authority, ROLES, seesCluster, seesNamespace, seesProject } from './caller.ts';
+import type { Attempt, AuditedMutation } from './audited-mutation.ts';
+import { type Authority, seesCluster, seesNamespace, seesProject } from './caller.ts';
 import { hasRank, type MutationName, REQUIREMENTS } from './requirements.ts';
+import { widestFirst } from './scopes.ts';
 
 /** What a mutation's input says of where it works. */
-export interface Aim {
+export interface MutationTarget {
   projectId?: string;
   clusterId?: string;
   namespace?: string;
@@ -18,23 +19,33 @@ export interface Aim {
 export async function asOneGrant<T>(
   audit: AuditedMutation,
   name: MutationName,
-  aim: Aim,
+  target: MutationTarget,
   work: () => Promise<T>,
 ): Promise<T> {
   const person = audit.caller;
-  const refusals: Failure[] = [];
-  for (const grant of candidates(person.grants ?? [], name, aim)) {
-    const grantee = { ...person, ...grant, grants: undefined, subject: person.person?.subject };
-    if (!audit.actAs(grantee)) break;
+  const refusals: (Attempt & { error: Failure })[] = [];
+  for (const grant of candidates(person.grants ?? [], name, target)) {
+    const caller = { ...person, ...grant, grants: undefined, subject: person.person?.subject };
+    audit.attempt = { caller, subject: {} };
     try {
       return await work();
     } catch (error) {
-      // The cluster's own refusal would be the same under any grant, and may come after a write.
-      if (!failedWith(error, 'FORBIDDEN', 'NOT_FOUND') || error instanceof ApiError) throw error;
-      refusals.push(error);
+      // The cluster's own refusal would be the same under any grant.
+      const isFinal = audit.attempt.subject.hasEffect || error instanceof ApiError;
+      if (isFinal || !failedWith(error, 'FORBIDDEN', 'NOT_FOUND')) throw error;
+      refusals.push({ ...audit.attempt, error });
     }
   }
-  throw refusals.find(({ code }) => code === 'FORBIDDEN') ?? refusals[0] ?? noGrant();
+  // The refusal that says most: that of a grant which could see what the input names, or else had the role for it.
+  const [refusal] = narrowDown(refusals, [
+    ({ error, caller, subject }) =>
+      error.code === 'FORBIDDEN' && (hasRank(caller, REQUIREMENTS[name].rank) || subject.projectId !== undefined),
+    ({ caller }) => hasRank(caller, REQUIREMENTS[name].rank),
+    ({ error }) => error.code === 'FORBIDDEN',
+  ]);
+  if (!refusal) throw noGrant();
+  audit.attempt = refusal;
+  throw refusal.error;
 }
 
 export function noGrant(): Failure {
@@ -45,23 +56,20 @@ export function noGrant(): Failure {
 function candidates(
   grants: readonly Authority[],
   name: MutationName,
-  { projectId, clusterId, namespace }: Aim,
+  { projectId, clusterId, namespace }: MutationTarget,
 ): Authority[] {
   const tests = [
     (grant: Authority) => projectId === undefined || seesProject(grant, projectId),
     (grant: Authority) =>
       projectId === undefined || clusterId === undefined || seesCluster(grant, { id: clusterId, projectId }),
     (grant: Authority) => namespace === undefined || seesNamespace(grant, namespace),
-    // Without an aim, only a grant of too low a rank may see what the input names, and so be able to say why.
+    // Where the project is unknown, a grant with too low a role stays in: it may be the only one that sees the object.
     (grant: Authority) => projectId === undefined || hasRank(grant, REQUIREMENTS[name].rank),
   ];
-  const nearest = tests.reduce((left, test) => (left.some(test) ? left.filter(test) : left), [...grants]);
-  return widestFirst(nearest);
+  return widestFirst(narrowDown(grants, tests));
 }
 
-/** By which of the scope's lists are left open, the namespaces counting most, and then by role. */
-export function widestFirst(grants: readonly Authority[]): Authority[] {
-  const width = ({ namespaces, registries, clusters, role }: Authority) =>
-    Number([namespaces, registries, clusters].map((list) => Number(list === null)).join('') + ROLES.indexOf(role));
-  return grants.toSorted((a, b) => width(b) - width(a));
+/** Filters by each test in turn, but skips one that nothing would pass. */
+function narrowDown<T>(items: readonly T[], tests: ((item: T) => boolean)[]): readonly T[] {
+  return tests.reduce((left, test) => (left.some(test) ? left.filter(test) : left), items);
 }

@@ -23,7 +23,7 @@ const DEPLOYS = develops('get,patch $');
 export const REQUIREMENTS = {
   apiKeyCreate: ADMIN,
   apiKeyRevoke: ADMIN,
-  buildStart: develops('list secrets', 'get,create,delete images.kpack.io', 'get,create,patch serviceaccounts'),
+  buildStart: develops('list secrets', 'get,list,create,delete images.kpack.io', 'get,create,patch serviceaccounts'),
   clusterRegister: PROJECT_ADMIN,
   clusterRemove: PROJECT_ADMIN,
   clusterUpdate: PROJECT_ADMIN,

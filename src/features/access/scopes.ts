@@ -1,6 +1,6 @@
 import { Failure, invalid } from '../../lib/errors.ts';
 import { checkScopeEntry } from '../../lib/namespace-scope.ts';
-import { authoritiesOf, holderOf, type Permissions, type Scope, widerList } from './caller.ts';
+import { type Authority, authoritiesOf, holderOf, type Permissions, ROLES, type Scope, widerList } from './caller.ts';
 
 /** Clusters and registries are ids, of one project's. */
 export type ScopeInput = Partial<Record<keyof Scope, string[]>>;
@@ -37,4 +37,15 @@ export function refuseWider(maker: Permissions, scope: Scope): void {
 /** Whether the caller is an ADMIN whose own scope takes in that of a key or grant. */
 export function manages(caller: Permissions, made: Scope & { projectId: string }): boolean {
   return authoritiesOf(caller, made.projectId).some((each) => each.role === 'ADMIN' && !widerList(made, each));
+}
+
+/** All namespaces count most, then the number of registries, which decides a deploy's pull secrets. */
+export function widestFirst(authorities: readonly Authority[]): Authority[] {
+  const measures = [
+    ({ namespaces }: Authority) => Number(namespaces === null),
+    ({ registries }: Authority) => registries?.length ?? MAX_ENTRIES + 1,
+    ({ clusters }: Authority) => Number(clusters === null),
+    ({ role }: Authority) => ROLES.indexOf(role),
+  ];
+  return authorities.toSorted((a, b) => measures.reduce((order, measure) => order || measure(b) - measure(a), 0));
 }

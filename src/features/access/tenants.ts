@@ -1,7 +1,7 @@
 import { type SQL, sql } from 'drizzle-orm';
 import type { Sql } from '../../db/sql.ts';
 
-/** The first of a key's makers that has `namespaces`, going back as far as there are such. Else the key itself. The first may be a person. */
+/** Follows the chain of a key's makers, keys or a person, while they have `namespaces`, and gives the last one's id. */
 export async function findTenant(db: Sql, keyId: string): Promise<string> {
   const [first] = await db.execute<{ id: string }>(sql`with recursive makers as (
       select id, actor_id, tenant_id, 0 as steps from api_keys where id = ${keyId}

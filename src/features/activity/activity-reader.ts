@@ -40,7 +40,9 @@ export class ActivityReader {
 
   /** Newest first. */
   async list(caller: Caller, projectId: string, filter: ActivityFilter = {}): Promise<Listing<Activity>> {
-    const where = await this.#visible(caller, and(eq(activity.projectId, projectId), matching(filter)));
+    const where = await this.#visible(caller, and(eq(activity.projectId, projectId), matching(filter)), {
+      skipsUnavailable: true,
+    });
     return listingByNumber(this.sql, activity, where);
   }
 
@@ -52,8 +54,8 @@ export class ActivityReader {
     return followEntries(deps, projectId, (range) => this.#visible(caller, and(range, wanted)), from);
   }
 
-  #visible(caller: Caller, where: SQL | undefined): Promise<SQL | undefined> {
-    return this.readable.among(caller, activity, and(where, byAnyAuthority(caller, visibleTo)));
+  #visible(caller: Caller, where: SQL | undefined, options?: { skipsUnavailable: boolean }): Promise<SQL | undefined> {
+    return this.readable.among(caller, activity, and(where, byAnyAuthority(caller, visibleTo)), options);
   }
 }
 

@@ -37,25 +37,22 @@ export class AuditLog {
 
   /** Runs a mutation and writes its entry, however it ends. */
   async record<T>(sender: Caller, type: ActivityType, work: (audit: AuditedMutation) => Promise<T>): Promise<T> {
-    let subject: ActivitySubject = {};
-    let [caller, written] = [sender, false];
-    const draft = (outcome: NewEntry['outcome']) => this.#draft(caller, type, outcome, subject);
+    let written = false;
+    const draft = (outcome: NewEntry['outcome']) => this.#draft(audit.caller, type, outcome, audit.attempt.subject);
     const audit: AuditedMutation = {
+      attempt: { caller: sender, subject: {} },
       get caller() {
-        return caller;
-      },
-      actAs(grantee) {
-        if (!written) [caller, subject] = [grantee, {}];
-        return !written;
+        return audit.attempt.caller;
       },
       note(more) {
+        const { subject } = audit.attempt;
         const mentions = more.mentions
           ? [...new Set([...(subject.mentions ?? []), ...more.mentions])]
           : subject.mentions;
-        subject = { ...subject, ...more, mentions, data: { ...subject.data, ...more.data } };
+        audit.attempt.subject = { ...subject, ...more, mentions, data: { ...subject.data, ...more.data } };
       },
       commit: async (write) => {
-        const before = subject;
+        const before = audit.attempt.subject;
         try {
           const result = await this.sql.transaction(async (tx) => {
             const value = await write(tx);
@@ -63,10 +60,11 @@ export class AuditLog {
             return value;
           });
           written = true;
+          audit.note({ hasEffect: true });
           return result;
         } catch (error) {
           // What was noted meanwhile names rows that were rolled back.
-          subject = before;
+          audit.attempt.subject = before;
           throw error;
         }
       },

@@ -53,7 +53,7 @@ export class Builds {
         clusterId,
         namespace,
         timeoutSeconds,
-        mentions: [IMAGE, KINDS.Pod, POD_LOGS].map((what) => mention(what, namespace)),
+        mentions: [IMAGE, KINDS.Pod, KINDS.Event, POD_LOGS].map((what) => mention(what, namespace)),
         input: { caller: anonymous(audit.caller), clusterId, order: spec },
         details: { registryId: registry.id },
       };

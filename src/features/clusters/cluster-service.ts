@@ -55,7 +55,8 @@ export class ClusterService {
       await this.#checkAuthorization(orConflict(tx.insert(clusters).values(row).returning(), taken(name)));
       audit.note({ clusterId: id });
     });
-    return { cluster: (await this.clusters.clientFor(audit.caller, id)).cluster, warnings };
+    const { cluster } = await this.clusters.clientFor(audit.caller, id);
+    return { cluster, warnings: input.authorization === 'KUBERNETES' ? [...warnings, KEYS_ARE_EXEMPT] : warnings };
   }
 
   /** A `context` alone chooses another from the cluster's kubeconfig. A `kubeconfig` alone keeps the context. */

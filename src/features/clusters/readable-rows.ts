@@ -3,6 +3,7 @@ import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
 import type { Sql } from '../../db/sql.ts';
 import { type Action, actionOn } from '../../kube/client/access-review.ts';
 import { KINDS } from '../../kube/kinds.ts';
+import { unless } from '../../lib/errors.ts';
 import type { Caller } from '../access/caller.ts';
 import { ANY_KIND, POD_LOGS } from '../access/mentions.ts';
 import type { ClusterClient } from './cluster.ts';
@@ -20,7 +21,12 @@ export class ReadableRows {
   ) {}
 
   /** `where`, less the rows that are hidden. A person's own rows are not, since they were made with that person's rights. */
-  async among(caller: Caller, table: Mentioning, where: SQL | undefined): Promise<SQL | undefined> {
+  async among(
+    caller: Caller,
+    table: Mentioning,
+    where: SQL | undefined,
+    { skipsUnavailable = false } = {},
+  ): Promise<SQL | undefined> {
     if (caller.subject === undefined) return where;
     const reviewed = this.clusters.reviewedAmong(caller);
     if (reviewed.length === 0) return where;
@@ -32,7 +38,10 @@ export class ReadableRows {
       .where(and(where, inArray(table.clusterId, ids), ne(table.actorId, caller.id)));
     const conditions = reviewed.map(async (cluster) => {
       const kinds = found.filter((each) => each.cluster === cluster.id).map(({ what }) => what);
-      const readable = (await Promise.all(kinds.map((what) => readableMentions(cluster.for(caller), what)))).flat();
+      const reviewing = Promise.all(kinds.map((what) => readableMentions(cluster.for(caller), what)));
+      // One cluster that cannot be asked must not hide a whole project's history.
+      const readable = (await (skipsUnavailable ? unless(reviewing, 'UNAVAILABLE') : reviewing))?.flat();
+      if (!readable) return undefined;
       const isReadable = sql`array[mention, '*/' || split_part(mention, '/', 2)] && ${sql.param(readable)}::text[]`;
       return and(
         eq(table.clusterId, cluster.id),

@@ -4,7 +4,7 @@ import type { NamespaceScope } from '../../data/selection.ts';
 import { inKeyOrder, type Reach } from '../../data/selection.ts';
 import type { Transport } from '../../kube/client/client.ts';
 import { Collection } from '../../kube/client/collection.ts';
-import { Writer } from '../../kube/client/writer.ts';
+import { type WriteListener, Writer } from '../../kube/client/writer.ts';
 import { KINDS, type Kind, sameKind } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
@@ -87,9 +87,21 @@ export class ScopedClient<Cluster> implements Authorizer {
     requireRole(context.caller, 'DEVELOPER');
     if (kind.namespaced && namespace === undefined) throw invalid('namespace', `a ${kind.kind} needs its namespace`);
     if (!kind.namespaced && context.caller.namespaces !== null) {
-      throw new Failure('FORBIDDEN', `${this.#scoped} cannot create, change or delete a ${kind.kind}`);
+      const but = kind === KINDS.Namespace ? ', but can create and delete those that a pattern of its own matches' : '';
+      throw new Failure('FORBIDDEN', `${this.#scoped} cannot create, change or delete a ${kind.kind}${but}`);
     }
-    return new Writer(this.#transport, this.planner.connection.mirrors, kind, this.#check(kind, namespace));
+    const { mirrors } = this.planner.connection;
+    const listener: WriteListener = {
+      written(scope, answer) {
+        context.note({ hasEffect: true });
+        return mirrors.written(scope, answer);
+      },
+      deleted(scope, uid) {
+        context.note({ hasEffect: true });
+        mirrors.deleted(scope, uid);
+      },
+    };
+    return new Writer(this.#transport, listener, kind, this.#check(kind, namespace));
   }
 
   /** For creating or deleting one Namespace, which a pattern in the scope allows. */

@@ -58,10 +58,12 @@ export function itemVisibleIn(target: DeployTarget, { manifest }: Item): string 
   return namespace === target.namespace ? undefined : namespace;
 }
 
-/** The kinds that a run tells of: those of its items and of what it may prune, and its workloads' pods with their logs. */
+/** The kinds that a run tells of: those of its items and of what it may prune, and its workloads' pods with their Events and logs. */
 export function mentionsOf(deploy: DeployName, items: Item[], inventory: ObjectReference[]): string[] {
   const references = [...items.map(({ manifest }) => referenceTo(deploy, manifest)), ...inventory];
   const withPods = new Set(workloadsAmong(items).map(({ manifest }) => namespaceOf(deploy, manifest)));
-  const ofPods = [...withPods].flatMap((namespace) => [mention(KINDS.Pod, namespace), mention(POD_LOGS, namespace)]);
+  const ofPods = [...withPods].flatMap((namespace) =>
+    [KINDS.Pod, KINDS.Event, POD_LOGS].map((what) => mention(what, namespace)),
+  );
   return [...new Set([...references.map((each) => mention(each, each.namespace ?? deploy.namespace)), ...ofPods])];
 }

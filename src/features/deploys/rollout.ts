@@ -3,6 +3,7 @@ import { typeOf } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
+import type { Caller } from '../access/caller.ts';
 import { readLogs } from '../logs/read.ts';
 import { findResource } from '../resources/find.ts';
 import type { Resource } from '../resources/resource.ts';
@@ -91,9 +92,15 @@ async function look({ client, namespace }: Scope, kind: Kind, { manifest }: Item
   const { state, message = '' } = healthOf(workload.object) ?? {};
   if (state === 'HEALTHY') return { title, problems: [], pods: [] };
   if (state === 'SUSPENDED') return halted({ code: 'ROLLOUT_PAUSED', message, hint: 'Run `kubectl rollout resume`.' });
-  const isNew = await newPodsOf(client.caller, workload);
-  const pods = (await podsOfWorkload(client.caller, workload)).filter(({ object }) => isNew(object));
-  return { title, waiting: message, problems: await problemsOfWorkload(client.caller, workload, isNew), pods };
+  // A person whom the cluster's RBAC does not show the pods still gets a rollout, without the diagnosis.
+  const diagnosis = await unless(diagnose(client.caller, workload), 'FORBIDDEN');
+  return { title, waiting: message, problems: [], pods: [], ...diagnosis };
+}
+
+async function diagnose(caller: Caller, workload: Resource<Workload>) {
+  const isNew = await newPodsOf(caller, workload);
+  const pods = (await podsOfWorkload(caller, workload)).filter(({ object }) => isNew(object));
+  return { pods, problems: await problemsOfWorkload(caller, workload, isNew) };
 }
 
 /** The last log lines of each workload's unready containers, from one of its pods. */

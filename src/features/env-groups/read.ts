@@ -27,6 +27,8 @@ export async function findEnvGroup(client: ClusterClient, address: GroupName): P
     findResource<ConfigMap>(client, KINDS.ConfigMap, address),
     findResource<Secret>(client, KINDS.Secret, address),
   ]);
+  // A group whose Secret is hidden would seem to have no secrets.
+  if (configMap) await client.rbac?.requireOn('get', KINDS.Secret, address.namespace, address.name);
   return groupOf(client.cluster.id, { ConfigMap: configMap?.object, Secret: secret?.object });
 }
 

@@ -3,6 +3,7 @@ import type { Budget } from '../../lib/budget.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import { parseTime } from '../../lib/time.ts';
 import type { Caller } from '../access/caller.ts';
+import { SYSTEM } from '../access/caller.ts';
 import { type ObjectReference, type ObjectSet, readObjectSet } from '../resources/object-set.ts';
 import { degraded, type Health, progressing } from '../workloads/health-state.ts';
 import { worstHealth } from '../workloads/worst-health.ts';
@@ -84,13 +85,14 @@ export async function releaseHealth(reading: Reading, release: Release): Promise
 /** A Secret that cannot be read stays so. Any other failure is tried again by the next reader. */
 function extract<T>(
   known: WeakMap<Secret, Promise<T>>,
-  { caller, budget }: Reading,
+  { budget }: Reading,
   { cluster, secret, namespace }: Release,
   pick: (payload: Payload) => T | Promise<T>,
 ): Promise<T> {
   const load = async () => {
+    // As the gateway, since all callers share the result. Each was allowed to list the Secret.
     const { data } = await cluster
-      .for(caller)
+      .for(SYSTEM)
       .collection<Secret>(KINDS.Secret, namespace)
       .getUntrimmed(secret.metadata.name);
     await budget.nextTurn();

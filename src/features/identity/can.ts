@@ -55,9 +55,16 @@ export async function can(
     hasRank(authority, REQUIREMENTS[name].rank) &&
     scopeAllows(authority, name, kind, question.namespace) &&
     (name !== 'grantCreate' || makesGrants(caller)) &&
-    (name !== 'apiKeyCreate' || cluster?.record.authorization !== 'KUBERNETES' || !isScoped(authority));
+    (name !== 'apiKeyCreate' || makesKeys(authority, cluster ? [cluster] : features.clusters.visibleTo(authority)));
   if (!authoritiesOf(caller, project?.id).some(fits)) return false;
   return !cluster || rbacAllows(cluster, caller, REQUIREMENTS[name], kind, question.namespace);
+}
+
+/** With a scope, an ADMIN makes no key for a cluster whose own RBAC applies. */
+function makesKeys(authority: Authority, clusters: Cluster[]): boolean {
+  return (
+    !isScoped(authority) || clusters.length === 0 || clusters.some(({ record }) => record.authorization === 'GATEWAY')
+  );
 }
 
 async function kindIn(cluster: Cluster | undefined, caller: Caller, name = 'deployments'): Promise<Kind> {

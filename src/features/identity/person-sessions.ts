@@ -8,11 +8,11 @@ interface Entry {
   person: Person;
   /** All about its caller that open streams depend on. */
   state: string;
-  usedAt: number;
+  verifiedAt: number;
 }
 
-/** A token that no socket or stream holds is verified again after this long. */
-const IDLE_MS = 60_000;
+/** A token that no socket or operation holds is verified again after this long. */
+const KEEP_MS = 60_000;
 /** Past this many, those that nothing holds are dropped at the next sweep. */
 const MAX_SESSIONS = 20_000;
 
@@ -29,7 +29,6 @@ export class PersonSessions {
 
   async authenticate(token: string, hash: string): Promise<Session> {
     const entry = this.#byHash.get(hash) ?? (await this.#opening.share(hash, () => this.#open(token, hash)));
-    entry.usedAt = Date.now();
     this.#endIfExpired(hash, entry);
     if (entry.session.failure) throw entry.session.failure;
     return entry.session;
@@ -37,10 +36,10 @@ export class PersonSessions {
 
   /** Ends the sessions whose tokens have expired. */
   sweep(): void {
-    const oldest = this.#byHash.size > MAX_SESSIONS ? Date.now() - 1000 : Date.now() - IDLE_MS;
+    const oldest = this.#byHash.size > MAX_SESSIONS ? Date.now() - 1000 : Date.now() - KEEP_MS;
     for (const [hash, entry] of this.#byHash) {
       this.#endIfExpired(hash, entry);
-      if (!entry.session.isConnected && entry.usedAt < oldest) this.#byHash.delete(hash);
+      if (!entry.session.isConnected && entry.verifiedAt < oldest) this.#byHash.delete(hash);
     }
   }
 
@@ -52,7 +51,7 @@ export class PersonSessions {
   async #open(token: string, hash: string): Promise<Entry> {
     const person = await this.people.verify(token);
     const found = this.people.callerFor(person);
-    const entry = { session: new Session(found.caller), person, state: JSON.stringify(found), usedAt: Date.now() };
+    const entry = { session: new Session(found.caller), person, state: JSON.stringify(found), verifiedAt: Date.now() };
     this.#byHash.set(hash, entry);
     return entry;
   }

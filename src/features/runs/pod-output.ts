@@ -51,10 +51,10 @@ async function copy<State extends OutputState>(
   signal: AbortSignal,
 ): Promise<void> {
   const after = context.state?.cursor;
-  const batches = await logTopics.subscribe(client, { ...source, allContainers: true, since: new Date(0), after });
-  signal.addEventListener('abort', () => void batches.return?.());
-  if (signal.aborted) await batches.return?.();
   try {
+    const batches = await logTopics.subscribe(client, { ...source, allContainers: true, since: new Date(0), after });
+    signal.addEventListener('abort', () => void batches.return?.());
+    if (signal.aborted) await batches.return?.();
     for await (const batch of batches) {
       const lines = linesIn(batch, step);
       const state = context.state && { ...context.state, cursor: batch.cursor };

@@ -37,6 +37,8 @@ export const MAX_WAIT_SECONDS = 3600;
 export const DEFAULT_LAST_LINES = 1000;
 export const MAX_LAST_LINES = 10_000;
 const LINES_PER_BATCH = 500;
+/** How often a stream checks that a cluster's RBAC still lets its person see the run. */
+const REVIEW_MS = 500;
 
 const { input: _input, state: _state, request: _request, ...small } = getTableColumns(runs);
 /** A run's columns without those that grow with a deploy's size, so that large runs slow no list. */
@@ -83,7 +85,12 @@ export class Runs {
       dryRun === undefined ? undefined : sql`(${runs.details} @> '{"dryRun": true}') = ${dryRun}`,
       status && inArray(runs.status, status),
     );
-    return listingByNumber(this.sql, runs, await this.readable.among(caller, runs, where), SHOWN);
+    return listingByNumber(
+      this.sql,
+      runs,
+      await this.readable.among(caller, runs, where, { skipsUnavailable: clusterId === undefined }),
+      SHOWN,
+    );
   }
 
   /** The run with its sealed columns. It checks no permission, so the caller must already have been given the run. */
@@ -146,8 +153,9 @@ export class Runs {
 
   async *#progress(caller: Caller, id: string, from: number | undefined, signal: AbortSignal) {
     let [sent, reset, shown] = [from ?? 0, from === undefined, ''];
-    for await (const _ of this.notifyListener.wakeups(id, signal)) {
-      const run = await retryDatabaseOutages(signal, () => this.require(caller, id));
+    for await (const _ of this.notifyListener.wakeups(id, signal, caller.subject ? REVIEW_MS : undefined)) {
+      const find = () => retryDatabaseOutages(signal, () => this.require(caller, id));
+      const run = await find();
       const showing = JSON.stringify([run.status, run.details]);
       while (sent < run.lineCount || shown !== showing) {
         const last = Math.min(sent + LINES_PER_BATCH, run.lineCount);
@@ -155,6 +163,7 @@ export class Runs {
         const lines = await retryDatabaseOutages(signal, () => readLines(this.sql, readerOf(caller, run), range));
         yield { reset, run, lines, cursor: `${id}:${last}` };
         [sent, reset, shown] = [last, false, showing];
+        if (caller.subject && sent < run.lineCount) await find();
       }
       if (run.finishedAt) return;
     }

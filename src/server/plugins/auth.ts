@@ -6,6 +6,8 @@ export function useAuth(): Plugin {
     async onParams({ context }) {
       context.session = await context.exchange.client.authenticate();
       context.exchange.session = context.session;
+      // A person's session is kept up to date only while something listens to it.
+      if (context.session.caller.grants) context.exchange.onEnd(context.session.onEnd(() => undefined));
     },
   };
 }
