@@ -152,6 +152,14 @@ const TIMINGS = {
   /** How long an issuer's keys are used before they are fetched again, and the least time between two fetches. */
   issuerKeysMs: 600_000,
   issuerPauseMs: 5000,
+  /** How often an alert rule is evaluated, and how long an object must have stopped matching for its alert to resolve. */
+  alertRoundMs: 1000,
+  alertSettleMs: 20_000,
+  /** How often a cluster that no mirror is in touch with is probed, and how long it must fail to be reported. */
+  probeMs: 10_000,
+  unreachableMs: 30_000,
+  /** The entries of each such interval go to a chat as one message. */
+  chatWindowMs: 10_000,
 };
 
 export type Timings = typeof TIMINGS;

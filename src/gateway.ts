@@ -16,6 +16,11 @@ import { Sessions } from './features/access/sessions.ts';
 import { ActivityReader } from './features/activity/activity-reader.ts';
 import { AuditLog } from './features/activity/audit-log.ts';
 import { pruneActivity } from './features/activity/prune.ts';
+import { AlertReader } from './features/alerts/alert-reader.ts';
+import { AlertManager } from './features/alerts/manager.ts';
+import { pruneAlerts } from './features/alerts/prune.ts';
+import { AlertRepository } from './features/alerts/repository.ts';
+import { AlertRules } from './features/alerts/rules.ts';
 import { BuildRuns } from './features/builds/build-run.ts';
 import { Builds } from './features/builds/builds.ts';
 import { ClusterService } from './features/clusters/cluster-service.ts';
@@ -38,6 +43,8 @@ import { LocalLauncher } from './features/infra/local-launcher.ts';
 import { Provisioner } from './features/infra/provisioner.ts';
 import { Runners } from './features/infra/runners.ts';
 import { LogTopics } from './features/logs/log-topics.ts';
+import { DrainRuns } from './features/nodes/drain-run.ts';
+import { Drains } from './features/nodes/drains.ts';
 import { PullSecretManager } from './features/pull-secrets/manager.ts';
 import { Policies } from './features/pull-secrets/policies.ts';
 import { PullSecrets } from './features/pull-secrets/pull-secrets.ts';
@@ -55,7 +62,7 @@ import { RunScheduler } from './features/runs/scheduler.ts';
 import { RunWorker } from './features/runs/worker.ts';
 import { Searcher } from './features/search/search.ts';
 import { SearchViews } from './features/search/search-views.ts';
-import { dispatch } from './features/webhooks/dispatch.ts';
+import { dispatcher } from './features/webhooks/dispatch.ts';
 import { WebhookSender } from './features/webhooks/sender.ts';
 import { Webhooks } from './features/webhooks/webhooks.ts';
 import { Capacity } from './kube/cache/capacity.ts';
@@ -131,7 +138,8 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const { sessions, people, ...access } = await createAccess(base, core, adminToken);
   const pulling = await createPullSecrets(base, core);
   const { worker, ...running } = await createRuns(base, core, pulling.pullSecrets, () => server.url);
-  const features: Features = { ...core, ...pulling, ...running, ...access };
+  const alerting = await createAlerts(base, core);
+  const features: Features = { ...core, ...pulling, ...running, ...access, ...alerting };
   const tracing = await startTracing(config.env, log);
   defer(() => tracing?.stop());
   const plugins = tracing ? [tracing.plugin] : [];
@@ -164,7 +172,7 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
 async function createCoreServices(base: Base) {
   const { config, log, defer, database, sql, sealer, egress, capacity, fairScheduler, tableChanges } = base;
   const projects = await Projects.open(sql);
-  const auditLog = new AuditLog(sql, projects.defaultId, dispatch, log);
+  const auditLog = new AuditLog(sql, projects.defaultId, dispatcher(config.chatWindowMs), log);
   const notifyListener = new NotifyListener();
   await database.listen('activity', notifyListener.onNotify);
   const webhooks = new Webhooks(sql, sealer, projects, egress);
@@ -251,7 +259,18 @@ async function createPullSecrets({ log, defer, database, sql, sealer, lease }: B
   return { pullSecrets: new PullSecrets(sql, registries, logins), policies: new Policies(sql, clusters, registries) };
 }
 
-/** Runs and their three kinds. `url` gives this replica's address, once it listens. */
+async function createAlerts({ config, log, defer, database, sql, lease }: Base, core: CoreServices) {
+  const repository = new AlertRepository(sql, core.auditLog);
+  const manager = new AlertManager({ ...core, repository, lease, log, timings: config });
+  defer(() => manager.stop());
+  await database.listen('alert_rules', manager.onNotify);
+  return {
+    alertRules: new AlertRules({ ...core, sql }),
+    alertReader: new AlertReader(sql, new ReadableRows(sql, core.clusters)),
+  };
+}
+
+/** Runs and their kinds. `url` gives this replica's address, once it listens. */
 async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecrets, url: () => string) {
   const { config, log, database, sql, sealer } = base;
   const { gracePeriodMs, approvalMs } = config.runs;
@@ -270,6 +289,7 @@ async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecre
     infra: new InfraRuns({ ...deps, registration: new InfraRegistration(deps) }, config.providerMirror),
     deploy: new DeployRuns(deps, gracePeriodMs),
     build: new BuildRuns(deps, gracePeriodMs),
+    drain: new DrainRuns(core.clusters),
   };
   const scheduler = new RunScheduler(kinds, core.auditLog);
   const worker = new RunWorker({ ...deps, scheduler }, approvalMs);
@@ -277,7 +297,7 @@ async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecre
   const provisioner = new Provisioner({ ...deps, queue }, config.runners.timeoutSeconds);
   const deploys = new Deploys({ ...deps, queue }, config.maxYamlNodes);
   const builds = new Builds({ ...deps, queue }, config.builder);
-  return { worker, runs, scheduler, queue, infras, runners, provisioner, deploys, builds };
+  return { worker, runs, scheduler, queue, infras, runners, provisioner, deploys, builds, drains: new Drains(queue) };
 }
 
 /** The job that deletes what is past its time, at each start and then every hour. */
@@ -286,6 +306,7 @@ function pruning({ config, sql }: Base): Handler {
   return async (id, stopping) => {
     await pruneRuns(sql, daysAgo(config.runs.keepDays), stopping);
     await pruneActivity(sql, daysAgo(config.activityDays), stopping);
+    await pruneAlerts(sql, daysAgo(config.activityDays), stopping);
     await enqueue(sql, 'prune', id, new Date(Date.now() + HOUR_MS));
   };
 }

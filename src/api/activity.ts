@@ -55,7 +55,7 @@ const ActivityFilter = builder.inputType('ActivityFilter', {
   description: 'An entry must match all that is given.',
   fields: (t) => ({
     actor: t.id({ description: "A key's or a person's id, or `admin`." }),
-    types: t.stringList({ description: 'Any of these types.' }),
+    types: t.stringList({ description: 'Any of these types. A pattern such as `run.*` stands for all of one noun.' }),
     namespace: t.string({ description: 'Aimed at this namespace.' }),
     since: t.field({ description: 'At or after this time.', type: 'DateTime' }),
   }),

@@ -4,6 +4,8 @@ import type { Caller } from '../features/access/caller.ts';
 import type { Projects } from '../features/access/projects.ts';
 import type { ActivityReader } from '../features/activity/activity-reader.ts';
 import type { AuditLog } from '../features/activity/audit-log.ts';
+import type { AlertReader } from '../features/alerts/alert-reader.ts';
+import type { AlertRules } from '../features/alerts/rules.ts';
 import type { Builds } from '../features/builds/builds.ts';
 import type { ClusterService } from '../features/clusters/cluster-service.ts';
 import type { Clusters } from '../features/clusters/clusters.ts';
@@ -16,6 +18,7 @@ import type { Infras } from '../features/infra/infras.ts';
 import type { Provisioner } from '../features/infra/provisioner.ts';
 import type { Runners } from '../features/infra/runners.ts';
 import type { LogTopics } from '../features/logs/log-topics.ts';
+import type { Drains } from '../features/nodes/drains.ts';
 import type { Policies } from '../features/pull-secrets/policies.ts';
 import type { PullSecrets } from '../features/pull-secrets/pull-secrets.ts';
 import type { Logins } from '../features/registries/logins.ts';
@@ -62,6 +65,9 @@ export interface Features {
   policies: Policies;
   deploys: Deploys;
   builds: Builds;
+  drains: Drains;
+  alertRules: AlertRules;
+  alertReader: AlertReader;
   webhooks: Webhooks;
   webhookSender: WebhookSender;
 }

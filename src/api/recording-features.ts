@@ -2,6 +2,7 @@ import type { Table } from 'drizzle-orm';
 import type { TableChanges } from '../data/table-changes.ts';
 import { apiKeys, projects } from '../db/tables/access.ts';
 import { activity } from '../db/tables/activity.ts';
+import { alertRules, alerts } from '../db/tables/alerts.ts';
 import { clusters } from '../db/tables/clusters.ts';
 import { credentials } from '../db/tables/credentials.ts';
 import { grants, identityProviders } from '../db/tables/identity.ts';
@@ -19,6 +20,8 @@ import type { Context, Features } from './builder.ts';
  */
 export const TABLES_READ: Partial<Record<keyof Features, Table[]>> = {
   activityReader: [activity, clusters],
+  alertReader: [alerts, clusters],
+  alertRules: [alertRules],
   apiKeys: [apiKeys],
   clusters: [clusters, projects],
   credentials: [credentials, projects],

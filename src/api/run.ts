@@ -11,7 +11,7 @@ import { nodeKind } from './node.ts';
 import { ProblemRef } from './problem.ts';
 import { ActorRef, NodeRef, ProjectRef, RunConnection, RunRef } from './refs.ts';
 
-const TYPE_NAMES = { infra: 'InfraRun', deploy: 'DeployRun', build: 'BuildRun' };
+const TYPE_NAMES = { infra: 'InfraRun', deploy: 'DeployRun', build: 'BuildRun', drain: 'DrainRun' };
 const RUN = "The run's id.";
 
 const RunStatus = builder.enumType('RunStatus', {
@@ -36,11 +36,11 @@ const RunLineRef = builder.objectRef<RunLine>('RunLine').implement({
 });
 
 RunRef.implement({
-  description: 'Long work that survives a crash of the gateway: provisioning, a deploy or a build.',
+  description: 'Long work that survives a crash of the gateway: provisioning, a deploy, a build or a drain.',
   interfaces: [NodeRef],
   resolveType: ({ kind }) => TYPE_NAMES[kind],
   fields: (t) => ({
-    name: t.exposeString('name', { description: 'That of the infra, the deploy, or the app that is built.' }),
+    name: t.exposeString('name', { description: 'That of the infra, the deploy, the app that is built, or the node.' }),
     status: t.expose('status', { description: 'Where it stands.', type: RunStatus }),
     error: t.string({
       description: 'Why it FAILED.',
@@ -104,7 +104,7 @@ const RunFilter = builder.inputType('RunFilter', {
     namespace: t.string({ description: 'A deploy or build in this namespace.' }),
     status: t.field({ description: 'Any of these.', type: [RunStatus] }),
     cluster: t.id({
-      description: 'A deploy or build in the cluster with this id or name. A removed one has only its id.',
+      description: 'A deploy, build or drain in the cluster with this id or name. A removed one has only its id.',
     }),
     dryRun: t.boolean({ description: 'True for only dry runs, and false for all others.' }),
   }),

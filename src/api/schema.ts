@@ -1,5 +1,7 @@
 import './actions.ts';
 import './activity.ts';
+import './alert.ts';
+import './alert-rule.ts';
 import './api-key.ts';
 import './build.ts';
 import './cluster.ts';
@@ -7,6 +9,7 @@ import './cluster-node.ts';
 import './configuration.ts';
 import './credential.ts';
 import './deploy.ts';
+import './drain.ts';
 import './env-group.ts';
 import './event.ts';
 import './health.ts';

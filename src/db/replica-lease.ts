@@ -71,14 +71,18 @@ export class ReplicaLease {
     return new Promise(() => undefined);
   }
 
-  /** Leader election: takes those of `names` that have no leader, gives up all others, and returns what it leads. */
-  async claim(names: string[]): Promise<Set<string>> {
-    const mine = eq(leaders.replicaId, this.#id);
+  /**
+   * Leader election, for one kind of work: takes those of `ids` that have no leader, gives up all others, and returns
+   * what it leads. A row's name is the id and then the work.
+   */
+  async claim(work: string, ids: string[]): Promise<Set<string>> {
+    const names = ids.map((id) => `${id} ${work}`.trim());
+    const mine = and(eq(leaders.replicaId, this.#id), sql`split_part(${leaders.name}, ' ', 2) = ${work}`);
     await this.sql.delete(leaders).where(and(mine, sql`${leaders.name} <> all(${sql.param(names)})`));
     // In one order, so that two replicas cannot each wait for the other's row.
     const rows = names.toSorted().map((name) => ({ name, replicaId: this.#id }));
     if (rows.length > 0) await this.sql.insert(leaders).values(rows).onConflictDoNothing();
-    return new Set((await this.sql.select().from(leaders).where(mine)).map(({ name }) => name));
+    return new Set((await this.sql.select().from(leaders).where(mine)).map(({ name }) => name.replace(/ .*/, '')));
   }
 
   async release(): Promise<void> {

@@ -7,7 +7,7 @@ import { Failure, systemCode } from '../lib/errors.ts';
 export type Sql = PgDatabase<PostgresJsQueryResultHKT>;
 
 export type Channel =
-  'api_keys' | 'grants' | 'clusters' | 'activity' | 'runs' | 'registries' | 'pull_secrets' | 'tables';
+  'api_keys' | 'grants' | 'clusters' | 'activity' | 'runs' | 'registries' | 'pull_secrets' | 'alert_rules' | 'tables';
 
 export async function hasTables(db: Sql): Promise<boolean> {
   return (await db.execute(sql`select where to_regclass('sealing') is not null`)).length > 0;

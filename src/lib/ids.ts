@@ -18,6 +18,8 @@ export const ID_PREFIXES = {
   HelmRelease: 'hlm',
   IdentityProvider: 'idp',
   Grant: 'grt',
+  AlertRule: 'alr',
+  Alert: 'alt',
 } as const;
 
 export type IdType = keyof typeof ID_PREFIXES;

@@ -156,7 +156,7 @@ function found(texts: string[], value: unknown): string[] {
 
 type Entry = { id: string; type: string; data: { error?: string } };
 
-const IN_BACKGROUND = /^run\.(paused|succeeded|failed|cancelled)$|^pullSecretPolicy\.(?!set$|deleted$)/;
+const IN_BACKGROUND = /^alert\.|^run\.(paused|succeeded|failed|cancelled)$|^pullSecretPolicy\.(?!set$|deleted$)/;
 
 /** Several of each project, so that one too many shows. */
 async function newestEntries() {

@@ -1,13 +1,16 @@
 import { Webhook } from 'standardwebhooks';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { uniqueName } from '../../lab/kube.ts';
+import { chatTexts } from '../harness/alerts.ts';
 import type { Client } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { TestGateway } from '../harness/gateway.ts';
+import { Live } from '../harness/live.ts';
 import { inDatabase } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { startReceiver } from '../harness/receiver.ts';
 
-const { gateway } = useGateway();
+const { gateway } = useGateway({}, { chatWindowMs: 200 });
 
 async function ownProject(): Promise<Client> {
   const name = uniqueName('hooks');
@@ -113,7 +116,10 @@ test('a bad address or list of types is refused, and a deleted webhook gets noth
     { url: 'hooks' },
     { url: 'http://a:b@127.0.0.1' },
     { types: [] },
-    { types: ['run.*'] },
+    { types: ['*.failed'] },
+    { types: ['*', 'run.failed'] },
+    { namespaces: [] },
+    { namespaces: ['No Such'] },
   ];
   for (const input of bad)
     expect(await client.failure('webhookCreate', { url: receiver.url, ...input })).toMatch(/^INVALID_INPUT/);
@@ -124,3 +130,125 @@ test('a bad address or list of types is refused, and a deleted webhook gets noth
     .poll(() => receiver.received.map(({ body }) => JSON.parse(body).type))
     .toEqual(['webhook.created', 'apiKey.created']);
 });
+
+const typesIn = (received: { body: string }[]) => received.map(({ body }) => JSON.parse(body).type);
+
+async function create(client: Client, input: object) {
+  const { webhook, ...rest } = await client.mutate<{ secret: string; warnings: string[]; webhook: { id: string } }>(
+    'webhookCreate',
+    input,
+    'secret warnings webhook { id }',
+  );
+  return { ...webhook, ...rest };
+}
+
+test("a pattern takes in a noun's types, and one for no known noun is warned of", async () => {
+  const [client, receiver] = [await ownProject(), await startReceiver()];
+  const { warnings } = await create(client, { url: receiver.url, types: ['apiKey.*', 'api.*'] });
+  expect(warnings).toEqual(['No entry has the type "api.*" in this version.']);
+  await client.failure('clusterRemove', { cluster: 'none' });
+  await act(client);
+  await client.failure('apiKeyRevoke', { apiKey: 'none' });
+  await expect.poll(() => typesIn(receiver.received)).toEqual(['apiKey.created', 'apiKey.revoked']);
+});
+
+test('a webhook for some namespaces gets what a key for them reads', async () => {
+  const receiver = await startReceiver();
+  const { id } = await create(gateway.admin, { url: receiver.url, namespaces: ['shop', 'pr-*'] });
+  const stranger = await gateway.key({ role: 'DEVELOPER', namespaces: ['other'] });
+  const stop = (client: Client, namespace: string, name: string) =>
+    client.failure('jobStop', { cluster: 'lab', namespace, name });
+  await stop(stranger, 'shop', 'attempt');
+  for (const namespace of ['other', 'pr-1', 'shop']) await stop(gateway.admin, namespace, namespace);
+  await expect.poll(() => namesIn(receiver.received)).toEqual(['pr-1', 'shop']);
+  await gateway.admin.mutate('webhookDelete', { webhook: id });
+});
+
+test('an update changes only what it gives, keeps the secret, and sends a new address just what is still wanted', async () => {
+  const client = await ownProject();
+  const [dead, alive] = [await startReceiver((it) => it.writeHead(500).end()), await startReceiver()];
+  const { id: webhook, secret } = await create(client, { url: dead.url, types: ['apiKey.*'] });
+  const fields = 'url types namespaces format';
+  const live = await Live.open(client, `node(id: "${webhook}") { ... on Webhook { ${fields} } }`);
+  const update = async (input: object) =>
+    (await client.mutate<{ webhook: object }>('webhookUpdate', { webhook, ...input }, `webhook { ${fields} }`)).webhook;
+  await client.failure('apiKeyRevoke', { apiKey: 'none' });
+  await act(client);
+  const failed = `select from deliveries where webhook_id = '${webhook}' and attempts > 0`;
+  await expect.poll(() => inDatabase(gateway.dataDir, failed)).toHaveLength(2);
+  await inDatabase(
+    gateway.dataDir,
+    `update deliveries set next_attempt_at = '2100-01-01' where webhook_id = '${webhook}'`,
+  );
+
+  expect(await client.failure('webhookUpdate', { webhook, url: alive.url, types: [] })).toMatch(
+    /^INVALID_INPUT: types/,
+  );
+  expect(await update({})).toEqual({ url: dead.url, types: ['apiKey.*'], namespaces: null, format: 'STANDARD' });
+  await update({ url: alive.url, types: ['apiKey.created'] });
+  await expect.poll(() => typesIn(alive.received)).toEqual(['apiKey.created']);
+  expect(verify(secret, alive.received[0])).toMatchObject({ type: 'apiKey.created' });
+
+  const changed = { url: alive.url, types: null, namespaces: ['shop'], format: 'SLACK' };
+  expect(await update({ types: ['*'], namespaces: ['shop'], format: 'SLACK' })).toEqual(changed);
+  await expect.poll(() => live.last.data).toEqual({ node: changed });
+  await update({ namespaces: ['*'] });
+  await expect.poll(() => live.last.data).toEqual({ node: { ...changed, namespaces: null } });
+});
+
+test("a key's address for a webhook that the admin token made is checked as a key's", async () => {
+  const own = await new TestGateway({ FAIRLEAD_EGRESS_ALLOW: '' }).start();
+  onTestFinished(() => own.stop());
+  const [receiver, key] = [await startReceiver(), await own.key({ role: 'ADMIN' })];
+  const { id: webhook } = await create(own.admin, { url: receiver.url, types: ['job.stopped'] });
+  expect(await key.failure('webhookUpdate', { webhook, url: `${receiver.url}/other` })).toContain(
+    'FAIRLEAD_EGRESS_ALLOW',
+  );
+  await key.mutate('webhookTest', { webhook });
+  await expect.poll(() => typesIn(receiver.received)).toEqual(['webhook.tested']);
+});
+
+test('a test goes to its own webhook whatever that wants, signed and in its format, and says how it went', async () => {
+  const [client, receiver, other] = [await ownProject(), await startReceiver(), await startReceiver()];
+  await create(client, { url: other.url, types: ['apiKey.created'] });
+  const { id: webhook, secret } = await create(client, {
+    url: receiver.url,
+    format: 'SLACK',
+    types: ['alert.*'],
+    namespaces: ['shop'],
+  });
+  const { delivery } = await client.mutate<{ delivery: { id: string } }>('webhookTest', { webhook }, 'delivery { id }');
+  await expect
+    .poll(() => client.data(`{ node(id: "${delivery.id}") { ... on WebhookDelivery { status } } }`))
+    .toEqual({ node: { status: 'DELIVERED' } });
+  const text = expect.stringMatching(/^A test from Fairlead, sent by key-\w+\.$/);
+  expect(verify(secret, receiver.received[0])).toMatchObject({
+    text,
+    blocks: [{ type: 'section', text: { type: 'plain_text', text } }],
+  });
+  await act(client);
+  await expect.poll(() => typesIn(other.received)).toEqual(['apiKey.created']);
+});
+
+test('what a chat has refused comes again with the next message, ahead of what is newer', async () => {
+  let status = 500;
+  const [client, receiver] = [await ownProject(), await startReceiver((it) => it.writeHead(status).end())];
+  const { id } = await create(client, { url: receiver.url, format: 'SLACK', types: ['apiKey.created'] });
+  await act(client, 'older');
+  const putOff = `update deliveries set next_attempt_at = '2100-01-01' from webhooks
+    where webhook_id = '${id}' and webhooks.id = webhook_id and busy_until is null and attempts > 0 returning 1`;
+  await expect.poll(() => inDatabase(gateway.dataDir, putOff)).toHaveLength(1);
+  status = 200;
+  await act(client, 'newer');
+  await expect
+    .poll(() =>
+      chatTexts(receiver.received)
+        .at(-1)
+        ?.match(/older|newer/g),
+    )
+    .toEqual(['older', 'newer']);
+});
+
+function verify(secret: string, { body, headers }: { body: string; headers: object } = { body: '', headers: {} }) {
+  return new Webhook(secret).verify(body, Object.fromEntries(Object.entries(headers)));
+}

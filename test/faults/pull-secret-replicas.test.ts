@@ -10,7 +10,9 @@ const database = await startSharedPostgres();
 afterAll(() => database.stop());
 
 test('one replica keeps a cluster, either answers for it, and the other takes over within 15 s', async () => {
-  const replicas = await Promise.all([1, 2].map(() => new GatewayProcess(database.settings).start()));
+  // The leader is told by its requests, so the other must not probe the cluster.
+  const timings = { probeMs: 3_600_000 };
+  const replicas = await Promise.all([1, 2].map(() => new GatewayProcess(database.settings, timings).start()));
   const [{ admin }] = replicas as [GatewayProcess];
   await admin.mutate('clusterRegister', { name: 'lab', kubeconfig: kubeconfigFor(inject('cluster')) });
   const [registry, first, key] = [await connectRegistry(admin), await kube.createNamespace('first'), uniqueName('key')];

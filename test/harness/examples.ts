@@ -26,17 +26,26 @@ export function allExamples(): Example[] {
   ];
 }
 
-/** Runs each operation in `text`, a subscription until its first result, and gives the errors. */
+/**
+ * Runs each operation in `text`, a subscription until its first result, and gives the errors. A variable such as
+ * `$webhook` is the id that an earlier operation's `webhook { id }` has given.
+ */
 export async function errorsOf(client: Client, text: string): Promise<GraphQLFormattedError[]> {
   const documents = Object.values(separateOperations(parse(text)));
   if (documents.length === 0) return [{ message: 'it holds no operation' }];
   const errors: GraphQLFormattedError[] = [];
+  const ids: Record<string, string> = {};
   for (const document of documents) {
     if (getOperationAST(document)?.operation === 'subscription') {
       const stream = client.subscribe(print(document));
       await stream.until(() => stream.batches.length + stream.errors.length > 0).finally(stream.close);
       errors.push(...stream.errors);
-    } else errors.push(...((await client.request(print(document))).errors ?? []));
+    } else {
+      const result = await client.request(print(document), ids);
+      errors.push(...(result.errors ?? []));
+      for (const [, field = '', id = ''] of JSON.stringify(result).matchAll(/"(\w+)":\{"id":"([^"]+)"/g))
+        ids[field] = id;
+    }
   }
   return errors;
 }

@@ -45,7 +45,8 @@ export class TestGateway {
   #admin: Client | undefined;
 
   constructor(settings: Record<string, string> = {}, timings: Partial<Timings> = {}) {
-    this.#timings = timings;
+    // Many tests count a gateway's requests, so it probes its clusters only for a test that asks.
+    this.#timings = { probeMs: 3_600_000, ...timings };
     this.#settings = { ...isolatedSettings(this.dataDir), ...settings };
   }
 

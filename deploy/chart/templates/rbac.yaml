@@ -10,7 +10,7 @@ metadata:
   name: {{ quote $role }}
 rules:
   {{- if eq .Values.rbac.mode "read-write" }}
-  # A deploy applies and prunes any kind. That covers the actions, exec, env groups, pull secrets, builds and runners.
+  # A deploy applies and prunes any kind. That covers the actions, exec, drains, env groups, pull secrets, builds and runners.
   - apiGroups: ["*"]
     resources: ["*"]
     verbs: [get, list, watch, create, patch, delete]

@@ -12,7 +12,7 @@ export const runs = pgTable(
     /** In the order in which one target's runs were stored. */
     number: bigserial({ mode: 'number' }).notNull(),
     projectId: projectId(),
-    kind: text({ enum: ['infra', 'deploy', 'build'] }).notNull(),
+    kind: text({ enum: ['infra', 'deploy', 'build', 'drain'] }).notNull(),
     /** What the run works on. Runs with the same target go one at a time. */
     target: text().notNull(),
     name: text().notNull(),

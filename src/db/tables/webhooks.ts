@@ -13,6 +13,11 @@ export const webhooks = pgTable(
     url: text().notNull(),
     /** Null for every type. */
     types: text().array(),
+    /** Null for entries about anything. Each is a name or a pattern, as in a scope. */
+    namespaces: text().array(),
+    format: text({ enum: ['STANDARD', 'SLACK'] })
+      .notNull()
+      .default('STANDARD'),
     /** What signs its requests, sealed. */
     secret: text().notNull(),
     /** Whether the admin token gave the address, which may then be private. */

@@ -21,6 +21,8 @@ const DEPLOYS = develops('get,create,patch $');
  * test/api/access-walk.test.ts holds the two together.
  */
 export const REQUIREMENTS = {
+  alertRuleDelete: PROJECT_ADMIN,
+  alertRuleSet: PROJECT_ADMIN,
   apiKeyCreate: ADMIN,
   apiKeyRevoke: ADMIN,
   buildStart: develops('list secrets', 'get,create,delete images.kpack.io', 'get,create,patch serviceaccounts'),
@@ -45,6 +47,9 @@ export const REQUIREMENTS = {
   infraUpdate: PROJECT_ADMIN,
   jobStop: develops('get,list,patch jobs', 'get,list,patch pods'),
   namespaceCreate: develops('create namespaces'),
+  nodeCordon: { ...PROJECT_ADMIN, actions: ['patch nodes'] },
+  nodeDrain: { ...PROJECT_ADMIN, actions: ['get,patch nodes', 'list pods', 'create pods/eviction'] },
+  podEvict: develops('get pods', 'create pods/eviction'),
   podExec: develops('get pods', 'get,create pods/exec'),
   projectCreate: OPERATOR,
   pullSecretPolicyDelete: PROJECT_ADMIN,
@@ -60,6 +65,8 @@ export const REQUIREMENTS = {
   webhookCreate: PROJECT_ADMIN,
   webhookDelete: PROJECT_ADMIN,
   webhookDeliveryRetry: PROJECT_ADMIN,
+  webhookTest: PROJECT_ADMIN,
+  webhookUpdate: PROJECT_ADMIN,
   workloadRestart: develops('get,patch $'),
   workloadScale: develops('get $', 'patch $/scale'),
 } satisfies Record<string, Requirement>;

@@ -62,6 +62,16 @@ export function cursorOf({ number, projectId }: Activity): string {
   return cursorAt(String(number), projectId);
 }
 
+/** The entries that these types and patterns select, as in `selectorsOf`. */
+export function ofTypes(types: string[]): SQL {
+  return sql`array[${activity.type}, split_part(${activity.type}, '.', 1) || '.*'] && ${sql.param(types)}::text[]`;
+}
+
+/** The entries that a reader of these namespaces is shown. */
+export function aboutNamespaces(namespaces: readonly string[]): SQL | undefined {
+  return and(inNamespaces(activity.namespace, namespaces), not(activity.offScope));
+}
+
 function visibleTo(authority: Authority): SQL | undefined {
   const { clusters, namespaces } = authority;
   return and(
@@ -69,7 +79,7 @@ function visibleTo(authority: Authority): SQL | undefined {
     isScoped(authority) && !namespaces ? isNotNull(activity.clusterId) : undefined,
     inOwnProject(activity.projectId, authority),
     clusters ? inArray(activity.clusterId, [...clusters]) : undefined,
-    namespaces ? and(inNamespaces(activity.namespace, namespaces), not(activity.offScope)) : undefined,
+    namespaces ? aboutNamespaces(namespaces) : undefined,
   );
 }
 
@@ -77,7 +87,7 @@ function matching({ actor, types, namespace, since }: ActivityFilter): SQL | und
   if (!isPrintable([actor, types, namespace].join())) throw invalid('filter', 'it holds a control character');
   return and(
     actor === undefined ? undefined : eq(activity.actorId, actor),
-    types && sql`${activity.type} = any(${sql.param(types)})`,
+    types && ofTypes(types),
     namespace === undefined ? undefined : eq(activity.namespace, namespace),
     since && gte(activity.occurredAt, since),
   );

@@ -11,7 +11,7 @@ import type { ActivityType } from './types.ts';
 
 type NewEntry = Omit<typeof activity.$inferInsert, 'id' | 'number'>;
 /** Called in the transaction that writes an entry. */
-type OnEntry = (tx: Sql, entry: NewEntry & { id: string }) => Promise<void>;
+export type OnEntry = (tx: Sql, entry: NewEntry & { id: string }) => Promise<void>;
 type Actor = Pick<Caller, 'id' | 'name'>;
 
 const MAX_TEXT = 253;

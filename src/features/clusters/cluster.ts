@@ -50,6 +50,12 @@ export class Cluster {
     return url && url.origin + url.pathname.replace(/\/$/, '');
   }
 
+  /** Whether its mirrors show that it is in reach, so that there is no need to ask. */
+  get isInTouch(): boolean {
+    const states = this.planner.connection.mirrors.running.map(({ state }) => state);
+    return states.includes('live') && !states.includes('stale');
+  }
+
   version(mode: ReadMode = {}): Promise<string> {
     return this.#versions.read('version', mode, () => this.planner.connection.version());
   }

@@ -8,11 +8,11 @@ import { ANY_KIND, POD_LOGS } from '../access/mentions.ts';
 import type { ClusterClient } from './cluster.ts';
 import type { Clusters } from './clusters.ts';
 
-type Mentioning = PgTable & Record<'clusterId' | 'namespace' | 'mentions' | 'actorId', PgColumn>;
+type Mentioning = PgTable & Record<'clusterId' | 'namespace' | 'mentions', PgColumn> & { actorId?: PgColumn };
 
 const MISSING_KIND_MS = 10_000;
 
-/** Hides from a person the runs and activity entries that tell of a kind which a cluster's RBAC does not let them list. */
+/** Hides from a person the runs, alerts and activity entries that tell of a kind which a cluster's RBAC does not let them list. */
 export class ReadableRows {
   constructor(
     private readonly sql: Sql,
@@ -29,7 +29,7 @@ export class ReadableRows {
     const found = await this.sql
       .selectDistinct({ cluster: sql<string>`${table.clusterId}`, what: sql<string>`split_part(${mentions}, '/', 2)` })
       .from<PgTable>(table)
-      .where(and(where, inArray(table.clusterId, ids), ne(table.actorId, caller.id)));
+      .where(and(where, inArray(table.clusterId, ids), table.actorId && ne(table.actorId, caller.id)));
     const conditions = reviewed.map(async (cluster) => {
       const kinds = found.filter((each) => each.cluster === cluster.id).map(({ what }) => what);
       const readable = (await Promise.all(kinds.map((what) => readableMentions(cluster.for(caller), what)))).flat();
@@ -39,7 +39,11 @@ export class ReadableRows {
         sql`not exists (select from ${mentions} as mention where not (${isReadable}))`,
       );
     });
-    const isExempt = or(isNull(table.clusterId), notInArray(table.clusterId, ids), eq(table.actorId, caller.id));
+    const isExempt = or(
+      isNull(table.clusterId),
+      notInArray(table.clusterId, ids),
+      table.actorId && eq(table.actorId, caller.id),
+    );
     return and(where, or(isExempt, ...(await Promise.all(conditions))));
   }
 }

@@ -6,7 +6,7 @@ import type { Ensured } from './repository.ts';
 import { ownerIdOf, pullSecretName, registryContent } from './secret.ts';
 import type { SourceResult } from './source-logins.ts';
 import { WorkQueue } from './work-queue.ts';
-import { putSecret, readSecret, removeSecret } from './write.ts';
+import { putSecret, readSecret, removeSecret, secretWriter } from './write.ts';
 
 /**
  * Keeps the Secrets that `pullSecretsEnsure` made in one cluster up to date, for as long as they exist. A mirror only
@@ -58,7 +58,7 @@ export class EnsuredReconciler {
     const mirror = watches.objects(KINDS.Secret) ?? watches.objects(KINDS.Secret, row.namespace);
     if (entry.verified === stateOf(known, mirror?.get(key)?.metadata.resourceVersion)) return;
 
-    const writer = term.writer(row.namespace);
+    const writer = secretWriter(term, row.namespace);
     const found = await readSecret(writer, pullSecretName({ id: row.registryId }));
     if (!found || ownerIdOf(found) !== row.registryId) return repository.forget(row);
     // Another replica may just have written a newer login than the one that is known here.

@@ -4,7 +4,7 @@ import { KINDS, type Kind } from '../../kube/kinds.ts';
 import { type KubeObject, objectKey } from '../../kube/objects.ts';
 import { failedWith } from '../../lib/errors.ts';
 import { writeDockerConfig } from '../../oci/docker-config.ts';
-import type { LeaderTerm } from './leader-term.ts';
+import type { LeaderTerm } from '../clusters/leader-term.ts';
 import { decide, namespaceMatcher, type Rule } from './namespace-selection.ts';
 import { policyState } from './policy-status.ts';
 import type { PolicyStatus, PolicyWithSources, PullSecretRepository } from './repository.ts';
@@ -13,7 +13,7 @@ import { type LastGood, lastGood, merge, type SourceResult } from './source-logi
 import type { Sources } from './sources.ts';
 import type { Watches } from './watches.ts';
 import { WorkQueue } from './work-queue.ts';
-import { putSecret, readSecret, removeSecret } from './write.ts';
+import { putSecret, readSecret, removeSecret, secretWriter } from './write.ts';
 
 export interface ReconcilerDependencies {
   term: LeaderTerm;
@@ -135,7 +135,7 @@ export class PolicyReconciler {
       if (put) await this.#put(desired, name, secrets.get(objectKey(name, desired.content.name)));
       else desired.verified.delete(name);
       isInOrder = put;
-      for (const secret of remove) await removeSecret(term.writer(name), secret);
+      for (const secret of remove) await removeSecret(secretWriter(term, name), secret);
     } catch (error) {
       // The namespace is being deleted, as its mirror is about to show.
       const isGoing = failedWith(error, 'FORBIDDEN') && error.message.endsWith('is being terminated');
@@ -147,7 +147,7 @@ export class PolicyReconciler {
 
   async #put({ content, verified }: DesiredState, namespace: string, mirrored: KubeObject | undefined): Promise<void> {
     if (mirrored && mirrored.metadata.resourceVersion === verified.get(namespace)) return;
-    const writer = this.deps.term.writer(namespace);
+    const writer = secretWriter(this.deps.term, namespace);
     // The mirror's copy is enough to refuse someone else's Secret, whose values are none of the policy's business.
     const found = mirrored && ownerIdOf(mirrored) === content.owner ? await readSecret(writer, content.name) : mirrored;
     verified.set(namespace, await putSecret(writer, content, found));

@@ -2,13 +2,13 @@ import { KINDS } from '../../kube/kinds.ts';
 import { Failure } from '../../lib/errors.ts';
 import { kubeletKey } from '../../oci/address.ts';
 import { SYSTEM } from '../access/caller.ts';
+import type { LeaderTerm } from '../clusters/leader-term.ts';
 import type { Logins } from '../registries/logins.ts';
 import type { Registries, Registry } from '../registries/registries.ts';
-import type { LeaderTerm } from './leader-term.ts';
 import { readSourceSecret, type SourceResult } from './source-logins.ts';
 import type { Watches } from './watches.ts';
 import { WorkQueue } from './work-queue.ts';
-import { readSecret } from './write.ts';
+import { readSecret, secretWriter } from './write.ts';
 
 interface Dependencies {
   term: LeaderTerm;
@@ -76,7 +76,7 @@ export class Sources {
   async read(source: string): Promise<SourceResult> {
     const { term, registries, logins } = this.deps;
     const [namespace = '', name] = source.split('/');
-    if (name) return readSourceSecret(await readSecret(term.writer(namespace), name));
+    if (name) return readSourceSecret(await readSecret(secretWriter(term, namespace), name));
     const registry = await registries.find(SYSTEM, source);
     if (!registry) return { gone: true };
     const { login, expiresAt, renewAt, failure } = await logins.pull(registry);

@@ -6,7 +6,7 @@ import { Failure, failedWith, reasonOf } from '../../lib/errors.ts';
 import { retry } from '../../lib/retry.ts';
 import { Wakeup } from '../../lib/wait.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import { retryDelay } from './leader-term.ts';
+import { retryDelay } from './work-queue.ts';
 
 export interface WatchKey {
   kind: Kind;

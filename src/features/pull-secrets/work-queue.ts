@@ -1,5 +1,6 @@
 import { Failure } from '../../lib/errors.ts';
-import { type LeaderTerm, retryDelay } from './leader-term.ts';
+import { backoff } from '../../lib/retry.ts';
+import type { LeaderTerm } from '../clusters/leader-term.ts';
 
 const CONCURRENCY = 32;
 
@@ -69,4 +70,9 @@ export class WorkQueue {
     this.onDone(key);
     this.#pump();
   }
+}
+
+/** The pause before a retry. It grows to about half a minute, since a thousand namespaces may be failing at once. */
+export function retryDelay(attempt: number): number {
+  return backoff(attempt) * Math.min(Math.max(attempt - 4, 1), 4);
 }

@@ -1,7 +1,10 @@
 import { withoutSecrets } from '../../kube/client/secret-refusal.ts';
 import type { Writer } from '../../kube/client/writer.ts';
+import { KINDS } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
+import { backgroundContext } from '../access/audited-mutation.ts';
+import type { LeaderTerm } from '../clusters/leader-term.ts';
 import { actionFor, type Content, type Secret, type SecretAction } from './secret.ts';
 
 const ATTEMPTS = 4;
@@ -47,4 +50,8 @@ async function make(writer: Writer<Secret>, change: SecretAction): Promise<Secre
 
 function fitToShow(error: unknown): unknown {
   return withoutSecrets(error, 'the change to the pull Secret');
+}
+
+export function secretWriter({ client }: LeaderTerm, namespace: string): Writer<Secret> {
+  return client.writer(backgroundContext(), KINDS.Secret, namespace);
 }

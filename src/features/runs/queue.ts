@@ -117,8 +117,9 @@ export class RunQueue {
     if (!others.every((each) => seesNamespace(audit.caller, each)))
       throw new Failure('FORBIDDEN', "the run also writes to a namespace outside the key's scope");
     const cluster = run.clusterId === null ? undefined : await this.clusters.find(audit.caller, run.clusterId);
+    const changed = run.kind === 'drain' ? KINDS.Node : KINDS.Deployment;
     if (run.actorId !== audit.caller.id)
-      await cluster?.for(audit.caller).rbac?.require(actionOn('patch', KINDS.Deployment, run.namespace ?? undefined));
+      await cluster?.for(audit.caller).rbac?.require(actionOn('patch', changed, run.namespace ?? undefined));
     return run;
   }
 

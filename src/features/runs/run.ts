@@ -43,7 +43,7 @@ export interface RunContext<Input, State, Details> {
   ticks(everyMs: number): AsyncIterable<void>;
 }
 
-/** What provisioning, deploys and builds each supply. Their input, state and details are JSON. */
+/** What provisioning, deploys, builds and drains each supply. Their input, state and details are JSON. */
 export interface RunKind<Input = unknown, State = unknown, Details = object> {
   /**
    * Carries the run on from its saved state, and fails it by throwing. After a crash, a takeover or an outage of the

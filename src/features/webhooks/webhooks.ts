@@ -1,11 +1,12 @@
 import { randomBytes } from 'node:crypto';
-import { and, eq } from 'drizzle-orm';
+import { and, eq, notExists } from 'drizzle-orm';
 import { listingByNumber } from '../../db/listing.ts';
 import type { Sql } from '../../db/sql.ts';
+import { activity } from '../../db/tables/activity.ts';
 import { deliveries, webhooks } from '../../db/tables/webhooks.ts';
 import { enqueue } from '../../db/workers.ts';
 import type { Egress } from '../../lib/dialer.ts';
-import { Failure, invalid } from '../../lib/errors.ts';
+import { Failure } from '../../lib/errors.ts';
 import { newId } from '../../lib/ids.ts';
 import { type Listing, listingOf } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
@@ -20,16 +21,22 @@ import {
   requireUnscopedAdmin,
 } from '../access/caller.ts';
 import type { Projects } from '../access/projects.ts';
+import { aboutNamespaces, ofTypes } from '../activity/activity-reader.ts';
 import { lockActivity } from '../activity/audit-log.ts';
-import { isActivityType } from '../activity/types.ts';
+import { readSelection, readUrl, warningsAbout } from './settings.ts';
 
 export type Webhook = typeof webhooks.$inferSelect;
 export type Delivery = typeof deliveries.$inferSelect;
 
+interface Settings {
+  url?: string;
+  types?: string[];
+  namespaces?: string[];
+  format?: Webhook['format'];
+}
+
 /** Fewer than there are workers, so that one project's dead receivers cannot hold them all. */
 const MAX_PER_PROJECT = 20;
-const MAX_TYPES = 200;
-const MAX_URL_LENGTH = 2000;
 
 export function sealContext(column: 'url' | 'secret', id: string): string {
   return `webhooks.${column} ${id}`;
@@ -75,19 +82,16 @@ export class Webhooks {
     );
   }
 
-  async create(audit: AuditedMutation, input: { project?: string; url: string; types?: string[] }) {
+  async create(audit: AuditedMutation, input: Settings & { project?: string; url: string }) {
     requireUnscopedAdmin(audit.caller);
     const { id: projectId } = await this.projects.require(audit, input.project);
-    const [id, url, trusted] = [newId('Webhook'), readUrl(input.url), isOperator(audit.caller)];
-    audit.note({ data: { webhook: id, host: url.host } });
-    this.egress.dialer(trusted).check(url);
-    const secret = `whsec_${randomBytes(32).toString('base64')}`;
-    const columns = {
-      url: this.sealer.seal(sealContext('url', id), url.href),
-      secret: this.sealer.seal(sealContext('secret', id), secret),
-      types: readTypes(input.types),
+    const [id, secret] = [newId('Webhook'), `whsec_${randomBytes(32).toString('base64')}`];
+    const address = this.#address(audit, id, input.url);
+    const { types = null, namespaces = null } = readSelection(input);
+    const webhook: Webhook = {
+      ...{ id, projectId, ...address, types, namespaces, format: input.format ?? 'STANDARD' },
+      ...{ secret: this.sealer.seal(sealContext('secret', id), secret), busyUntil: null, createdAt: new Date() },
     };
-    const webhook: Webhook = { id, projectId, ...columns, trusted, busyUntil: null, createdAt: new Date() };
     await audit.commit(async (tx) => {
       await lockActivity(tx, projectId);
       if ((await tx.$count(webhooks, eq(webhooks.projectId, projectId))) >= MAX_PER_PROJECT) {
@@ -95,16 +99,48 @@ export class Webhooks {
       }
       await tx.insert(webhooks).values(webhook);
     });
-    const unknown = webhook.types?.filter((type) => !isActivityType(type)) ?? [];
-    return { webhook, secret, warnings: unknown.map((type) => `No entry has the type "${type}" in this version.`) };
+    return { webhook, secret, warnings: warningsAbout(webhook) };
+  }
+
+  /** Changes what is given. Of its pending deliveries, those that it no longer wants go, and a new URL gets the rest now. */
+  async update(audit: AuditedMutation, input: Settings & { webhook: string }) {
+    const { id, projectId } = await this.#require(audit, input.webhook);
+    const address = input.url === undefined ? undefined : this.#address(audit, id, input.url);
+    const change = { id, ...address, ...readSelection(input), format: input.format };
+    const pending = and(eq(deliveries.webhookId, id), eq(deliveries.status, 'PENDING'));
+    return audit.commit(async (tx) => {
+      await lockActivity(tx, projectId);
+      const [webhook] = await tx.update(webhooks).set(change).where(eq(webhooks.id, id)).returning();
+      if (!webhook) throw noWebhook();
+      const { types, namespaces } = webhook;
+      const isWanted = and(
+        eq(activity.id, deliveries.activityId),
+        types ? ofTypes(types) : undefined,
+        namespaces ? aboutNamespaces(namespaces) : undefined,
+      );
+      if (input.types ?? input.namespaces)
+        await tx.delete(deliveries).where(and(pending, notExists(tx.select().from(activity).where(isWanted))));
+      if (address) {
+        await tx.update(deliveries).set({ nextAttemptAt: new Date() }).where(pending);
+        await enqueue(tx, 'webhook', id);
+      }
+      return { webhook, warnings: warningsAbout(webhook) };
+    });
+  }
+
+  /** The mutation's own entry is the test. `dispatcher` queues it under the id that is noted here. */
+  async test(audit: AuditedMutation, id: string): Promise<Delivery> {
+    await this.#require(audit, id);
+    const deliveryId = newId('WebhookDelivery');
+    await audit.commit(async () => audit.note({ data: { delivery: deliveryId } }));
+    const delivery = await this.findDelivery(audit.caller, deliveryId);
+    if (!delivery) throw noWebhook();
+    return delivery;
   }
 
   /** Deletes a webhook with its pending deliveries. */
   async delete(audit: AuditedMutation, id: string): Promise<string> {
-    requireUnscopedAdmin(audit.caller);
-    const webhook = await this.find(audit.caller, id);
-    if (!webhook) throw new Failure('NOT_FOUND', 'there is no webhook with that id');
-    audit.note({ projectId: webhook.projectId, data: { webhook: id } });
+    const webhook = await this.#require(audit, id);
     await audit.commit(async (tx) => {
       await lockActivity(tx, webhook.projectId);
       await tx.delete(webhooks).where(eq(webhooks.id, id));
@@ -128,22 +164,24 @@ export class Webhooks {
     });
     return { ...delivery, ...change };
   }
+
+  async #require(audit: AuditedMutation, id: string): Promise<Webhook> {
+    requireUnscopedAdmin(audit.caller);
+    const webhook = await this.find(audit.caller, id);
+    if (!webhook) throw noWebhook();
+    audit.note({ projectId: webhook.projectId, data: { webhook: id } });
+    return webhook;
+  }
+
+  /** An address is trusted as far as whoever gave it, so a key that changes the admin token's webhook gains nothing. */
+  #address(audit: AuditedMutation, id: string, text: string): Pick<Webhook, 'url' | 'trusted'> {
+    const [url, trusted] = [readUrl(text), isOperator(audit.caller)];
+    audit.note({ data: { webhook: id, host: url.host } });
+    this.egress.dialer(trusted).check(url);
+    return { url: this.sealer.seal(sealContext('url', id), url.href), trusted };
+  }
 }
 
-function readUrl(text: string): URL {
-  const url = URL.canParse(text) && text.length <= MAX_URL_LENGTH ? new URL(text) : undefined;
-  if (!url || !/^https?:$/.test(url.protocol)) {
-    throw invalid('url', `expected an https:// or http:// URL of at most ${MAX_URL_LENGTH} characters`);
-  }
-  if (url.username || url.password)
-    throw invalid('url', 'it holds a login: have the receiver check the signature instead');
-  return url;
-}
-
-function readTypes(types: string[] | undefined): string[] | null {
-  if (types?.length === 0) throw invalid('types', 'the list is empty: name at least one, or omit it for all');
-  if (types && (types.length > MAX_TYPES || types.some((type) => !/^\w{1,50}\.\w{1,50}$/.test(type)))) {
-    throw invalid('types', `expected at most ${MAX_TYPES} whole types, such as run.failed`);
-  }
-  return types ? [...new Set(types)] : null;
+function noWebhook(): Failure {
+  return new Failure('NOT_FOUND', 'there is no webhook with that id');
 }

@@ -5,7 +5,7 @@ import { type ErrorCode, Failure, type Issue } from '../../lib/errors.ts';
 export interface Status {
   code?: number;
   message?: string;
-  details?: { causes?: { field?: string; message?: string }[]; retryAfterSeconds?: number };
+  details?: { causes?: { reason?: string; field?: string; message?: string }[]; retryAfterSeconds?: number };
 }
 
 const CODES: Record<number, ErrorCode> = {
@@ -23,6 +23,8 @@ export class ApiError extends Failure {
   readonly status: number;
   /** When the server has asked to be tried again. 0 if it has not. */
   readonly retryAfterMs: number;
+  /** The messages of the Status's causes, by their reason, such as `DisruptionBudget`. */
+  readonly causes: ReadonlyMap<string | undefined, string>;
 
   constructor({ code = 500, message = `HTTP ${code}`, details }: Status) {
     const issues: Issue[] = (details?.causes ?? []).map((cause) => ({
@@ -31,6 +33,7 @@ export class ApiError extends Failure {
     }));
     super(CODES[code] ?? 'UNAVAILABLE', explain(code, message), issues);
     this.status = code;
+    this.causes = new Map(details?.causes?.map((cause) => [cause.reason, cause.message ?? message]));
     this.retryAfterMs = code === 429 || code >= 500 ? (details?.retryAfterSeconds ?? Number(code === 429)) * 1000 : 0;
   }
 

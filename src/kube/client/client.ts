@@ -20,6 +20,8 @@ export interface KubeRequest {
   /** Whether to take a compressed answer. Not for a stream, which a proxy would hold back to compress it. */
   compressed?: boolean;
   signal?: AbortSignal;
+  /** Makes a refusal final although the server says when to come back. */
+  once?: boolean;
   /** Whom to impersonate. */
   subject?: Subject;
   /** Is given each `Warning` header of a successful response. */
@@ -104,7 +106,7 @@ export class KubeClient {
     const deadline = Date.now() + this.timeouts.timeoutMs;
     let pause = 0;
     const when = (error: unknown) => {
-      pause = error instanceof ApiError ? error.retryAfterMs : 0;
+      pause = error instanceof ApiError && !request.once ? error.retryAfterMs : 0;
       return pause > 0 && Date.now() + pause < deadline;
     };
     const options = { when, signal: request.signal, maxAttempts: 1 + MAX_RETRIES, pauseMs: () => pause };

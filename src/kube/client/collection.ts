@@ -46,6 +46,14 @@ export class Collection<T extends KubeObject = KubeObject> implements ListWatche
     return this.#pages({ path: this.path(), query: named(this.only), signal });
   }
 
+  /** Those that a field selector picks, which must be few. */
+  async select(fieldSelector: string, signal?: AbortSignal): Promise<T[]> {
+    const found: T[] = [];
+    for await (const { objects } of this.#pages({ path: this.path(), query: { fieldSelector }, signal }))
+      found.push(...objects);
+    return found;
+  }
+
   listMetadata(signal: AbortSignal): AsyncGenerator<ListPart> {
     return this.#pages({ path: this.path(), query: named(this.only), accept: METADATA, signal });
   }

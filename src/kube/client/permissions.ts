@@ -13,6 +13,8 @@ const NEEDS: [purpose: string, verbs: string[], resources: string[]][] = [
   ['deploys by keys for some namespaces', ['get'], ['namespaces', 'serviceaccounts']],
   // A WebSocket begins with a GET, and from Kubernetes 1.35 takes `create` as well.
   ['podExec', ['get', 'create'], ['pods/exec']],
+  ['podEvict and nodeDrain', ['create'], ['pods/eviction']],
+  ['nodeCordon and nodeDrain', ['get', 'patch'], ['nodes']],
   ['namespaceCreate', ['create'], ['namespaces']],
 ];
 
@@ -41,7 +43,7 @@ async function may(client: KubeClient, verb: string, name: string, namespace?: s
     group,
     resource,
     subresource,
-    namespace: resource === 'namespaces' ? undefined : namespace,
+    namespace: resource === 'namespaces' || resource === 'nodes' ? undefined : namespace,
   };
   const body = { apiVersion: 'authorization.k8s.io/v1', kind: 'SelfSubjectAccessReview', spec: { resourceAttributes } };
   const path = '/apis/authorization.k8s.io/v1/selfsubjectaccessreviews';

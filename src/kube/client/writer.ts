@@ -1,3 +1,4 @@
+import { failedWith } from '../../lib/errors.ts';
 import { trim } from '../cache/trim.ts';
 import type { Scope } from '../cache/view.ts';
 import { apiVersionOf, type Kind } from '../kinds.ts';
@@ -66,6 +67,22 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
     const scope = { kind: this.kind, namespace: this.namespace, name };
     if (stays) await this.listener.written(scope, trim(answer));
     else this.listener.deleted(scope, preconditions.uid);
+  }
+
+  /** Deletes the pod with this uid, unless its disruption budget forbids that. The server then answers 429. */
+  async evict(name: string, uid: string): Promise<void> {
+    const body = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { name },
+      deleteOptions: { preconditions: { uid } },
+    };
+    await this.client.json({ method: 'POST', path: `${this.path(name)}/eviction`, body, once: true });
+    // The answer is a Status, which does not say whether the pod stays for its grace period.
+    const scope = { kind: this.kind, namespace: this.namespace, name };
+    const [read] = await Promise.allSettled([this.get(name)]);
+    if (read.status === 'fulfilled') await this.listener.written(scope, read.value);
+    else if (failedWith(read.reason, 'NOT_FOUND')) this.listener.deleted(scope, uid);
   }
 
   async #write(request: KubeRequest): Promise<T> {
