@@ -1,6 +1,7 @@
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { kubeconfigFor } from '../../lab/kube.ts';
 import { startProxy } from '../../lab/proxy.ts';
+import type { KubeObject } from '../../src/kube/objects.ts';
 import {
   alertEntries,
   alertHistory,
@@ -218,6 +219,7 @@ test('500 objects that fail at once each have an entry, and a few chat messages 
         .slice(from, from + 25)
         .map((name) => gadgets.fail(name, { message: '<!channel> see <https://a.example|this>' })),
     );
+  const setAt = Date.now();
   await setRule(admin, { kinds: gadgets.kinds });
   const named = () =>
     chat()
@@ -226,7 +228,8 @@ test('500 objects that fail at once each have an entry, and a few chat messages 
   await expect.poll(() => named().length, { timeout: 100_000, interval: 200 }).toBe(500);
   expect(named().sort()).toEqual(names.sort());
   expect(await alertHistory(admin)).toHaveLength(500);
-  expect(chat().length).toBeLessThanOrEqual(12);
+  // A message goes out at most once a second here, however slowly the entries are written.
+  expect(chat().length).toBeLessThanOrEqual(2 + (Date.now() - setAt) / 1000);
   expect(chat()[0]).toContain('&lt;!channel&gt; see &lt;https:\u200b//a.example|this&gt;');
 });
 
@@ -257,6 +260,21 @@ test("under a cluster's own RBAC, an alert and its entry are shown only to a per
     [`firing ${web.pod}`],
     ['firing web', `firing ${web.pod}`],
   ]);
+
+  // Only an Event says why this one does not start.
+  await web.addPod('mounting');
+  const { metadata } = await kube.get<KubeObject>(`${web.pods}/mounting`);
+  await kube.post(`/api/v1/namespaces/${web.namespace}/events`, {
+    metadata: { name: 'mount' },
+    involvedObject: { kind: 'Pod', namespace: web.namespace, name: 'mounting', uid: metadata.uid },
+    ...{ reason: 'FailedMount', message: 'MountVolume.SetUp failed for volume "data"' },
+  });
+  await web.setStatus('mounting', podStatus('starting'));
+  await setRule(admin, { kinds: ['Pod'], namespaces: [web.namespace], health: ['PROGRESSING'] }, { name: 'slow' });
+  const readers = [...people, await person('events', [pods, rule('list', 'events')])];
+  await expect
+    .poll(() => Promise.all(readers.map((each) => alertsOf(each, '{rule: "slow"}'))))
+    .toEqual([[], [], [], ['mounting']]);
 });
 
 describe('a rule', () => {

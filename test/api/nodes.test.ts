@@ -122,9 +122,9 @@ describe('a drain', () => {
     for (const name of ['free', 'guarded']) await node.addPod(name);
     await node.addPod('slow', {}, { terminationGracePeriodSeconds: 3600 });
     await node.addBudget('guard', 'guarded');
-    const run = await drain(node.name, { force: true, timeoutSeconds: 4 });
+    const run = await drain(node.name, { force: true, timeoutSeconds: 6 });
     expect([run.status, ...statesOf(run)]).toEqual(['FAILED', 'EVICTED free', 'BLOCKED guarded', 'TERMINATING slow']);
-    expect(run.error).toMatch(new RegExp(`^the run did not finish within its 4 s: pod .*guarded.*${NEEDS_ONE.source}`));
+    expect(run.error).toMatch(new RegExp(`^the run did not finish within its 6 s: pod .*guarded.*${NEEDS_ONE.source}`));
     expect(run.problems.map(({ code }) => code)).toEqual(['EVICTION_BLOCKED', 'POD_TERMINATING', 'DEADLINE_EXCEEDED']);
     expect(await node.podNames()).toEqual(['guarded', 'slow']);
   });

@@ -1,6 +1,9 @@
-import { afterAll, expect, inject, test } from 'vitest';
+import { afterAll, beforeAll, expect, inject, test } from 'vitest';
 import { Kube, kubeconfigFor } from '../../lab/kube.ts';
-import { alertHistory, installGadgets, QUICK_ALERTS, setRule, untilHistory } from '../harness/alerts.ts';
+import { startProxy } from '../../lab/proxy.ts';
+import { readConfig } from '../../src/config.ts';
+import { alertEntries, alertHistory, installGadgets, QUICK_ALERTS, setRule, untilHistory } from '../harness/alerts.ts';
+import { TestGateway } from '../harness/gateway.ts';
 import { inDatabase, startSharedPostgres } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { connectRegistry, TestPolicy } from '../harness/pull-secrets.ts';
@@ -8,6 +11,18 @@ import { connectRegistry, TestPolicy } from '../harness/pull-secrets.ts';
 const kube = new Kube(inject('cluster'));
 const database = await startSharedPostgres();
 afterAll(() => database.stop());
+
+// The outage of the last test begins now, so that its real timers run out during the first.
+const monitor = new TestGateway({}, { probeMs: readConfig({}).probeMs });
+const link = await startProxy(inject('cluster').port);
+let cutAt: number;
+beforeAll(async () => {
+  await monitor.start();
+  link.refuse();
+  cutAt = Date.now();
+  await monitor.register('down', kubeconfigFor({ ...inject('cluster'), server: `https://127.0.0.1:${link.port}` }));
+});
+afterAll(() => Promise.all([monitor.stop(), link.stop()]));
 
 test('each alert is written once, through a kill -9 of the leader and an outage of the database', async () => {
   const replica = () => new GatewayProcess(database.settings, { ...QUICK_ALERTS, leaseMs: 5000 }).start();
@@ -36,4 +51,10 @@ test('each alert is written once, through a kill -9 of the leader and an outage 
   await database.restart(() => Promise.all([gadgets.fail('unseen'), gadgets.mend('new')]));
   history.push('firing unseen', 'resolved new');
   await expect.poll(async () => (await alertHistory(admin)).sort()).toEqual(history.sort());
+});
+
+test('a cluster is reported once it has been out of reach for 30 s', async () => {
+  await expect.poll(() => alertHistory(monitor.admin), { timeout: 100_000, interval: 500 }).toEqual(['unreachable']);
+  const [entry] = await alertEntries(monitor.admin);
+  expect(Date.parse(entry?.occurredAt ?? '') - cutAt).toSatisfy((ms: number) => ms >= 30_000 && ms < 70_000);
 });
