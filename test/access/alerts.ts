@@ -54,7 +54,7 @@ async function newPod({ kube, names }: AccessFixture): Promise<string> {
 export const TABLE: Line[] = [
   ['AlertRule', byId('AlertRule', 'name filter { clusters }'), '%label', ADMINS, { make: rule }],
   ['Project.alertRules', inProject(`alertRules ${NAMES}`), '%label', { ...MANAGE, otherProject: 'HIDES' }, { make: rule }],
-  ['Mutation.alertRuleSet', quietRule('%inner'), '%inner', MANAGE, { activity: 'alertRule.set' }],
+  ['Mutation.alertRuleSet', quietRule('quiet'), 'quiet', MANAGE, { activity: 'alertRule.set' }],
   ['Mutation.alertRuleDelete', mutate('alertRuleDelete', 'alertRule: "%made"', 'deletedId'), '%made', MANAGE, { activity: 'alertRule.deleted', make: idOf(quietRule('doomed')) }],
   ['Alert', byId('Alert', 'name namespace message problems { message }'), '%inner', NAMESPACE, { make: alert }],
   ['Alert.cluster', byId('Alert', 'cluster { name }'), '%cluster', NAMESPACE, { make: alert }],
