@@ -24,8 +24,10 @@ import { EndpointResolver } from './features/clusters/endpoint-resolver.ts';
 import { ReadableRows } from './features/clusters/readable-rows.ts';
 import { CredentialSecrets } from './features/credentials/credential-secrets.ts';
 import { Credentials } from './features/credentials/credentials.ts';
+import { DeployReader } from './features/deploys/deploy-reader.ts';
 import { DeployRuns } from './features/deploys/deploy-run.ts';
 import { Deploys } from './features/deploys/deploys.ts';
+import { Editor } from './features/edits/editor.ts';
 import { Grants } from './features/identity/grants.ts';
 import { People } from './features/identity/people.ts';
 import { PersonSessions } from './features/identity/person-sessions.ts';
@@ -277,7 +279,8 @@ async function createRuns(base: Base, core: CoreServices, pullSecrets: PullSecre
   const provisioner = new Provisioner({ ...deps, queue }, config.runners.timeoutSeconds);
   const deploys = new Deploys({ ...deps, queue }, config.maxYamlNodes);
   const builds = new Builds({ ...deps, queue }, config.builder);
-  return { worker, runs, scheduler, queue, infras, runners, provisioner, deploys, builds };
+  const [deployReader, editor] = [new DeployReader(deps), new Editor(core.clusters, config.maxYamlNodes)];
+  return { worker, runs, scheduler, queue, infras, runners, provisioner, deploys, deployReader, editor, builds };
 }
 
 /** The job that deletes what is past its time, at each start and then every hour. */

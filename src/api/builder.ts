@@ -9,7 +9,9 @@ import type { ClusterService } from '../features/clusters/cluster-service.ts';
 import type { Clusters } from '../features/clusters/clusters.ts';
 import type { CredentialSecrets } from '../features/credentials/credential-secrets.ts';
 import type { Credentials } from '../features/credentials/credentials.ts';
+import type { DeployReader } from '../features/deploys/deploy-reader.ts';
 import type { Deploys } from '../features/deploys/deploys.ts';
+import type { Editor } from '../features/edits/editor.ts';
 import type { Grants } from '../features/identity/grants.ts';
 import type { IdentityProviders } from '../features/identity/providers.ts';
 import type { Infras } from '../features/infra/infras.ts';
@@ -61,6 +63,8 @@ export interface Features {
   pullSecrets: PullSecrets;
   policies: Policies;
   deploys: Deploys;
+  deployReader: DeployReader;
+  editor: Editor;
   builds: Builds;
   webhooks: Webhooks;
   webhookSender: WebhookSender;

@@ -76,10 +76,10 @@ function fieldCost(context: CostContext, parent: GraphQLNamedType | undefined, n
 
 function weightOf(schema: GraphQLSchema, parent: GraphQLNamedType, field: Field): number {
   const type = getNamedType(field.type);
-  if (field.extensions.sendsRequest || field.name === 'log') return WEIGHTS.request;
+  if (field.extensions.sendsRequest || ['log', 'manifests', 'drift'].includes(field.name)) return WEIGHTS.request;
   if (type.name === 'JSON') return WEIGHTS.json;
   if (isConnection(type) && (parent.name === 'Cluster' || field.name === 'search')) return WEIGHTS.scan;
-  if (field.name === 'children') return WEIGHTS.row;
+  if (['children', 'yaml'].includes(field.name)) return WEIGHTS.row;
   const item = isConnection(type) ? schema.getType(type.name.replace(/Connection$/, '')) : type;
   const names = item && 'getInterfaces' in item ? [item, ...item.getInterfaces()].map(({ name }) => name) : [];
   if (!names.includes('Node') || parent.name.endsWith('Edge')) return 1;

@@ -1,161 +1,106 @@
-import type { DeployChange, DeployDetails } from '../features/deploys/deploy.ts';
-import { MAX_APPS, TIMEOUT_SECONDS } from '../features/deploys/deploys.ts';
-import { visibleIn } from '../features/deploys/namespaces.ts';
-import type { Run } from '../features/runs/run.ts';
-import { mayRead, readerOf } from '../features/runs/visibility.ts';
+import { deployHealth, deployProblems, resourcesOf } from '../features/deploys/contents.ts';
+import type { Deploy } from '../features/deploys/deploy-reader.ts';
+import { driftOf } from '../features/deploys/drift.ts';
+import { visibleChanges } from '../features/deploys/visible.ts';
+import { byKindAndName } from '../features/resources/object-set.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
-import { mutation, payloadOf } from './mutation.ts';
-import { ClusterRef, NodeRef, RunRef } from './refs.ts';
+import { connectionOf, page, pageArgs } from './connection.ts';
+import { DeployChangeRef, DeployRunRef } from './deploy-run.ts';
+import { HealthRef } from './health.ts';
+import { nodeKind } from './node.ts';
+import { ProblemRef } from './problem.ts';
+import { ClusterRef, NodeRef, ResourceConnection } from './refs.ts';
+import { RunStatus } from './run.ts';
 
-const DRY_RUN = 'Gives each change with its diff, and writes nothing.';
-const FOLLOW = 'Follow it with `runProgress`, or wait for it with `run`.';
+const DeployRunConnection = connectionOf(DeployRunRef);
 
-const DeployAction = builder.enumType('DeployAction', {
-  description: 'What a deploy does to one object.',
-  values: {
-    CREATED: { description: 'It was not there.' },
-    CONFIGURED: { description: 'It was changed in place.' },
-    RECREATED: { description: 'A Job replaced its predecessor.' },
-    UNCHANGED: { description: 'It was as it should be, or is a volume claim that differs only as the `warnings` say.' },
-    DELETED: { description: 'It was pruned.' },
-  },
-});
-
-const DeployChangeRef = builder.objectRef<DeployChange>('DeployChange').implement({
-  description: 'One object of a deploy.',
+const DeployRef = builder.objectRef<Deploy>('Deploy').implement({
+  description: 'The runs of one name in one namespace, and the objects that they have applied.',
+  interfaces: [NodeRef],
   fields: (t) => ({
-    kind: t.exposeString('kind', { description: 'Such as `Deployment`.' }),
-    name: t.exposeString('name', { description: "The object's name." }),
-    namespace: t.exposeString('namespace', { description: 'Null for a cluster-wide object.', nullable: true }),
-    action: t.expose('action', { description: 'What was done, or in a dry run would be.', type: DeployAction }),
-    diff: t.string({
-      description:
-        "In a dry run, a unified diff of its YAML, with a Secret's values masked. " +
-        'A key for some namespaces gets none for a Namespace.',
-      nullable: true,
-      resolve: ({ diff }) => diff,
-    }),
-  }),
-});
-
-const DeployRunRef = builder.objectRef<Run<DeployDetails>>('DeployRun').implement({
-  description: 'One deploy, dry run or rollback. SUCCEEDED means that its workloads have rolled out.',
-  interfaces: [NodeRef, RunRef],
-  fields: (t) => ({
-    cluster: t.field({
-      description: 'Where it deploys.',
-      type: ClusterRef,
-      nullable: true,
-      resolve: ({ clusterId: id }, _, { clusters, caller }) => (id ? clusters.find(caller, id) : null),
-    }),
+    name: t.exposeString('name', { description: 'The name that its runs were started with.' }),
     namespace: t.exposeString('namespace', {
       description: 'Where its objects go, unless they name another.',
       nullable: true,
     }),
-    dryRun: t.boolean({ description: 'Whether it writes nothing.', resolve: ({ details }) => details.dryRun }),
-    rollbackTo: t.id({
-      description: 'For a rollback, the id of the run that it goes back to.',
+    cluster: t.field({
+      description: 'The cluster that it is in.',
+      type: ClusterRef,
       nullable: true,
-      resolve: ({ details }) => details.rollbackTo,
+      resolve: ({ cluster }, _, { clusters }) => clusters.current(cluster),
     }),
-    changes: t.field({
-      description: 'Its objects so far, in order. A key for some namespaces sees only those in them.',
+    health: t.field({
+      description:
+        'The worst of its objects that the caller may see. One that is missing is DEGRADED. Null if it has none.',
+      type: HealthRef,
+      nullable: true,
+      resolve: (deploy, _, context) => deployHealth(context, deploy),
+    }),
+    problems: t.field({
+      description: "Those objects' problems, each with its object's name. Empty if nothing is wrong.",
+      type: [ProblemRef],
+      nullable: true,
+      resolve: (deploy, _, context) => deployProblems(context, deploy),
+    }),
+    resources: t.field({
+      description: 'Its objects that the caller may see, as they are now, by kind and name.',
+      type: ResourceConnection,
+      nullable: true,
+      args: pageArgs(t.arg),
+      resolve: async (deploy, args, context) =>
+        page(args, byKindAndName(await resourcesOf(context, deploy)), 'deploy objects'),
+    }),
+    current: t.field({
+      description: 'The last run that succeeded and was no dry run.',
+      type: DeployRunRef,
+      nullable: true,
+      resolve: (deploy, _, { deployReader, caller }) => deployReader.current(caller, deploy),
+    }),
+    revisions: t.field({
+      description: 'Its runs that are no dry runs, newest first.',
+      type: DeployRunConnection,
+      nullable: true,
+      args: { status: t.arg({ description: 'Only those with any of these.', type: [RunStatus] }), ...pageArgs(t.arg) },
+      resolve: (deploy, args, { deployReader, caller }) =>
+        page(args, deployReader.revisions(caller, deploy, given(args).status), 'runs'),
+    }),
+    drift: t.field({
+      description:
+        'What has been changed or deleted since `current` applied it, other than by its later runs. Each diff leads from ' +
+        'what was applied to what is there. Null if there is no `current`.',
       type: [DeployChangeRef],
-      async resolve(run, _, { runs, budget, caller }) {
-        const changes = await budget.read(
-          () => runs.changesOf(run),
-          (all) => JSON.stringify(all).length,
-        );
-        const reader = readerOf(caller, run);
-        return changes
-          .filter((change) => mayRead(reader, { namespace: visibleIn(change) }))
-          .map((each) => {
-            if (each.isNamespaced) return { ...each, namespace: each.namespace ?? run.namespace ?? undefined };
-            return reader.namespaces === null ? each : { ...each, diff: undefined };
-          });
+      nullable: true,
+      async resolve(deploy, _, context) {
+        const drift = await driftOf(context, deploy);
+        context.budget.hold(drift?.reduce((sum, { diff = '' }) => sum + diff.length, 0) ?? 0);
+        return drift && visibleChanges(deploy.cluster.for(context.caller).caller, deploy.namespace, drift);
       },
     }),
-    warnings: t.stringList({
-      description: "The API server's warnings, and each thing in the manifests that was not done as written.",
-      resolve: (run, _, { caller }) =>
-        (run.details.warnings ?? [])
-          .filter((warning) => mayRead(readerOf(caller, run), warning))
-          .map(({ message }) => message),
-    }),
   }),
 });
 
-const AppType = builder.enumType('AppType', {
-  description: 'How an app runs.',
-  values: {
-    SERVICE: { description: 'It keeps running: a Deployment and, with a port, a Service.' },
-    JOB: { description: 'It runs once in each deploy, and must succeed before the deploy goes on.' },
-  },
-});
+const DeployConnection = connectionOf(DeployRef);
 
-const AppInput = builder.inputType('AppInput', {
-  description: 'One part of a deploy. `pre`, `main` and `post` are manifests, as YAML or JSON.',
-  fields: (t) => ({
-    name: t.string({
-      description: 'Lower-case letters, digits and hyphens. It names what is generated.',
-      required: true,
-    }),
-    type: t.field({ description: 'With none, the manifests are applied as written.', type: AppType }),
-    image: t.string({ description: 'For its main container. The matching registries give it their pull secrets.' }),
-    build: t.id({ description: 'A build that has SUCCEEDED, in place of `image`.' }),
-    process: t.string({ description: "One of the build's process types. By default its default one." }),
-    command: t.stringList({ description: "In place of the image's entrypoint. No shell reads it." }),
-    port: t.int({ description: 'Where a SERVICE listens. With no port there is no Service.' }),
-    env: t.field({ description: "Plain variables, which the namespace's viewers can read.", type: 'StringMap' }),
-    envGroups: t.stringList({ description: 'Env groups of the namespace. A later one wins, and `env` wins over all.' }),
-    pre: t.string({ description: 'Applied, and rolled out, before `main`.' }),
-    main: t.string({ description: "With a type, the app's fields are set into its workload and Service." }),
-    post: t.string({ description: "Applied after `main`. An autoscaler is pointed at a SERVICE's workload." }),
-  }),
-});
+nodeKind('Deploy', { find: (id, { deployReader, caller }) => deployReader.findById(caller, id) });
 
-mutation('deployStart', {
-  description: 'Starts a run that validates all of the apps, and then deploys them in order. Takes DEVELOPER.',
-  activity: 'deploy.requested',
-  input: (t) => ({
-    cluster: t.id({ description: ABOUT.cluster, required: true }),
-    namespace: t.string({ description: 'It is created if it is missing.', required: true }),
-    name: t.string({
-      description: 'Lower-case letters, digits and hyphens. Runs of one name own the same objects, and take turns.',
-      required: true,
-    }),
-    apps: t.field({
-      description: `At most ${MAX_APPS}. None, with \`prune\`, takes the deploy down.`,
-      type: [AppInput],
-      required: true,
-    }),
-    restart: t.boolean({ description: 'Replaces the pods even if nothing has changed.' }),
-    dryRun: t.boolean({ description: DRY_RUN }),
-    prune: t.boolean({
-      description: 'At the end, deletes what earlier runs of this deploy applied and this one lacks.',
-    }),
-    timeoutSeconds: t.int({
-      description: `${TIMEOUT_SECONDS.default} by default, and at most ${TIMEOUT_SECONDS.max}.`,
-    }),
-    idempotencyKey: t.string({ description: ABOUT.idempotencyKey }),
+builder.objectFields(ClusterRef, (t) => ({
+  deploys: t.field({
+    description: 'Deploys, by namespace and name. One that has been taken down is left out.',
+    type: DeployConnection,
+    nullable: true,
+    args: { namespace: t.arg.string({ description: ABOUT.namespace }), ...pageArgs(t.arg) },
+    resolve: (cluster, args, { deployReader, caller }) =>
+      page(args, deployReader.list(caller, cluster, given(args).namespace), 'deploys'),
   }),
-  subject: ({ namespace, name, dryRun }) => ({ namespace, data: { deploy: name, dryRun } }),
-  payload: payloadOf('deployStart', 'run', FOLLOW, DeployRunRef),
-  resolve: (input, audit, { deploys }) => deploys.start(audit, { ...input, apps: input.apps.map(given) }),
-});
-
-mutation('deployRollback', {
-  description:
-    'Starts a run that deploys again what an earlier one deployed, without running its Jobs. Takes DEVELOPER.',
-  activity: 'deploy.rollbackRequested',
-  input: (t) => ({
-    to: t.id({ description: 'A deploy that has SUCCEEDED, and was no dry run.', required: true }),
-    dryRun: t.boolean({ description: DRY_RUN }),
-    prune: t.boolean({ description: 'Deletes what that run lacked. By default as that run did.' }),
-    idempotencyKey: t.string({ description: ABOUT.idempotencyKey }),
+  deploy: t.field({
+    description: "One deploy. Null if it has had only dry runs or none, or is outside the key's scope.",
+    type: DeployRef,
+    nullable: true,
+    args: {
+      namespace: t.arg.string({ description: 'Its namespace.', required: true }),
+      name: t.arg.string({ description: 'Its name.', required: true }),
+    },
+    resolve: (cluster, args, { deployReader, caller }) => deployReader.find(caller, cluster, args),
   }),
-  subject: () => ({}),
-  payload: payloadOf('deployRollback', 'run', FOLLOW, DeployRunRef),
-  resolve: (input, audit, { deploys }) => deploys.rollback(audit, input),
-});
+}));

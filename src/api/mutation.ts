@@ -110,7 +110,13 @@ export function capitalised(name: string): string {
   return name.charAt(0).toUpperCase() + name.slice(1);
 }
 
-export const DeletePayload = builder.objectRef<{ deletedId: string }>('DeletePayload').implement({
+export const DeletePayload = builder.objectRef<{ deletedId: string; warnings?: string[] }>('DeletePayload').implement({
   description: 'The result of a deletion.',
-  fields: (t) => ({ deletedId: t.exposeID('deletedId', { description: "The id to drop from a client's cache." }) }),
+  fields: (t) => ({
+    deletedId: t.exposeID('deletedId', { description: "The id to drop from a client's cache." }),
+    warnings: t.stringList({
+      description: 'What the deletion may have broken.',
+      resolve: ({ warnings }) => warnings ?? [],
+    }),
+  }),
 });

@@ -22,6 +22,7 @@ export const TABLES_READ: Partial<Record<keyof Features, Table[]>> = {
   apiKeys: [apiKeys],
   clusters: [clusters, projects],
   credentials: [credentials, projects],
+  deployReader: [runs, clusters],
   grants: [grants],
   identityProviders: [identityProviders],
   infras: [infras, projects],

@@ -14,12 +14,12 @@ import { ActorRef, NodeRef, ProjectRef, RunConnection, RunRef } from './refs.ts'
 const TYPE_NAMES = { infra: 'InfraRun', deploy: 'DeployRun', build: 'BuildRun' };
 const RUN = "The run's id.";
 
-const RunStatus = builder.enumType('RunStatus', {
+export const RunStatus = builder.enumType('RunStatus', {
   description: 'Where a run stands. The last three are final.',
   values: {
     QUEUED: { description: 'It waits for a worker, or for an earlier run on the same target.' },
     RUNNING: { description: 'It is working, or stopping after a cancel.' },
-    AWAITING_APPROVAL: { description: 'It has a plan, and waits for `runApprove`.' },
+    AWAITING_APPROVAL: { description: 'It has a plan or a diff, and waits for `runApprove`.' },
     SUCCEEDED: { description: 'It has done all that was asked.' },
     FAILED: { description: '`error` and `problems` say why.' },
     CANCELLED: { description: 'It was stopped with `runCancel`. What it had done stays.' },
@@ -163,7 +163,7 @@ mutation('runCancel', {
 });
 
 mutation('runApprove', {
-  description: 'Lets a run apply the plan that it shows. Takes an unscoped ADMIN.',
+  description: 'Lets a run apply the plan or the diff that it shows. It takes what starting the run takes.',
   activity: 'run.approved',
   input: (t) => ({
     run: t.id({ description: RUN, required: true }),

@@ -7,6 +7,8 @@ import './cluster-node.ts';
 import './configuration.ts';
 import './credential.ts';
 import './deploy.ts';
+import './deploy-start.ts';
+import './edit.ts';
 import './env-group.ts';
 import './event.ts';
 import './health.ts';

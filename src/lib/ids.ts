@@ -15,6 +15,7 @@ export const ID_PREFIXES = {
   PullSecretPolicy: 'psp',
   Infra: 'inf',
   Run: 'run',
+  Deploy: 'dep',
   HelmRelease: 'hlm',
   IdentityProvider: 'idp',
   Grant: 'grt',

@@ -6,7 +6,7 @@ const DNS_LABEL = new RegExp(`^${LABEL}$`);
 const DNS_SUBDOMAIN = new RegExp(`^${LABEL}(?:\\.${LABEL})*$`);
 
 /** No argument takes one of these ids or a name, so a name may begin as they do. */
-const ONLY_BY_ID = ['HelmRelease', 'IdentityProvider', 'Grant'];
+const ONLY_BY_ID = ['Deploy', 'HelmRelease', 'IdentityProvider', 'Grant'];
 const RESERVED_PREFIXES = Object.entries(ID_PREFIXES).flatMap(([type, prefix]) =>
   ONLY_BY_ID.includes(type) ? [] : prefix,
 );

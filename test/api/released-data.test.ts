@@ -84,6 +84,25 @@ describe.each(RELEASES)('the data folder that release %s wrote', (number) => {
     });
   });
 
+  test('lists its deploy, with what that applied and what has become of it', async () => {
+    const at = deployer();
+    const query = '{ cluster(id: "lab") { deploys { nodes { namespace name current { id message manifests } } } } }';
+    const manifests = expect.stringMatching(/kind: ConfigMap.*---.*key: "\*\*\*"\nkind: Secret/s);
+    expect(await gateway.admin.data(query)).toEqual({
+      cluster: {
+        deploys: { nodes: [{ namespace, name: 'shop', current: { id: runs.deployRun, message: null, manifests } }] },
+      },
+    });
+    const metadata = { name: 'keys', labels: recorded.deployLabels };
+    await kube.post(at.path('secrets'), { metadata, stringData: { key: 'sealed-in-a-run' } });
+    expect(Object.keys(await at.drift())).toEqual(['DELETED ConfigMap/settings']);
+    await kube.patch(at.path('secrets', 'keys'), { stringData: { key: 'another' } });
+    await expect
+      .poll(() => at.drift())
+      .toMatchObject({ 'CONFIGURED Secret/keys': ['-key: "***"', '+key: "*** (changed)"'] });
+    await kube.delete(at.path('secrets', 'keys'));
+  });
+
   test('prunes what its deploy made, by its inventory and labels, and rolls back to that deploy', async () => {
     const at = deployer();
     await kube.post(at.path('configmaps'), { metadata: { name: 'settings', labels: recorded.deployLabels } });

@@ -15,6 +15,8 @@ const GROUPS: Record<string, string> = {
   deployments: 'apis/apps/v1',
   replicasets: 'apis/apps/v1',
   jobs: 'apis/batch/v1',
+  ingresses: 'apis/networking.k8s.io/v1',
+  rolebindings: 'apis/rbac.authorization.k8s.io/v1',
   horizontalpodautoscalers: 'apis/autoscaling/v2',
 };
 
@@ -40,6 +42,12 @@ export const plain = (...objects: object[]): AppInput => ({ name: 'plain', main:
 /** Each as `ACTION Kind/name`. */
 export function actionsOf({ changes }: DeployView): string[] {
   return changes.map(({ action, kind, name }) => `${action} ${kind}/${name}`);
+}
+
+/** The lines that a diff adds or removes, without their indentation. */
+export function changedLines(diff: string | null | undefined): string[] {
+  const lines = diff?.split('\n').slice(2) ?? [];
+  return lines.filter((line) => /^[-+]/.test(line)).map((line) => line.replace(/^(.) */, '$1'));
 }
 
 /** One namespace of the cluster `lab`: deployed to through the gateway, and inspected directly. */
@@ -71,6 +79,36 @@ export class Deployer {
 
   async rollBack(to: string, more: object = {}): Promise<DeployView> {
     return this.ended(await startRun(this.client, 'deployRollback', { to, ...more }));
+  }
+
+  /** Promotes a run into this namespace. */
+  async promote(from: string, more: object = {}): Promise<DeployView> {
+    return this.ended(await startRun(this.client, 'deployPromote', this.promotion(from, more)));
+  }
+
+  promotion(from: string, more: object = {}) {
+    return { from, cluster: 'lab', namespace: this.namespace, ...more };
+  }
+
+  async approve(run: string): Promise<DeployView> {
+    return this.ended(await startRun(this.client, 'runApprove', { run }));
+  }
+
+  /** The field that selects these `fields` of its deploy. */
+  field(fields: string): string {
+    return `cluster(id: "lab") { deploy(namespace: "${this.namespace}", name: "shop") { ${fields} } }`;
+  }
+
+  async read<View>(fields: string): Promise<View> {
+    return (await this.client.data<{ cluster: { deploy: View } }>(`{ ${this.field(fields)} }`)).cluster.deploy;
+  }
+
+  /** Each object that has drifted, as `ACTION Kind/name` and the lines of its diff. */
+  async drift(): Promise<Record<string, string[]>> {
+    const { drift } = await this.read<{ drift: DeployView['changes'] }>('drift { action kind name diff }');
+    return Object.fromEntries(
+      drift.map(({ action, kind, name, diff }) => [`${action} ${kind}/${name}`, changedLines(diff)]),
+    );
   }
 
   /** The mutation's error as `CODE: message`. */
@@ -142,6 +180,14 @@ export const READY = {
   phase: 'Running',
   conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: LONG_AGO }],
 };
+
+/** A new namespace in which a key for some namespaces may deploy. */
+export async function baselineNamespace(kube: Kube, client: Client): Promise<Deployer> {
+  const namespace = await kube.createNamespace('deploy');
+  const labels = { 'pod-security.kubernetes.io/enforce': 'baseline' };
+  await kube.patch(`/api/v1/namespaces/${namespace}`, { metadata: { labels } });
+  return new Deployer(kube, client, namespace);
+}
 
 export const secret = (stringData: object, more = {}) => objectOf('v1 Secret', 'keys', { stringData, ...more });
 export const claim = (storage: string) =>

@@ -9,21 +9,28 @@ export interface Example {
   text: string;
 }
 
-/** GraphiQL's examples, and then every `graphql` block of the README and the docs, in the order in which they stand. */
+/** Its operations take each other's results, so test/e2e/promotion.test.ts runs them, and the demo does not. */
+export const WALKTHROUGH = 'docs/promotion.md';
+
+const read = (path: string) => readFileSync(packaged(path), 'utf8');
+
+/** GraphiQL's examples, and then those of the README and the docs, in the order in which they stand. */
 export function allExamples(): Example[] {
-  const read = (path: string) => readFileSync(packaged(path), 'utf8');
   const pages = [...['README.md'].filter((path) => existsSync(packaged(path))), ...filesIn('docs', '.md')];
   return [
     ...filesIn('schema/examples', '.graphql').map((place) => ({ place, text: read(place) })),
-    ...pages.flatMap((path) =>
-      [...read(path).matchAll(/^[ \t]*```graphql\b.*\n([\s\S]*?)^[ \t]*```/gm)].map(
-        ({ 1: text = '', index, input }) => ({
-          place: `${path}:${input.slice(0, index).split('\n').length}`,
-          text,
-        }),
-      ),
-    ),
+    ...pages.filter((path) => path !== WALKTHROUGH).flatMap(examplesIn),
   ];
+}
+
+/** A page's `graphql` blocks. */
+export function examplesIn(path: string): Example[] {
+  return [...read(path).matchAll(/^[ \t]*```graphql\b.*\n([\s\S]*?)^[ \t]*```/gm)].map(
+    ({ 1: text = '', index, input }) => ({
+      place: `${path}:${input.slice(0, index).split('\n').length}`,
+      text,
+    }),
+  );
 }
 
 /** Runs each operation in `text`, a subscription until its first result, and gives the errors. */

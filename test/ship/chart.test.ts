@@ -148,12 +148,15 @@ test('read-write is enough for actions, deploys of any kind, pull secret policie
   expect(await mutateAll()).toEqual({ OK: expect.any(Array) });
 
   const widgets = await installKind(kube, 'Widget');
-  const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['update'] }];
+  const rules = [{ apiGroups: [''], resources: ['configmaps'], verbs: ['deletecollection'] }];
   const objects = [
     objectOf(`${widgets.apiVersion} Widget`, 'w'),
     objectOf('rbac.authorization.k8s.io/v1 Role', 'r', { rules }),
   ];
   await new Deployer(kube, admin, at.namespace).succeed([plain(...objects)], at);
+  const role = await read<{ yaml: string }>(admin, { ...at, kind: 'Role', name: 'r' }, 'yaml');
+  const manifest = role?.yaml.replace('configmaps', 'services');
+  expect(await admin.failure('resourceApply', { cluster: at.cluster, manifest })).toBe('OK');
 
   const policy = await new TestPolicy(admin, cluster).set({ registries: ['images'], namespaces: [at.namespace] });
   await policy.until('READY', [at.namespace]);

@@ -1,9 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { OPERATOR } from '../../src/features/access/caller.ts';
 import type { Droplet } from '../../src/features/builds/droplet.ts';
 import { type AppInput, readApp } from '../../src/features/deploys/app.ts';
 import { itemsOf } from '../../src/features/deploys/deploy.ts';
+import { promoted } from '../../src/features/deploys/promotion.ts';
 import { shapeDeploy } from '../../src/features/deploys/shape.ts';
+import { pullSecretName } from '../../src/features/pull-secrets/secret.ts';
 import { NodeBudget } from '../../src/kube/manifests/yaml.ts';
 import { valueAt } from '../../src/kube/objects.ts';
 import { Failure } from '../../src/lib/errors.ts';
@@ -198,4 +201,107 @@ test('whatever a Deployment holds, it is refused or both it and its Service sele
     },
   );
   await fc.assert(property, { seed: 6, numRuns: 400 });
+});
+
+test('replicas, cpu, memory, readinessPath and host need no manifest', async () => {
+  const typed = {
+    port: 8080,
+    replicas: 3,
+    cpu: '250m',
+    memory: '512Mi',
+    readinessPath: '/healthz',
+    host: 'shop.example.com',
+  };
+  const { names, at } = await shape([{ ...WEB, ...typed }]);
+  expect([names, at('Deployment/web', 'spec.replicas')]).toEqual([['Deployment/web', 'Service/web', 'Ingress/web'], 3]);
+  expect(at('Deployment/web', `${POD}.containers.0.resources`)).toEqual({
+    requests: { cpu: '250m', memory: '512Mi' },
+    limits: { memory: '512Mi' },
+  });
+  expect(at('Deployment/web', `${POD}.containers.0.readinessProbe`)).toEqual({
+    httpGet: { path: '/healthz', port: 8080 },
+    periodSeconds: 3,
+  });
+  const backend = { service: { name: 'web', port: { number: 8080 } } };
+  expect(at('Ingress/web', 'spec.rules')).toEqual([
+    { host: typed.host, http: { paths: [{ path: '/', pathType: 'Prefix', backend }] } },
+  ]);
+});
+
+test("those fields go into the app's own manifests, and all else stays", async () => {
+  const own = {
+    name: 'web',
+    resources: { limits: { cpu: '2' } },
+    readinessProbe: { exec: { command: ['true'] }, timeoutSeconds: 9 },
+  };
+  const ports = [
+    { name: 'metrics', port: 9090 },
+    { name: 'http', port: 80, targetPort: 8080 },
+  ];
+  const main = yamlOf(
+    deployment({ replicas: 1, template: { spec: { containers: [own] } } }),
+    service({ ports }, 'front'),
+  );
+  const { at } = await shape([
+    { ...WEB, main, port: 8080, replicas: 0, cpu: '1', readinessPath: '/', host: '*.example.com' },
+  ]);
+  expect(at('Deployment/web', 'spec.replicas')).toBe(0);
+  expect(at('Deployment/web', `${POD}.containers.0.resources`)).toEqual({
+    limits: { cpu: '2' },
+    requests: { cpu: '1' },
+  });
+  expect(at('Deployment/web', `${POD}.containers.0.readinessProbe`)).toEqual({
+    httpGet: { path: '/', port: 8080 },
+    timeoutSeconds: 9,
+  });
+  expect(at('Ingress/web', 'spec.rules.0.http.paths.0.backend.service')).toEqual({
+    name: 'front',
+    port: { number: 80 },
+  });
+});
+
+test.for<[Partial<AppInput>, string]>([
+  [{ replicas: -1 }, 'replicas: it cannot be negative'],
+  [{ type: 'JOB', replicas: 2 }, 'replicas: a JOB has none'],
+  [
+    { replicas: 2, main: yamlOf(objectOf('apps/v1 DaemonSet', 'web')) },
+    'replicas: a DaemonSet has one pod on each node',
+  ],
+  [{ cpu: 'half' }, 'cpu: expected cores'],
+  [{ memory: '512m' }, 'memory: expected at least 1Mi'],
+  [{ memory: '512MB' }, 'memory: expected at least 1Mi'],
+  [{ readinessPath: '/healthz' }, 'port: app "web" has `readinessPath`, so it needs a port'],
+  [{ port: 80, readinessPath: 'healthz' }, 'readinessPath: expected a path'],
+  [{ port: 80, host: 'https://example.com' }, 'host: expected a name'],
+  [
+    { port: 80, host: 'example.com', main: yamlOf(service({ type: 'ExternalName' })) },
+    'host: no Service in `main` leads to port 80',
+  ],
+  [{ type: undefined, image: undefined, cpu: '1', main: '' }, 'type: app "web" has `cpu`'],
+])('%j is refused with its cause', async ([more, cause]) => {
+  await expect(shape([{ ...WEB, ...more }])).rejects.toThrow(`apps.0.${cause}`);
+});
+
+test("a promotion drops the pull secrets of the source's build and registries, and keeps the author's", async () => {
+  const droplet = {
+    image: 'registry.test/team/web@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef',
+    pullSecrets: ['of-build', 'named'],
+  };
+  const main = yamlOf(deployment({ template: { spec: { imagePullSecrets: [{ name: 'named' }] } } }));
+  const app = await readApp(
+    'apps.0',
+    { name: 'web', type: 'SERVICE', build: 'run_1', main },
+    droplet,
+    new NodeBudget(10_000),
+  );
+  const registry = (id: string) => ({ ...parseAddress('', 'registry.test/team'), secretName: pullSecretName({ id }) });
+  const { stages } = shapeDeploy({ namespace: 'staging', name: 'shop' }, [app], [registry('reg_a')]);
+  const source = { caller: OPERATOR, stages, registryIds: ['reg_a'], restart: false, prune: false };
+  const [item] = itemsOf(
+    promoted(source, { from: 'staging', to: 'live', hosts: {}, registries: [registry('reg_b')] }).stages,
+  );
+  expect(valueAt(item?.manifest, `${POD}.imagePullSecrets`.split('.'))).toEqual([
+    { name: 'named' },
+    { name: 'fairlead-reg-b' },
+  ]);
 });

@@ -10,10 +10,10 @@ metadata:
   name: {{ quote $role }}
 rules:
   {{- if eq .Values.rbac.mode "read-write" }}
-  # A deploy applies and prunes any kind. That covers the actions, exec, env groups, pull secrets, builds and runners.
+  # A deploy applies and prunes any kind, and an edit replaces it. That covers the actions, exec, env groups, pull secrets, builds and runners.
   - apiGroups: ["*"]
     resources: ["*"]
-    verbs: [get, list, watch, create, patch, delete]
+    verbs: [get, list, watch, create, update, patch, delete]
   # Without these it could deploy no Role, and no binding, that grants more than the verbs above.
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [roles, clusterroles]

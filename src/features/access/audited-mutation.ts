@@ -14,6 +14,8 @@ export interface ActivitySubject {
 /** A mutation that is being audited. A feature changes nothing without one, and each one ends as an activity entry. */
 export interface AuditedMutation {
   readonly caller: Caller;
+  /** Who sent it. For a person this has all of their grants, where `caller` is one of them. */
+  readonly sender: Caller;
   /** Goes on as one of a person's grants. It gives false, and changes nothing, once something has been committed. */
   actAs(caller: Caller): boolean;
   /** Adds to what the entry will say. */

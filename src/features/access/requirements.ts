@@ -14,7 +14,7 @@ const PROJECT_ADMIN = { rank: 'PROJECT_ADMIN' } as const;
 const OPERATOR = { rank: 'OPERATOR' } as const;
 const ADMIN = { rank: 'ADMIN' } as const;
 const develops = (...actions: string[]) => ({ rank: 'DEVELOPER', actions }) as const;
-const DEPLOYS = develops('get,create,patch $');
+const DEPLOYS = develops('get,patch $');
 
 /**
  * What each mutation takes, for `viewer.can` and for choosing among a person's grants. The features do the refusing, and
@@ -31,6 +31,7 @@ export const REQUIREMENTS = {
   credentialDelete: PROJECT_ADMIN,
   credentialUpdate: PROJECT_ADMIN,
   cronJobTrigger: develops('get cronjobs', 'create jobs'),
+  deployPromote: DEPLOYS,
   deployRollback: DEPLOYS,
   deployStart: DEPLOYS,
   envGroupDelete: develops('get,delete configmaps', 'get,delete secrets'),
@@ -54,8 +55,10 @@ export const REQUIREMENTS = {
   registryImport: PROJECT_ADMIN,
   registryRemove: PROJECT_ADMIN,
   registryUpdate: PROJECT_ADMIN,
+  resourceApply: DEPLOYS,
   resourceDelete: develops('get,delete $'),
-  runApprove: develops('patch deployments'),
+  resourcePatch: develops('get,patch $'),
+  runApprove: DEPLOYS,
   runCancel: develops('patch deployments'),
   webhookCreate: PROJECT_ADMIN,
   webhookDelete: PROJECT_ADMIN,

@@ -41,6 +41,7 @@ export class AuditLog {
     let [caller, written] = [sender, false];
     const draft = (outcome: NewEntry['outcome']) => this.#draft(caller, type, outcome, subject);
     const audit: AuditedMutation = {
+      sender,
       get caller() {
         return caller;
       },

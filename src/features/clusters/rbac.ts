@@ -24,11 +24,20 @@ export class Rbac {
     if (!(await this.allows(action))) throw this.#refusal(action);
   }
 
+  async requireOn(verb: string, kind: Kind, namespace: NamespaceScope, name: string): Promise<void> {
+    if (!(await this.allowsOn(verb, kind, namespace, name)))
+      throw this.#refusal(actionOn(verb, kind, namespace, { name }));
+  }
+
   /** One review serves all objects of the kind. Only if that is denied is the name asked about, for `resourceNames`. */
-  async mayGet(kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean> {
+  async allowsOn(verb: string, kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean> {
     return (
-      (await this.allows(actionOn('get', kind, namespace))) || this.allows(actionOn('get', kind, namespace, { name }))
+      (await this.allows(actionOn(verb, kind, namespace))) || this.allows(actionOn(verb, kind, namespace, { name }))
     );
+  }
+
+  mayGet(kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean> {
+    return this.allowsOn('get', kind, namespace, name);
   }
 
   /** Those of a scope's namespaces in which the action is allowed. Null is all that the scope has. */

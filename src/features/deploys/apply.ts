@@ -11,13 +11,14 @@ import { backgroundContext } from '../access/audited-mutation.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import type { Pod } from '../workloads/workloads.ts';
-import type { Write } from './change.ts';
+import { changeOf, type Write } from './change.ts';
 import { growClaim } from './claim.ts';
 import { DEPLOY_LABEL, type DeployName, type DeployTarget, type Item, isClaim, isJob } from './deploy.ts';
 import { desired, isOwnedBy, ownerOf } from './desired.ts';
 import { type Found, findItem } from './find.ts';
 import { isImmutable, isSchemaMismatch, withItemErrors } from './item-errors.ts';
 import { namespaceOf, referenceTo } from './namespaces.ts';
+import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
 
 /** An item that the caller may write, with the body to send. */
 export interface Prepared extends Found {
@@ -88,6 +89,7 @@ export function apply(target: DeployTarget, item: Item, signal: AbortSignal, ear
     const prepared = unused.pop() ?? (await prepare(target, item));
     const { live, definition } = prepared;
     try {
+      await requireApproved(target, item, prepared);
       return { ...(await send(target, item, prepared)), isReplacement };
     } catch (error) {
       const isOutdatedJob = live !== undefined && isJob(live) && isImmutable(error);
@@ -99,6 +101,15 @@ export function apply(target: DeployTarget, item: Item, signal: AbortSignal, ear
   };
   const options = { when: () => mayRetry, signal, maxAttempts: ATTEMPTS, pauseMs: (n: number) => backoff(n - 2) };
   return withItemErrors(item, () => retryClusterOutages(signal, () => retry(attempt, options)));
+}
+
+/** Earlier steps may take long, so each object is compared with the plan again as its turn comes. */
+async function requireApproved(target: DeployTarget, item: Item, prepared: Prepared): Promise<void> {
+  if (!target.plan) return;
+  const present = plannedChange({ ...prepared.unchanged, sent: prepared.body });
+  if (!hasLeftPlan(target.plan, present)) return;
+  // After a crash, the change may be this run's own write.
+  if (changeOf(await send(target, item, prepared, 'All'), false).action !== 'UNCHANGED') throw stalePlan(present);
 }
 
 /**

@@ -1,9 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { stringify } from 'yaml';
+import { MASK } from '../../kube/cache/trim.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { isFields, type Manifest, typeOf, withAt, withoutAt } from '../../kube/manifests/manifest.ts';
 import { withoutServerFields } from '../../kube/manifests/server-fields.ts';
+import { writeYaml } from '../../kube/manifests/write-yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
 import type { DeployChange } from './deploy.ts';
 
@@ -23,24 +24,27 @@ export interface Write {
   warnings?: string[];
 }
 
+/** Where a Secret has what is masked. */
+export const SECRET_MAPS = [['data'], ['metadata', 'annotations']];
+
 const MAX_DIFF_LENGTH = 100_000;
 const DIFF_MS = 500;
-const [MASK, NEW_MASK] = ['***', '*** (changed)'];
+const NEW_MASK = `${MASK} (changed)`;
 
-export function changeOf(write: Write, withDiff = false): DeployChange {
-  const { group, kind, namespaced: isNamespaced } = write.kind;
+/** What a diff's header calls the object before and after. */
+type Sides = readonly [string, string];
+
+export function changeOf(write: Write, withDiff = true, sides: Sides = ['live', 'deployed']): DeployChange {
   const [before, after] = [write.before && shown(write.before), write.after && shown(write.after, write)];
   const action = actionOf(before, after, write.isReplacement);
-  const diff = withDiff && action !== 'UNCHANGED' ? diffOf(`${kind}/${write.name}`, before, after) : undefined;
-  return {
-    group,
-    kind,
-    name: write.name,
-    namespace: isNamespaced ? write.namespace : undefined,
-    action,
-    isNamespaced,
-    diff,
-  };
+  const diff =
+    withDiff && action !== 'UNCHANGED' ? diffOf(`${write.kind.kind}/${write.name}`, before, after, sides) : undefined;
+  return { ...referenceOf(write), action, diff };
+}
+
+export function referenceOf({ kind, name, namespace }: Write): Omit<DeployChange, 'action'> {
+  const isNamespaced = kind.namespaced;
+  return { group: kind.group, kind: kind.kind, name, namespace: isNamespaced ? namespace : undefined, isNamespaced };
 }
 
 function actionOf(before?: object, after?: object, isReplacement = false): DeployChange['action'] {
@@ -50,13 +54,13 @@ function actionOf(before?: object, after?: object, isReplacement = false): Deplo
   return isDeepStrictEqual(before, after) ? 'UNCHANGED' : 'CONFIGURED';
 }
 
-/** A Secret's annotations are masked too, since tools keep copies of its values there. */
-function shown(object: Manifest, { before, sent }: Pick<Write, 'before' | 'sent'> = {}): Manifest {
+/** An object as a diff shows it. A Secret's annotations are masked too, since tools keep copies of its values there. */
+export function shown(object: Manifest, { before, sent }: Pick<Write, 'before' | 'sent'> = {}): Manifest {
   const stripped = withoutServerFields(object);
   const hasAnnotations = Object.keys(stripped.metadata.annotations ?? {}).length > 0;
   const plain = hasAnnotations ? stripped : withoutAt(stripped, ['metadata'], ['annotations']);
   if (typeOf(object) !== 'Secret') return plain;
-  return [['data'], ['metadata', 'annotations']].reduce((masked, path) => {
+  return SECRET_MAPS.reduce((masked, path) => {
     const maskOf = (key: string) => {
       const [old, fresh] = [before, sent].map((each) => valueAt(each, [...path, key]));
       return old !== undefined && fresh !== undefined && old !== fresh ? NEW_MASK : MASK;
@@ -68,13 +72,15 @@ function shown(object: Manifest, { before, sent }: Pick<Write, 'before' | 'sent'
   }, plain);
 }
 
-function diffOf(title: string, before: object | undefined, after: object | undefined): string {
-  const [old = '', fresh = ''] = [before, after].map(
-    (each) =>
-      each && stringify(each, { version: '1.1', sortMapEntries: true, lineWidth: 0, aliasDuplicateObjects: false }),
-  );
+export function diffOf(
+  title: string,
+  before: object | undefined,
+  after: object | undefined,
+  [from, to]: Sides,
+): string {
+  const [old = '', fresh = ''] = [before, after].map((each) => each && writeYaml(each));
   const options = { headerOptions: FILE_HEADERS_ONLY, context: 3, timeout: DIFF_MS };
-  const diff = createTwoFilesPatch(`live/${title}`, `deployed/${title}`, old, fresh, undefined, undefined, options);
+  const diff = createTwoFilesPatch(`${from}/${title}`, `${to}/${title}`, old, fresh, undefined, undefined, options);
   if (diff === undefined) return '[too much has changed to show]';
   return diff.length > MAX_DIFF_LENGTH ? `${diff.slice(0, MAX_DIFF_LENGTH)}\n[the diff is cut here]` : diff;
 }

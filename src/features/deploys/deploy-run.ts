@@ -1,8 +1,8 @@
 import type { Sql } from '../../db/sql.ts';
 import { retryClusterOutages } from '../../kube/client/outages.ts';
-import { KINDS } from '../../kube/kinds.ts';
-import { unless } from '../../lib/errors.ts';
+import type { Sealer } from '../../lib/sealer.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
+import type { Caller } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { LogTopics } from '../logs/log-topics.ts';
@@ -10,44 +10,45 @@ import type { PullSecrets } from '../pull-secrets/pull-secrets.ts';
 import { pullSecretName } from '../pull-secrets/secret.ts';
 import type { Registries } from '../registries/registries.ts';
 import { linesOf, type Run, type RunKind } from '../runs/run.ts';
-import { writerOf } from './apply.ts';
-import { changeOf, type Write } from './change.ts';
+import type { Runs } from '../runs/runs.ts';
+import { createNamespace } from './create-namespace.ts';
 import {
   type DeployContext,
   type DeployDetails,
   type DeployInput,
   type DeployName,
+  type DeployRun,
   type DeployState,
   type DeployTarget,
-  type DeployWarning,
   type Item,
   isDefinition,
   itemsOf,
   targetOf,
-  titleOf,
   workloadsAmong,
 } from './deploy.ts';
-import { dryRunAll } from './dry-run.ts';
 import { reasonToSkip } from './hooks.ts';
-import { inventoryOf, isInstalled, lastInventory } from './inventory.ts';
+import { isInstalled, lastInventory } from './inventory.ts';
 import { JobStep } from './job.ts';
-import { itemsIn, itemVisibleIn, keyOf, namespaceAmong, namespacesOf, referenceTo, unlessOwn } from './namespaces.ts';
+import { itemsIn, itemVisibleIn, namespaceAmong, namespacesOf, unlessOwn } from './namespaces.ts';
+import { requireApprover } from './permission.ts';
 import { preflight } from './preflight.ts';
-import { linesOfChange, withWarnings } from './progress.ts';
-import { previewPrune, prune } from './prune.ts';
+import { prune } from './prune.ts';
 import { awaitDefinition, awaitRollouts } from './rollout.ts';
 import { sourcesIn } from './shape.ts';
 import { type Step, takeSteps } from './steps.ts';
+import { validate } from './validate.ts';
 
 interface Dependencies {
   sql: Sql;
+  sealer: Sealer;
+  runs: Runs;
   clusters: Clusters;
   registries: Registries;
   pullSecrets: PullSecrets;
   logTopics: LogTopics;
 }
 
-/** Validates all of a deploy, and then takes its steps. */
+/** Validates all of a deploy, waits for approval if it must, and then takes its steps. */
 export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetails> {
   constructor(
     private readonly deps: Dependencies,
@@ -55,18 +56,31 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
   ) {}
 
   async perform(context: DeployContext) {
-    const { run, input } = context;
+    const { run, input, state } = context;
+    if (state?.isPlanOnly && !run.approvedAt) return 'AWAITING_APPROVAL' as const;
+    // An approval may come a day later, so all is then looked at afresh.
+    const facts = state?.isPlanOnly ? undefined : state?.facts;
     const client = await this.deps.clusters.clientFor(input.caller, run.clusterId ?? '');
     const deploy = { namespace: run.namespace ?? '', name: run.name };
     const target: DeployTarget = {
-      ...{ ...deploy, client, items: itemsOf(input.stages) },
-      facts: context.state?.facts ?? (await this.#preflight(context, client, deploy)),
+      ...{ ...deploy, client, items: itemsOf(input.stages), plan: state?.plan },
+      facts: facts ?? (await this.#preflight(context, client, deploy)),
       restartedAt: input.restart ? run.createdAt.toISOString() : undefined,
     };
-    if (!context.state) await this.#validate(context, target);
+    if (!facts)
+      await validate(context, target, await lastInventory(this.deps.sql, targetOf(client.cluster.id, deploy)));
+    if (context.state?.isPlanOnly) return 'AWAITING_APPROVAL' as const;
 
     if (!run.details.dryRun) await takeSteps(context, target, this.#steps(context, target));
     return 'SUCCEEDED' as const;
+  }
+
+  planDigest({ details }: Run<DeployDetails>): string | undefined {
+    return details.planDigest;
+  }
+
+  async requireApprover(caller: Caller, run: DeployRun): Promise<void> {
+    await requireApprover(this.deps, await this.deps.clusters.clientFor(caller, run.clusterId), run);
   }
 
   otherNamespaces({ details }: Run<DeployDetails>): string[] {
@@ -76,30 +90,6 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
   async #preflight({ input, signal }: DeployContext, client: ClusterClient, deploy: DeployName) {
     const installed = await isInstalled(this.deps.sql, targetOf(client.cluster.id, deploy));
     return retryClusterOutages(signal, () => preflight(client, deploy, input, installed));
-  }
-
-  /** Checks every object with a server-side dry run, and saves the inventory. A dry run does nothing else. */
-  async #validate(context: DeployContext, target: DeployTarget): Promise<void> {
-    const { run, input, signal, save } = context;
-    const { dryRun } = run.details;
-    const earlier = await lastInventory(this.deps.sql, targetOf(target.client.cluster.id, target));
-    const items = target.items.filter((item) => !reasonToSkip(run.details, item, target.facts));
-    const applied = await dryRunAll(target, items, dryRun, signal);
-    const pruned = input.prune ? await previewPrune(context, target, earlier) : { changes: [], warnings: [] };
-    const isImplied = !target.facts.hasNamespace && !namespaceAmong(items, target.namespace);
-    const made = isImplied ? [changeOf(await createNamespace(target, signal, { dryRun: 'All' }), dryRun)] : [];
-    const changes = [...made, ...applied.changes, ...pruned.changes];
-    const found = [...itemWarnings(context, target, items), ...applied.warnings, ...pruned.warnings];
-    const { warnings, lines } = withWarnings(run.details, 'validate', found);
-    await save({
-      state: { facts: target.facts, done: 0 },
-      details: { warnings, ...(dryRun ? { changes } : { inventory: inventoryOf(target, target.items, earlier) }) },
-      lines: [
-        ...linesOf('validate', `Validated ${items.length} ${items.length === 1 ? 'object' : 'objects'}`),
-        ...(dryRun ? changes.flatMap((change) => linesOfChange('validate', change, ' (dry run)')) : []),
-        ...lines,
-      ],
-    });
   }
 
   /**
@@ -148,22 +138,4 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
     const texts = (await retryClusterOutages(signal, ensure)).map(({ name }) => `Secret "${name}" is up to date`);
     await save({ lines: linesOf('pull secrets', ...texts) });
   }
-}
-
-/** Creates the deploy's namespace. It does not get the deploy's label, since others will share it. */
-async function createNamespace(target: DeployTarget, signal: AbortSignal, query?: { dryRun: 'All' }): Promise<Write> {
-  const [kind, name] = [KINDS.Namespace, target.namespace];
-  const manifest = { apiVersion: 'v1', kind: kind.kind, metadata: { name } };
-  await retryClusterOutages(signal, () => unless(writerOf(target, kind).create(manifest, query), 'CONFLICT'));
-  return { kind, name, after: manifest };
-}
-
-/** Says which items are skipped, and which of the `applied` ones are not taken as written. */
-function itemWarnings({ run, input }: DeployContext, target: DeployTarget, applied: Item[]): DeployWarning[] {
-  const keys = new Set(applied.map(({ manifest }) => keyOf(referenceTo(target, manifest))));
-  return [...(input.skipped ?? []), ...target.items].flatMap((item) => {
-    const isApplied = keys.has(keyOf(referenceTo(target, item.manifest)));
-    const text = isApplied ? item.warning : `skipped, since ${reasonToSkip(run.details, item, target.facts)}`;
-    return text ? { message: `${titleOf(item.manifest)}: ${text}`, namespace: itemVisibleIn(target, item) } : [];
-  });
 }

@@ -2,7 +2,7 @@ import { type Manifest, podSpecPath, typeOf } from '../../kube/manifests/manifes
 import type { Caller } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import type { OutputState } from '../runs/pod-output.ts';
-import type { RunContext } from '../runs/run.ts';
+import type { Run, RunContext } from '../runs/run.ts';
 import type { RunOutcome } from '../runs/scheduler.ts';
 
 export const DEPLOY_LABEL = 'fairlead.dev/deploy';
@@ -25,7 +25,13 @@ export interface Item {
   /** Such as `app "web", main, document 2, line 14`. */
   origin: string;
   /** Set on the workload of an app that has a type, and on a Job that is a Helm hook. */
-  runs?: { type: AppType; envGroups: string[]; isGenerated: boolean };
+  runs?: {
+    type: AppType;
+    envGroups: string[];
+    isGenerated: boolean;
+    /** The pull secrets that it has from its build, and which only the build's namespace has. */
+    buildSecrets?: string[];
+  };
   /** Set on a Helm hook that is for only one of the two. */
   onlyOn?: 'install' | 'upgrade';
   /** Set on the second item of a hook's Job that runs both before and after. */
@@ -50,6 +56,7 @@ export interface DeployInput {
   registryIds: string[];
   restart: boolean;
   prune: boolean;
+  requireApproval?: boolean;
   /** For a rollback, the earlier run's. */
   envVersions?: PreflightResult['envVersions'];
 }
@@ -72,6 +79,12 @@ export interface DeployState extends OutputState {
   facts: PreflightResult;
   /** How many steps have been done. */
   done: number;
+  /** What the diff that is to be approved was made from. */
+  plan?: PlannedChange[];
+  /** Set from when that diff is shown until it has been approved and checked again. */
+  isPlanOnly?: boolean;
+  /** For each object so far, by `keyOf`, the `serverPartOf` the API server's answer. Release 1 kept none. */
+  applied?: Record<string, object>;
   /** The latest JOB that it started, and how that ended. */
   job?: { name: string; namespace?: string; isRepeat?: boolean; uid: string; outcome?: RunOutcome };
 }
@@ -96,10 +109,20 @@ export interface DeployChange extends ObjectReference {
   diff?: string;
 }
 
+/** One object of a diff that is to be approved. */
+export interface PlannedChange extends Omit<DeployChange, 'action' | 'diff'> {
+  isNew: boolean;
+  /** Of the object that was there, and of what is to be sent. It is kept sealed, since a secret could be guessed from it. */
+  digest: string;
+}
+
 /** What every viewer of the namespace is shown of a deploy, so it holds no secret. */
 export interface DeployDetails {
   dryRun: boolean;
   rollbackTo?: string;
+  promotedFrom?: string;
+  message?: string;
+  planDigest?: string;
   changes: DeployChange[];
   warnings?: DeployWarning[];
   /** Those besides its own that it may write to or prune in. */
@@ -107,6 +130,8 @@ export interface DeployDetails {
   /** All that this run and those before it may have made. It is saved before the first write. */
   inventory?: ObjectReference[];
 }
+
+export type DeployRun = Run<DeployDetails> & { clusterId: string; namespace: string };
 
 export type DeployContext = RunContext<DeployInput, DeployState, DeployDetails>;
 
@@ -117,10 +142,16 @@ export interface DeployTarget extends DeployName {
   items: Item[];
   /** Set if the pods are to be restarted. */
   restartedAt?: string;
+  /** Set if it may change only what has been approved. */
+  plan?: PlannedChange[];
 }
 
 export function targetOf(clusterId: string, { namespace, name }: DeployName, dryRun = false): string {
   return `${dryRun ? 'dry-run' : 'deploy'} ${clusterId} ${namespace} ${name}`;
+}
+
+export function isDeployRun(run: Run): run is DeployRun {
+  return run.kind === 'deploy';
 }
 
 export function itemsOf(stages: Stage[]): Item[] {
@@ -130,10 +161,6 @@ export function itemsOf(stages: Stage[]): Item[] {
 /** The items that run pods. */
 export function workloadsAmong(items: Item[]): Item[] {
   return items.filter(({ manifest }) => podSpecPath(manifest));
-}
-
-export function titleOf({ kind, metadata }: Manifest): string {
-  return `${kind} "${metadata.name}"`;
 }
 
 export const isJob = (manifest: Manifest) => typeOf(manifest) === 'Job.batch';

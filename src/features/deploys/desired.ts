@@ -7,7 +7,7 @@ import { listIn } from './workload.ts';
 
 const ENV_VERSIONS = 'fairlead.dev/env-groups';
 const POD = ['spec', 'template', 'spec'];
-const POD_ANNOTATIONS = ['spec', 'template', 'metadata', 'annotations'];
+export const POD_ANNOTATIONS = ['spec', 'template', 'metadata', 'annotations'];
 const REPLICATED = ['Deployment.apps', 'StatefulSet.apps', 'ReplicaSet.apps'];
 
 type Setting = Omit<DeployTarget, 'client' | 'items'>;

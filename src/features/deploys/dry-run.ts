@@ -15,15 +15,18 @@ import {
   type DeployWarning,
   type Item,
   isJob,
+  type PlannedChange,
   RUN_ANNOTATION,
 } from './deploy.ts';
 import { isImmutable, withItemErrors } from './item-errors.ts';
 import { itemVisibleIn, namespaceAmong, namespaceOf } from './namespaces.ts';
+import { plannedChange } from './plan.ts';
 import { warningsOf } from './progress.ts';
 
 /** What trying one item gave: a change with the server's warnings, or an error. */
 interface Trial {
   change?: DeployChange;
+  planned?: PlannedChange;
   texts?: string[];
   error?: unknown;
 }
@@ -34,9 +37,10 @@ type Earlier = (wanted: (item: Item) => boolean) => Promise<DeployChange[]>;
 const DRY = { dryRun: 'All' };
 const MAX_PROBLEMS = 20;
 
-/** Tries every item by server-side dry run, and gives what would change. It fails with all that is wrong. */
-export async function dryRunAll(target: DeployTarget, items: Item[], isDryRun: boolean, signal: AbortSignal) {
+/** Tries every item by server-side dry run, and gives what would change, with diffs if `isShown`. It fails with all that is wrong. */
+export async function dryRunAll(target: DeployTarget, items: Item[], isShown: boolean, signal: AbortSignal) {
   const [changes, warnings, problems]: [DeployChange[], DeployWarning[], Problem[]] = [[], [], []];
+  const plan: PlannedChange[] = [];
   const trials = new Map<Item, Promise<Trial>>();
   const start = (index: number) => {
     const item = items[index];
@@ -50,9 +54,10 @@ export async function dryRunAll(target: DeployTarget, items: Item[], isDryRun: b
             .map((each) => trials.get(each)),
         )
       ).flatMap((trial) => trial?.change ?? []);
-    const work = () => retryClusterOutages(signal, () => preview(target, item, earlier, isDryRun));
+    const work = () => retryClusterOutages(signal, () => preview(target, item, earlier, isShown));
     const trial = withItemErrors(item, work).then((write) => ({
-      change: changeOf(write, isDryRun),
+      change: changeOf(write, isShown),
+      planned: plannedChange(write),
       texts: write.warnings,
     }));
     trials.set(
@@ -63,8 +68,9 @@ export async function dryRunAll(target: DeployTarget, items: Item[], isDryRun: b
   for (let index = 0; index < AT_ONCE - 1; index++) start(index);
   for (const [index, item] of items.entries()) {
     start(index + AT_ONCE - 1);
-    const { change, texts, error } = (await trials.get(item)) ?? {};
-    if (change) {
+    const { change, planned, texts, error } = (await trials.get(item)) ?? {};
+    if (change && planned) {
+      plan.push(planned);
       changes.push(change);
       warnings.push(...warningsOf(change, texts));
       continue;
@@ -77,10 +83,10 @@ export async function dryRunAll(target: DeployTarget, items: Item[], isDryRun: b
   const [first, ...others] = problems;
   if (first)
     throw new RunFailure(others.length > 0 ? `${first.message} (and ${others.length} more)` : first.message, problems);
-  return { changes, warnings };
+  return { changes, plan, warnings };
 }
 
-async function preview(target: DeployTarget, item: Item, earlier: Earlier, isDryRun: boolean): Promise<Write> {
+async function preview(target: DeployTarget, item: Item, earlier: Earlier, isShown: boolean): Promise<Write> {
   const prepared = await prepare(target, item);
   const { live, body, unchanged, definition, kind } = prepared;
   const untried = () => ({ ...unchanged, after: live ? mergedLocally(live, body, FIELD_MANAGER) : body, sent: body });
@@ -97,7 +103,7 @@ async function preview(target: DeployTarget, item: Item, earlier: Earlier, isDry
       const level =
         namespaceAmong(target.items, namespace)?.manifest.metadata.labels?.[POD_SECURITY_LABEL] ?? 'privileged';
       const warnings = await validateInDefaultNamespace(target, prepared);
-      if (isDryRun && level !== 'privileged' && podSpecPath(body))
+      if (isShown && level !== 'privileged' && podSpecPath(body))
         warnings.push(`its pods cannot be checked against Pod Security "${level}" until the namespace exists`);
       return { ...untried(), warnings };
     }

@@ -37,12 +37,28 @@ export async function findItem(client: ClusterClient, deploy: DeployName, item: 
   const { kind, definition } = await kindOf(client, item, items);
   requireAllowedObject(client.caller, kind, manifest);
   const live = await unless(client.collection(kind, namespace).getUntrimmed(manifest.metadata.name), 'NOT_FOUND');
-  if (live) requireAllowedObject(client.caller, kind, live);
   // An apply keeps the account and the class that somebody else has set.
-  for (const account of podFields([manifest, live], 'serviceAccountName', 'serviceAccount'))
-    await requireOpenAccount(client, namespace, account);
-  for (const name of podFields([manifest, live], 'priorityClassName')) await requireOpenPriorityClass(client, name);
+  await requireAllowedObjects(client, kind, namespace, live ? [manifest, live] : [manifest]);
   return { kind, live, definition };
+}
+
+/** Holds a caller for some namespaces to its rules, for each state of one object: as it is, and as it is to be. */
+export async function requireAllowedObjects(client: ClusterClient, kind: Kind, namespace: string, objects: Manifest[]) {
+  for (const object of objects) requireAllowedObject(client.caller, kind, object);
+  for (const account of podFields(objects, 'serviceAccountName', 'serviceAccount'))
+    await requireOpenAccount(client, namespace, account);
+  for (const name of podFields(objects, 'priorityClassName')) await requireOpenPriorityClass(client, name);
+}
+
+/** Refuses at once what the cluster's RBAC would refuse in the run. A kind that is not known yet is left to the run. */
+export async function requireRights(client: ClusterClient, deploy: DeployName, items: Item[]): Promise<void> {
+  const { rbac } = client;
+  if (!rbac) return;
+  for (const item of items) {
+    const kind = (await unless(kindOf(client, item, items), 'INVALID_INPUT'))?.kind;
+    const [namespace, { name }] = [namespaceOf(deploy, item.manifest), item.manifest.metadata];
+    for (const verb of ['get', 'patch']) if (kind) await rbac.requireOn(verb, kind, namespace, name);
+  }
 }
 
 /** The types among `items` that are cluster-wide, or that the cluster does not know. */
@@ -57,7 +73,8 @@ export async function clusterWideTypes(client: ClusterClient, items: Item[]): Pr
   return types;
 }
 
-async function kindOf(client: ClusterClient, item: Item, items: Item[]): Promise<Omit<Found, 'live'>> {
+/** An item's kind, which one of the `items` before it may define. */
+export async function kindOf(client: ClusterClient, item: Item, items: Item[]): Promise<Omit<Found, 'live'>> {
   const { manifest } = item;
   const earlier = items.slice(0, items.indexOf(item));
   const [group, version = ''] = [groupOf(manifest), manifest.apiVersion.split('/').at(-1)];
@@ -87,9 +104,9 @@ async function kindOf(client: ClusterClient, item: Item, items: Item[]): Promise
 }
 
 /** The values that the pods of these objects have in these fields of their spec. */
-function podFields(objects: (Manifest | undefined)[], ...fields: string[]): Set<string> {
+function podFields(objects: Manifest[], ...fields: string[]): Set<string> {
   const specs = objects.map((object) => {
-    const path = object && podSpecPath(object);
+    const path = podSpecPath(object);
     return path && valueAt(object, path);
   });
   return new Set(

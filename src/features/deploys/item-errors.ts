@@ -1,12 +1,14 @@
 import { ApiError } from '../../kube/client/api-error.ts';
 import { withoutSecrets } from '../../kube/client/secret-refusal.ts';
-import { typeOf } from '../../kube/manifests/manifest.ts';
+import { titleOf, typeOf } from '../../kube/manifests/manifest.ts';
 import { Failure } from '../../lib/errors.ts';
 import { RunFailure } from '../runs/run.ts';
-import { type Item, titleOf } from './deploy.ts';
+import type { Item } from './deploy.ts';
 
 /** Server-side apply answers 500 to an object that does not fit its schema. */
 const SCHEMA_MISMATCH = /^failed to (?:create typed patch object|convert new object) \([^)]*\)[^:]*: /;
+/** Before it says what is wrong with a patch, the server quotes all of the patched object. */
+const QUOTED_PATCH = /^ *"" is invalid: patch: Invalid value: "[^"\\]*(?:\\.[^"\\]*)*": /;
 const MAX_LENGTH = 1000;
 
 /** Does `work` on an item. A failure says which item it was, and quotes no value of a Secret. */
@@ -35,6 +37,7 @@ export function isImmutable(error: unknown): boolean {
 function reasonOf({ message }: Failure): string {
   const text = message
     .replace(SCHEMA_MISMATCH, '')
+    .replace(QUOTED_PATCH, '')
     .replace(/^errors:\s*/, '')
     .replace(/\n\s*/g, '; ')
     .replace(/^\S+ "[^"]*" is (?:invalid|forbidden): /, '')

@@ -1,6 +1,6 @@
 import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { KINDS } from '../../kube/kinds.ts';
-import { mergedAt, withoutAt } from '../../kube/manifests/manifest.ts';
+import { mergedAt, titleOf, withoutAt } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
@@ -19,14 +19,7 @@ import { stopJob } from '../workloads/stop-job.ts';
 import { endOf, type WorkloadOf } from '../workloads/workloads.ts';
 import { CREATE, prepare, removeJob, writerOf } from './apply.ts';
 import { changeOf } from './change.ts';
-import {
-  type DeployContext,
-  type DeployState,
-  type DeployTarget,
-  type Item,
-  RUN_ANNOTATION,
-  titleOf,
-} from './deploy.ts';
+import { type DeployContext, type DeployState, type DeployTarget, type Item, RUN_ANNOTATION } from './deploy.ts';
 import { withItemErrors } from './item-errors.ts';
 import { namespaceOf } from './namespaces.ts';
 import { record, warningsOf } from './progress.ts';
@@ -96,7 +89,7 @@ export class JobStep {
     }
     const started = { name: this.#name, namespace: this.#namespace, isRepeat, uid: job.metadata.uid };
     const isReplacement = live !== undefined && live !== job;
-    const change = changeOf({ ...unchanged, before: undefined, after: job, isReplacement });
+    const change = changeOf({ ...unchanged, before: isReplacement ? live : undefined, after: job, isReplacement });
     await record(context, { job: started }, app, {
       changes: [change],
       warnings: warningsOf(change, [...writer.warnings]),

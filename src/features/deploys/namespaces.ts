@@ -45,6 +45,10 @@ export function keyOf({ group, kind, name, namespace = '' }: ObjectReference): s
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
+export function titleOfChange({ kind, name, namespace }: ObjectReference): string {
+  return `${kind} "${name}"${namespace ? ` in "${namespace}"` : ''}`;
+}
+
 /** The namespace whose readers may hear of a change, as a run's lines record it. A Namespace belongs to itself. */
 export function visibleIn({ group, kind, name, namespace, isNamespaced }: Omit<DeployChange, 'action'>) {
   if (isNamespaced) return namespace;

@@ -39,17 +39,13 @@ export async function preflight(
     const live = await listAutoscalers(client, namespace);
     autoscalers.push(...live.filter((each) => !(input.prune && isOwnedBy(deploy, each))));
   }
-  const targetOf = (autoscaler: Manifest) => {
-    const [kind, name] = ['kind', 'name'].map((key) => valueAt(autoscaler, ['spec', 'scaleTargetRef', key]));
-    return keyIn(deploy, namespaceOf(deploy, autoscaler), `${kind}/${name}`);
-  };
 
   return {
     hasNamespace: found !== undefined,
     isRestricted: labels[POD_SECURITY_LABEL] === 'restricted',
     // A rollback keeps the earlier versions, so that it returns to that run's very pod template.
     envVersions: { ...(await envVersionsOf(client, deploy, items)), ...input.envVersions },
-    autoscaled: autoscalers.map(targetOf),
+    autoscaled: autoscalers.map((each) => scaleTargetOf(deploy, each)),
     clusterWide: await clusterWideTypes(client, [...items, ...(input.skipped ?? [])]),
     isUpgrade: isInstalled ?? (await isInstalledByHelm(client, deploy, items)),
   };
@@ -77,7 +73,13 @@ async function findNamespace(client: ClusterClient, name: string): Promise<Manif
   }
 }
 
-async function listAutoscalers(client: ClusterClient, namespace: string): Promise<Manifest[]> {
+/** What an autoscaler scales, as `PreflightResult.autoscaled` names it. */
+export function scaleTargetOf(deploy: DeployName, autoscaler: Manifest): string {
+  const [kind, name] = ['kind', 'name'].map((key) => valueAt(autoscaler, ['spec', 'scaleTargetRef', key]));
+  return keyIn(deploy, namespaceOf(deploy, autoscaler), `${kind}/${name}`);
+}
+
+export async function listAutoscalers(client: ClusterClient, namespace: string): Promise<Manifest[]> {
   const kind = await client.kind('horizontalpodautoscalers.autoscaling');
   return [...((await unless(client.reader.list(kind, { namespace }), 'FORBIDDEN'))?.values() ?? [])];
 }

@@ -1,9 +1,12 @@
 import { linesOf, type RunLine } from '../runs/run.ts';
 import type { DeployChange, DeployContext, DeployDetails, DeployState, DeployWarning } from './deploy.ts';
-import { visibleIn } from './namespaces.ts';
+import { titleOfChange, visibleIn } from './namespaces.ts';
 
 const MAX_WARNINGS = 100;
 const MAX_WARNING_LENGTH = 1000;
+/** All of a run's changes are written again at each of its saves. */
+const MAX_DIFFS_LENGTH = 1_000_000;
+const LEFT_OUT = `[left out, since a run keeps ${MAX_DIFFS_LENGTH} characters of diffs]`;
 const WITHHELD = 'the cluster has a warning about it, which is withheld since it may quote a value';
 
 /** What a step adds to the run's changes, warnings and log. */
@@ -25,7 +28,7 @@ export function record(
   const { warnings, lines: told } = withWarnings(run.details, step, output.warnings ?? []);
   return save({
     state: state && { ...state, ...progress },
-    details: { warnings, changes: [...run.details.changes, ...changes] },
+    details: { warnings, changes: withinLimit([...run.details.changes, ...changes]) },
     lines: [...changes.flatMap((change) => linesOfChange(step, change)), ...told, ...lines],
   });
 }
@@ -58,6 +61,10 @@ export function withWarnings({ warnings: known = [] }: DeployDetails, step: stri
   };
 }
 
-function titleOfChange({ kind, name, namespace }: DeployChange): string {
-  return `${kind} "${name}"${namespace ? ` in "${namespace}"` : ''}`;
+function withinLimit(changes: DeployChange[]): DeployChange[] {
+  let length = 0;
+  return changes.map((change) => {
+    length += change.diff?.length ?? 0;
+    return change.diff && length > MAX_DIFFS_LENGTH ? { ...change, diff: LEFT_OUT } : change;
+  });
 }

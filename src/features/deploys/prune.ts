@@ -2,18 +2,28 @@ import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { unless } from '../../lib/errors.ts';
 import { CLUSTER_WIDE, problemsAbout } from '../runs/visibility.ts';
 import { writerOf } from './apply.ts';
-import { changeOf } from './change.ts';
+import { changeOf, type Write } from './change.ts';
 import type { DeployContext, DeployTarget, DeployWarning, ObjectReference } from './deploy.ts';
 import { inventoryOf, type Leftover, leftovers } from './inventory.ts';
 import { withItemErrors } from './item-errors.ts';
 import { namespaceOf, referenceTo, visibleIn } from './namespaces.ts';
+import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
 import { record } from './progress.ts';
 
 /** What a prune would delete, given the inventory of the runs before. */
-export async function previewPrune({ signal, run }: DeployContext, target: DeployTarget, inventory: ObjectReference[]) {
+export async function previewPrune(
+  target: DeployTarget,
+  inventory: ObjectReference[],
+  isShown: boolean,
+  signal: AbortSignal,
+) {
   const { found, unreachable } = await findLeftovers(target, inventory, signal);
-  const changes = found.map((leftover) => deletionOf(target, leftover, run.details.dryRun));
-  return { changes, warnings: unreachable.map(notPruned) };
+  const writes = found.map((leftover) => deletionOf(target, leftover));
+  return {
+    changes: writes.map((write) => changeOf(write, isShown)),
+    plan: writes.map(plannedChange),
+    warnings: unreachable.map(notPruned),
+  };
 }
 
 export async function prune(context: DeployContext, target: DeployTarget): Promise<void> {
@@ -21,7 +31,10 @@ export async function prune(context: DeployContext, target: DeployTarget): Promi
   const { found, unreachable } = await findLeftovers(target, run.details.inventory ?? [], signal);
   for (const leftover of found) {
     const { kind, live } = leftover;
-    const change = deletionOf(target, leftover, false);
+    const deletion = deletionOf(target, leftover);
+    const planned = plannedChange(deletion);
+    if (target.plan && hasLeftPlan(target.plan, planned)) throw stalePlan(planned);
+    const change = changeOf(deletion);
     const writer = writerOf({ client: target.client, namespace: namespaceOf(target, live) }, kind);
     const remove = () => unless(writer.delete(live.metadata.name, { uid: live.metadata.uid }), 'NOT_FOUND', 'CONFLICT');
     const removal = () =>
@@ -41,8 +54,8 @@ function findLeftovers(target: DeployTarget, inventory: ObjectReference[], signa
   return problemsAbout(isAllHere ? undefined : CLUSTER_WIDE, find, signal);
 }
 
-function deletionOf(target: DeployTarget, { kind, live }: Leftover, withDiff: boolean) {
-  return changeOf({ ...referenceTo(target, live), kind, before: live }, withDiff);
+function deletionOf(target: DeployTarget, { kind, live }: Leftover): Write {
+  return { ...referenceTo(target, live), kind, before: live };
 }
 
 function notPruned({ kind, name, group }: ObjectReference): DeployWarning {

@@ -1,5 +1,5 @@
 import { KINDS, type Kind, OTHER_KINDS } from '../../kube/kinds.ts';
-import { typeOf } from '../../kube/manifests/manifest.ts';
+import { titleOf, typeOf } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
@@ -15,7 +15,7 @@ import { newPodsOf } from '../workloads/new-pods.ts';
 import { problemsOfWorkload } from '../workloads/problems.ts';
 import { podsOfWorkload } from '../workloads/relations.ts';
 import type { Pod, Workload } from '../workloads/workloads.ts';
-import { type DeployContext, type DeployTarget, type Item, type Stage, titleOf } from './deploy.ts';
+import type { DeployContext, DeployTarget, Item, Stage } from './deploy.ts';
 
 const ROLLED = new Map(
   [KINDS.Deployment, KINDS.StatefulSet, KINDS.DaemonSet, KINDS.ReplicaSet].map((kind) => [`${kind.kind}.apps`, kind]),

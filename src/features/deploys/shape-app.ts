@@ -5,7 +5,16 @@ import { faultAt } from '../../kube/manifests/yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
 import type { App, Part } from './app.ts';
 import { APP_LABEL, DEPLOY_LABEL, type DeployName, type Item, isAutoscaler, isJob } from './deploy.ts';
-import { defaultWorkload, type PullSource, shapeWorkload, sourcesOf, specOf, withPullSecrets } from './workload.ts';
+import { ingressFor } from './ingress.ts';
+import {
+  defaultWorkload,
+  listIn,
+  type PullSource,
+  shapeWorkload,
+  sourcesOf,
+  specOf,
+  withPullSecrets,
+} from './workload.ts';
 
 /** An item before it is ordered. A generated one has no text, so only the title of its location means anything. */
 export type ItemDraft = ParsedManifest & Pick<Item, 'runs'> & { isGenerated?: boolean };
@@ -32,6 +41,8 @@ export function shapeApp(
   const chosen = own ?? generated(defaultWorkload(app));
   const identity = { [DEPLOY_LABEL]: address.name, [APP_LABEL]: app.name };
   const workload = withPullSecrets(shapeWorkload(app, chosen, identity), app.pullSecrets);
+  const named = listIn(chosen.manifest, 'imagePullSecrets').map((each) => valueAt(each, ['name']));
+  const buildSecrets = app.pullSecrets.filter((name) => !named.includes(name));
 
   const main: ItemDraft[] = own ? [...app.main] : [chosen, ...app.main];
   if (app.port && !app.main.some(isService)) {
@@ -51,10 +62,20 @@ export function shapeApp(
       const manifest = shape(draft, part);
       if (!manifest) return [];
       const secrets = sourcesOf(manifest, registries).map(({ secretName }) => secretName);
-      const runs = draft === chosen ? { type, envGroups: app.envGroups, isGenerated: !own } : undefined;
+      const runs = draft === chosen ? { type, envGroups: app.envGroups, isGenerated: !own, buildSecrets } : undefined;
       return [{ ...draft, manifest: withPullSecrets(manifest, secrets), runs }];
     });
-  return { pre: finish('pre', app.pre), main: finish('main', main), post: finish('post', app.post) };
+  const shaped = finish('main', main);
+  if (app.host)
+    shaped.push(
+      generated(
+        ingressFor(
+          app,
+          shaped.filter(isService).map(({ manifest }) => manifest),
+        ),
+      ),
+    );
+  return { pre: finish('pre', app.pre), main: shaped, post: finish('post', app.post) };
 }
 
 function isService({ manifest }: ParsedManifest): boolean {

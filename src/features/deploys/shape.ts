@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { typeOf } from '../../kube/manifests/manifest.ts';
+import { titleOf, typeOf } from '../../kube/manifests/manifest.ts';
 import { describe, faultAt } from '../../kube/manifests/yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { invalid } from '../../lib/errors.ts';
 import { isDnsLabel } from '../../lib/names.ts';
 import { type App, PARTS, type Part } from './app.ts';
-import { type DeployName, type Item, isDefinition, isNamespace, type Stage, titleOf } from './deploy.ts';
+import { type DeployName, type Item, isDefinition, isNamespace, type Stage } from './deploy.ts';
 import { hookEventsOf, isSkippedHook, splitHooks } from './hooks.ts';
 import { keyOf, referenceTo } from './namespaces.ts';
 import { type ItemDraft, shapeApp } from './shape-app.ts';

@@ -1,9 +1,11 @@
 import { typeOf } from '../../kube/manifests/manifest.ts';
 import { aboutNamespace } from '../runs/visibility.ts';
 import { AT_ONCE, apply, type Prepared, prepare } from './apply.ts';
-import { changeOf, type Write } from './change.ts';
+import { serverPartOf } from './baseline.ts';
+import { changeOf, referenceOf, type Write } from './change.ts';
 import type { DeployContext, DeployTarget, Item } from './deploy.ts';
 import { isPhasedHook } from './hooks.ts';
+import { keyOf } from './namespaces.ts';
 import { record, warningsOf } from './progress.ts';
 
 /** Work that is safe to repeat: to apply an item, or anything else. */
@@ -20,12 +22,15 @@ export type Step = {
  */
 export async function takeSteps(context: DeployContext, target: DeployTarget, steps: Step[]): Promise<void> {
   const early = new Map<Item, Promise<Prepared | undefined>>();
+  const applied = { ...context.state?.applied };
   const take = (step: Step) =>
     aboutNamespace(context, step.about, async (marking) => {
       if (!step.item) return (await step.work(marking)) ?? undefined;
       const prepared = early.get(step.item);
       early.delete(step.item);
-      return apply(target, step.item, context.signal, await prepared);
+      const write = await apply(target, step.item, context.signal, await prepared);
+      if (write.after) applied[keyOf(referenceOf(write))] = serverPartOf(write.after, step.item.manifest);
+      return write;
     });
 
   for (let done = context.state?.done ?? 0; done < steps.length; ) {
@@ -46,7 +51,7 @@ export async function takeSteps(context: DeployContext, target: DeployTarget, st
     // The steps of an interrupted run are taken again, and must not be listed twice.
     if (refusal && (writes.length === 0 || context.handover.aborted)) throw refusal.reason;
     done += refusal ? outcomes.indexOf(refusal) : outcomes.length;
-    await record(context, { done }, ahead[0]?.name ?? '', outputOf(writes));
+    await record(context, { done, applied }, ahead[0]?.name ?? '', outputOf(writes));
     if (refusal) throw refusal.reason;
   }
 }

@@ -1,5 +1,12 @@
 import { z } from 'zod';
-import { type Manifest, podSpecPath, withAt, withoutNulls } from '../../kube/manifests/manifest.ts';
+import {
+  type Manifest,
+  mergedAt,
+  podSpecPath,
+  withAt,
+  withoutAt,
+  withoutNulls,
+} from '../../kube/manifests/manifest.ts';
 import { checked, type ParsedManifest, textMap } from '../../kube/manifests/read-manifests.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
@@ -19,6 +26,8 @@ const containerSchema = z.looseObject({
   env: z.array(named).optional(),
   envFrom: z.array(z.unknown()).optional(),
   ports: z.array(z.looseObject({})).optional(),
+  resources: z.looseObject({}).optional(),
+  readinessProbe: z.looseObject({}).optional(),
 });
 const specSchema = z.looseObject({
   selector: z.looseObject({ matchLabels: textMap, matchExpressions: z.array(z.unknown()).optional() }).optional(),
@@ -56,6 +65,8 @@ export function defaultWorkload({ type, name, port }: App): Manifest {
 /** `identity` is the labels that tell the app's pods from all others. */
 export function shapeWorkload(app: App, parsed: ParsedManifest, identity: Record<string, string>): Manifest {
   const { selector, template = {}, ...spec } = specOf(specSchema, parsed);
+  if (app.replicas !== undefined && parsed.manifest.kind === 'DaemonSet')
+    throw invalid(`${app.path}.replicas`, 'a DaemonSet has one pod on each node');
   const containers = template.spec?.containers?.length ? template.spec.containers : [{}];
   const main = containers.find(({ name }) => name === app.name) ?? containers[0];
   const labelled = (own?: Record<string, string>) => ({ 'app.kubernetes.io/name': app.name, ...own, ...identity });
@@ -79,6 +90,7 @@ export function shapeWorkload(app: App, parsed: ParsedManifest, identity: Record
         }
       : {
           ...spec,
+          ...(app.replicas !== undefined && { replicas: app.replicas }),
           selector: selects ? selector : { matchLabels: identity },
           template: { ...template, metadata, spec: pod },
         };
@@ -105,7 +117,21 @@ function shapeContainer(app: App, own: Container): Container {
     ...(env.length > 0 && { env }),
     ...(groups.length > 0 && { envFrom: [...(own.envFrom ?? []), ...groups] }),
     ...(lacksPort && { ports: [...(own.ports ?? []), { containerPort: app.port }] }),
+    ...((app.cpu ?? app.memory) && { resources: resourcesOf(app, own) }),
+    ...(app.readinessPath && { readinessProbe: readinessProbeOf(app, own) }),
   };
+}
+
+/** A limit on CPU only slows a pod while its node has time to spare, so memory alone gets one. */
+function resourcesOf({ cpu, memory }: App, { resources = {} }: Container) {
+  let shaped = cpu ? withAt(resources, ['requests', 'cpu'], cpu) : resources;
+  for (const bound of memory ? ['requests', 'limits'] : []) shaped = withAt(shaped, [bound, 'memory'], memory);
+  return shaped;
+}
+
+/** A probe has one handler, so any other gives way. Its timings stay. */
+function readinessProbeOf({ readinessPath: path, port }: App, { readinessProbe = {} }: Container) {
+  return mergedAt(withoutAt(readinessProbe, [], ['exec', 'tcpSocket', 'grpc']), ['httpGet'], { path, port });
 }
 
 /** The registries that hold the images of a manifest's pods. */

@@ -1,22 +1,27 @@
 import { Failure } from '../../lib/errors.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import { type ConfigMap, GROUP_KINDS, type GroupName, owned } from './group.ts';
+import { type ConfigMap, GROUP_KINDS, type GroupName, kindsOf, owned } from './group.ts';
 import { GroupClient } from './group-client.ts';
+import { abridged } from './set.ts';
 import { type NextWrite, type Transaction, tracked, transact } from './transaction.ts';
+import { stillUsedBy } from './users.ts';
 
-/** Deletes both objects, or whichever an interrupted change has left, and returns the group's id. */
+/** Deletes both objects, or whichever an interrupted change has left, even if a workload uses them. */
 export async function deleteEnvGroup(
   audit: AuditedMutation,
   client: ClusterClient,
   address: GroupName,
-): Promise<string> {
+): Promise<{ deletedId: string; warnings: string[] }> {
   const { namespace, name } = address;
   const group = new GroupClient(audit, client, address);
   const deletion = new Deletion(group);
-  await transact(group, deletion);
+  const left = await transact(group, deletion);
   if (!deletion.found) throw new Failure('NOT_FOUND', `namespace "${namespace}" has no env group "${name}"`);
-  return group.id;
+  return {
+    deletedId: group.id,
+    warnings: abridged(await stillUsedBy(client, { namespace, name, kinds: kindsOf(left) })),
+  };
 }
 
 /** Deletes a group. The Secret goes last, since its values cannot be read anywhere to set them again. */

@@ -24,6 +24,9 @@ export interface GroupName {
 /** An env group as the API shows it. It holds no secret value. */
 export interface EnvGroup extends GroupName {
   id: string;
+  clusterId: string;
+  /** See `kindsOf`. */
+  kinds: readonly GroupKind[];
   variables: Record<string, string>;
   secretKeys: string[];
 }
@@ -52,6 +55,11 @@ export function owned({ ConfigMap, Secret }: GroupObjects): GroupObjects {
   };
 }
 
+/** The kinds in which the name stands for the group: both, unless another's Secret has it. */
+export function kindsOf(objects: GroupObjects): readonly GroupKind[] {
+  return objects.Secret && !owned(objects).Secret ? ['ConfigMap'] : GROUP_KINDS;
+}
+
 /** The labels of an object that a group still lacks. A group of Porter's stays one that Porter can read. */
 export function labelsFor({ ConfigMap }: GroupObjects, name: string): Record<string, string> {
   return isPorters(ConfigMap) ? { porter: 'true', configmap: name } : { [LABEL]: 'true' };
@@ -71,6 +79,8 @@ export function groupOf(clusterId: string, objects: GroupObjects): EnvGroup | un
   const plain = Object.entries(ConfigMap.data ?? {}).filter(([key]) => !Object.hasOwn(secrets, key));
   return {
     id: envGroupId(clusterId, { namespace, name }),
+    clusterId,
+    kinds: kindsOf(objects),
     namespace,
     name,
     variables: Object.fromEntries(plain),

@@ -1,5 +1,7 @@
+import { Failure } from '../../lib/errors.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
+import type { Resource } from '../resources/resource.ts';
 import { type ChangeInput, type Edit, readChange } from './change.ts';
 import {
   type EnvGroup,
@@ -13,9 +15,11 @@ import {
 import { GroupClient } from './group-client.ts';
 import { type Step, slotsIn, stepsToSet, stepsToUndo } from './steps.ts';
 import { type NextWrite, type Transaction, tracked, transact } from './transaction.ts';
+import { restartUsers, usersOf, uses } from './users.ts';
 
 export interface SetResult {
   envGroup: EnvGroup;
+  restarted: Resource[];
   warnings: string[];
 }
 
@@ -25,18 +29,26 @@ const MAX_WARNINGS = 100;
 export async function setEnvGroup(
   audit: AuditedMutation,
   client: ClusterClient,
-  input: GroupName & ChangeInput,
+  input: GroupName & ChangeInput & { restart?: boolean; createOnly?: boolean },
 ): Promise<SetResult> {
   const group = new GroupClient(audit, client, input);
   const { edits, warnings } = readChange(input);
   const keys = (to: Edit['to']) => [...edits].filter(([, edit]) => edit.to === to).map(([key]) => key);
   audit.note({ data: { variables: keys('plain'), secretKeys: keys('secret'), removed: keys('removed') } });
 
-  const merge = new Merge(group, edits);
+  // A caller who may not list the workloads is refused before anything is written.
+  const candidates = input.restart ? await usersOf(client, { ...input, kinds: GROUP_KINDS }) : [];
+  const merge = new Merge(group, edits, input.createOnly);
   const objects = await transact(group, merge);
   const envGroup = groupOf(client.cluster.id, objects);
   if (!envGroup) throw new Error('a finished change left no group');
-  return { envGroup, warnings: abridged([...surprises(merge.before ?? {}, edits), ...warnings]) };
+  const users = merge.hasWritten() ? candidates.filter(({ object }) => uses(object, envGroup)) : [];
+  const restarts = await restartUsers(audit, client, users);
+  return {
+    envGroup,
+    restarted: restarts.restarted,
+    warnings: abridged([...restarts.warnings, ...surprises(merge.before ?? {}, edits), ...warnings]),
+  };
 }
 
 class Merge implements Transaction {
@@ -49,6 +61,7 @@ class Merge implements Transaction {
   constructor(
     private readonly group: GroupClient,
     private readonly edits: Map<string, Edit>,
+    private readonly createOnly = false,
   ) {}
 
   hasWritten(): boolean {
@@ -57,6 +70,10 @@ class Merge implements Transaction {
 
   readonly forward: NextWrite = (objects) => {
     this.before ??= owned(objects);
+    // Each look checks again, so that of two who create one name at once, one fails.
+    const taken = this.createOnly && GROUP_KINDS.find((kind) => objects[kind] && !this.#created.has(kind));
+    if (taken)
+      throw new Failure('CONFLICT', `the name is taken: the ${taken} "${objects[taken]?.metadata.name}" exists`);
     const [step, ...later] = stepsToSet(objects, this.edits);
     return step && (async () => (await this.#dryRun(objects, later)) && this.#write(objects, step));
   };
@@ -98,7 +115,7 @@ function* surprises(before: GroupObjects, edits: Map<string, Edit>): Generator<s
   }
 }
 
-function abridged(warnings: string[]): string[] {
+export function abridged(warnings: string[]): string[] {
   const more = warnings.length - MAX_WARNINGS;
   return more > 0 ? [...warnings.slice(0, MAX_WARNINGS), `and ${more} more`] : warnings;
 }

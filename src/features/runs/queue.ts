@@ -80,6 +80,9 @@ export class RunQueue {
   /** A run that is working is asked to stop, and ends once it has. One that has ended stays as it is. */
   async cancel(audit: AuditedMutation, id: string): Promise<Run> {
     const found = await this.#control(audit, id);
+    const cluster = found.clusterId === null ? undefined : await this.clusters.find(audit.caller, found.clusterId);
+    if (found.actorId !== audit.caller.id)
+      await cluster?.for(audit.caller).rbac?.require(actionOn('patch', KINDS.Deployment, found.namespace ?? undefined));
     return audit.commit(async (tx) => {
       const run = await this.scheduler.lock(tx, found);
       if (run.finishedAt || run.cancelRequestedAt) return run;
@@ -92,13 +95,13 @@ export class RunQueue {
   /** Approving a run again changes nothing. */
   async approve(audit: AuditedMutation, id: string, planDigest: string | undefined): Promise<Run> {
     const found = await this.#control(audit, id);
+    requireAwaitsApproval(found);
+    await this.scheduler.kinds[found.kind].requireApprover?.(audit.caller, found);
     return audit.commit(async (tx) => {
       const run = await this.scheduler.lock(tx, found);
-      if (run.status !== 'AWAITING_APPROVAL' && !run.approvedAt) {
-        throw new Failure('CONFLICT', `the run is ${run.status}, and does not await approval`);
-      }
+      requireAwaitsApproval(run);
       if (planDigest !== undefined && planDigest !== this.scheduler.kinds[run.kind].planDigest?.(run)) {
-        throw new Failure('CONFLICT', "that digest is not of this run's plan: read `plan` again");
+        throw new Failure('CONFLICT', "that digest is not of this run's plan: read the run again");
       }
       if (run.approvedAt) return run;
       await appendLines(tx, id, linesOf('approval', `Approved by ${audit.caller.name}`));
@@ -116,9 +119,6 @@ export class RunQueue {
     const others = this.scheduler.kinds[run.kind].otherNamespaces?.(run) ?? [];
     if (!others.every((each) => seesNamespace(audit.caller, each)))
       throw new Failure('FORBIDDEN', "the run also writes to a namespace outside the key's scope");
-    const cluster = run.clusterId === null ? undefined : await this.clusters.find(audit.caller, run.clusterId);
-    if (run.actorId !== audit.caller.id)
-      await cluster?.for(audit.caller).rbac?.require(actionOn('patch', KINDS.Deployment, run.namespace ?? undefined));
     return run;
   }
 
@@ -173,6 +173,11 @@ export class RunQueue {
     audit.note({ mentions: run.mentions, data: { run: id } });
     return run;
   }
+}
+
+function requireAwaitsApproval({ status, approvedAt }: Run): void {
+  if (status !== 'AWAITING_APPROVAL' && !approvedAt)
+    throw new Failure('CONFLICT', `the run is ${status}, and does not await approval`);
 }
 
 /** The order of an object's keys, and whether a field is null or omitted, make no difference. */

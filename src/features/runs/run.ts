@@ -2,6 +2,7 @@ import type { Sql } from '../../db/sql.ts';
 import type { runs } from '../../db/tables/runs.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
+import type { Caller } from '../access/caller.ts';
 
 export type RunKindName = StoredRun['kind'];
 export type RunStatus = StoredRun['status'];
@@ -56,6 +57,8 @@ export interface RunKind<Input = unknown, State = unknown, Details = object> {
   ended?(tx: Sql, run: Run<Details>): Promise<void>;
   /** The digest of the run's plan, which `runApprove` may name so that a plan is never approved unseen. */
   planDigest?(run: Run<Details>): string | undefined;
+  /** Refuses a caller who could not have started the run, where that takes more than its role and namespaces. */
+  requireApprover?(caller: Caller, run: Run<Details>): Promise<void>;
   /** The namespaces that the run writes to besides its own. To cancel it takes them all. */
   otherNamespaces?(run: Run<Details>): string[];
 }

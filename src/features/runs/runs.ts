@@ -59,7 +59,7 @@ export class Runs {
     const [run] = await this.sql
       .select(SHOWN)
       .from(runs)
-      .where(await this.readable.among(caller, runs, and(eq(runs.id, id), visibleTo(caller))));
+      .where(await this.visibleAmong(caller, eq(runs.id, id)));
     return run;
   }
 
@@ -75,7 +75,6 @@ export class Runs {
     if (!isPrintable(`${name}${namespace}${clusterId}`)) throw invalid('filter', 'it holds a control character');
     const where = and(
       eq(runs.projectId, projectId),
-      visibleTo(caller),
       name === undefined ? undefined : eq(runs.name, name),
       namespace === undefined ? undefined : eq(runs.namespace, namespace),
       target === undefined ? undefined : eq(runs.target, target),
@@ -83,7 +82,12 @@ export class Runs {
       dryRun === undefined ? undefined : sql`(${runs.details} @> '{"dryRun": true}') = ${dryRun}`,
       status && inArray(runs.status, status),
     );
-    return listingByNumber(this.sql, runs, await this.readable.among(caller, runs, where), SHOWN);
+    return listingByNumber(this.sql, runs, await this.visibleAmong(caller, where), SHOWN);
+  }
+
+  /** `where`, less the runs that the caller may not see. */
+  visibleAmong(caller: Caller, where: SQL | undefined): Promise<SQL | undefined> {
+    return this.readable.among(caller, runs, and(where, visibleTo(caller)));
   }
 
   /** The run with its sealed columns. It checks no permission, so the caller must already have been given the run. */

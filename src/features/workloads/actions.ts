@@ -1,7 +1,7 @@
 import { KINDS } from '../../kube/kinds.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { Failure, failedWith, invalid } from '../../lib/errors.ts';
-import type { AuditedMutation } from '../access/audited-mutation.ts';
+import type { AuditedMutation, WriteContext } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Resource } from '../resources/resource.ts';
@@ -35,7 +35,7 @@ export async function scaleWorkload(
 
 /** Changes the template, as `kubectl rollout restart` does, so that pods are replaced by the workload's own strategy. */
 export async function restartWorkload(
-  audit: AuditedMutation,
+  audit: WriteContext,
   client: ClusterClient,
   input: Named & { kind: string },
 ): Promise<Resource> {
@@ -74,7 +74,7 @@ export async function triggerCronJob(
   return { cluster: client.cluster, kind: KINDS.Job, object };
 }
 
-async function open(audit: AuditedMutation, client: ClusterClient, input: Named & { kind: string }) {
+async function open(audit: WriteContext, client: ClusterClient, input: Named & { kind: string }) {
   requireRole(audit.caller, 'DEVELOPER');
   const kind = await client.kind(input.kind);
   const writer = client.writer(audit, kind, input.namespace);

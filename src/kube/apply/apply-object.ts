@@ -12,7 +12,7 @@ export type ApplyOptions = {
 };
 
 /** No object has this resourceVersion, and the server ignores it for one that it creates. */
-const ABSENT = '1';
+export const ABSENT = '1';
 const MAX_FAULTS = 20;
 
 /**

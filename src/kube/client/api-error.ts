@@ -15,6 +15,7 @@ const CODES: Record<number, ErrorCode> = {
   405: 'INVALID_INPUT',
   409: 'CONFLICT',
   413: 'LIMIT_EXCEEDED',
+  415: 'INVALID_INPUT',
   422: 'INVALID_INPUT',
 };
 

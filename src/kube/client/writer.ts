@@ -13,6 +13,7 @@ const PATCH_TYPES = {
   apply: 'application/apply-patch+yaml',
 };
 
+export type PatchType = keyof typeof PATCH_TYPES;
 type Query = KubeRequest['query'];
 
 /** Hears of each write to an object, with the server's answer. */
@@ -41,8 +42,25 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   }
 
   /** A patch that holds `metadata.resourceVersion` fails with CONFLICT if the object has changed since. */
-  patch(name: string, type: keyof typeof PATCH_TYPES, body: object, query?: Query): Promise<T> {
+  patch(name: string, type: PatchType, body: object, query?: Query): Promise<T> {
     return this.#write({ method: 'PATCH', path: this.path(name), contentType: PATCH_TYPES[type], body, query });
+  }
+
+  /** What a patch would leave, with a Secret's values, which must never reach a response or a log. */
+  tryPatchUntrimmed(name: string, type: PatchType, body: object, query?: Query): Promise<T> {
+    const contentType = PATCH_TYPES[type];
+    return this.#send({
+      method: 'PATCH',
+      path: this.path(name),
+      contentType,
+      body,
+      query: { ...query, dryRun: 'All' },
+    });
+  }
+
+  /** Fails with CONFLICT unless the object still has the body's `metadata.resourceVersion`. */
+  replace(name: string, body: object, query?: Query): Promise<T> {
+    return this.#write({ method: 'PUT', path: this.path(name), body, query });
   }
 
   /** Goes through the scale subresource, which is the same for every kind that has one. */
@@ -69,11 +87,14 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   }
 
   async #write(request: KubeRequest): Promise<T> {
-    const query: Query = { fieldManager: 'fairlead', ...request.query };
-    const onWarning = (text: string) => this.warnings.add(text);
-    const written = trim(await this.client.json<T>({ ...request, query, onWarning }));
+    const written = trim(await this.#send(request));
     const scope = { kind: this.kind, namespace: this.namespace, name: written.metadata.name };
-    if (!query.dryRun) await this.listener.written(scope, written);
+    if (!request.query?.dryRun) await this.listener.written(scope, written);
     return written;
+  }
+
+  #send(request: KubeRequest): Promise<T> {
+    const query = { fieldManager: 'fairlead', ...request.query };
+    return this.client.json<T>({ ...request, query, onWarning: (text) => this.warnings.add(text) });
   }
 }

@@ -22,6 +22,11 @@ export function typeOf(manifest: Pick<Manifest, 'apiVersion' | 'kind'>): string 
   return group ? `${manifest.kind}.${group}` : manifest.kind;
 }
 
+/** What a message calls it. */
+export function titleOf({ kind, metadata }: Manifest): string {
+  return `${kind} "${metadata.name}"`;
+}
+
 const TEMPLATE = ['spec', 'template', 'spec'];
 const POD_SPECS = new Map([
   ['Pod', ['spec']],

@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
+import { invalid } from '../../lib/errors.ts';
+import { MASK } from '../cache/trim.ts';
 import { valueAt } from '../objects.ts';
 import { isFields, type Manifest, mergedAt, typeOf, withAt, withoutAt, withoutNulls } from './manifest.ts';
 import { withoutServerFields } from './server-fields.ts';
@@ -12,6 +14,13 @@ export interface ParsedManifest {
   hasGeneratedName?: boolean;
   /** The namespace that an exported object named, and has lost. */
   exportedFrom?: string;
+}
+
+/** An object as its author wrote it, once it is known to have a type and a name. */
+interface Written {
+  object: Manifest;
+  locate: Locate;
+  hasGeneratedName: boolean;
 }
 
 type Path = PropertyKey[];
@@ -47,14 +56,37 @@ const valuesOf = (value: z.ZodType<string>) =>
     )
     .nullish();
 const secretSchema = z.object({ data: valuesOf(base64), stringData: valuesOf(text) });
+const maskedSecretSchema = secretSchema.extend({
+  data: valuesOf(text.transform((each) => (each === MASK ? btoa(MASK) : each)).pipe(base64)),
+});
+const versionSchema = z.object({ metadata: z.object({ resourceVersion: text.optional() }) });
 
 /** The objects in YAML or JSON text, each ready to be applied. */
 export async function readManifests(yaml: string, source: YamlSource, budget: NodeBudget): Promise<ParsedManifest[]> {
   const written: ParsedManifest[] = [];
   for await (const { value, locationOf } of readYaml(yaml, source, budget)) {
-    for (const each of objectsIn(value, locationOf)) written.push(each);
+    for (const each of objectsIn(value, locationOf)) written.push(readyToApply(each));
   }
   return written;
+}
+
+/** The only object in a text, with the fields that a cluster has written. A Secret's masks come out in base64. */
+export async function readEditedObject(yaml: string, source: YamlSource, budget: NodeBudget) {
+  let only: Written | undefined;
+  for await (const { value, locationOf } of readYaml(yaml, source, budget)) {
+    for (const each of objectsIn(value, locationOf)) {
+      if (only) throw faultAt(each.locate([]), 'this is a second object: give one, or use deployStart for several');
+      only = each;
+    }
+  }
+  if (!only) throw invalid(source.path, 'it holds no object');
+  const { object, locate, hasGeneratedName } = only;
+  if (hasGeneratedName) throw faultAt(locate(['metadata']), 'metadata.name: it is missing');
+  return {
+    manifest: typeOf(object) === 'Secret' ? encoded(object, locate, maskedSecretSchema) : object,
+    location: locate([]),
+    resourceVersion: checked(versionSchema, object, locate).metadata.resourceVersion || undefined,
+  };
 }
 
 /** `value` as `schema` reads it. The message of a fault names the field, and never its value. */
@@ -65,7 +97,7 @@ export function checked<T>(schema: z.ZodType<T>, value: unknown, locate: Locate,
   throw faultAt(locate(path), `${[...at, ...path].join('.')}: ${message.replace('Invalid input: ', '')}`);
 }
 
-function objectsIn(value: unknown, locate: Locate): ParsedManifest[] {
+function objectsIn(value: unknown, locate: Locate): Written[] {
   const within =
     (...steps: Path): Locate =>
     (path) =>
@@ -83,14 +115,16 @@ function objectsIn(value: unknown, locate: Locate): ParsedManifest[] {
     );
   }
   if (kind === 'Secret') checkSecretKeys(value, locate);
-  const location = locate([]);
-  const name = kind === 'Job' ? generatedName(value, location) : undefined;
+  const name = kind === 'Job' ? generatedName(value, locate([])) : undefined;
   const named = name ? mergedAt(value, ['metadata'], { name }) : value;
-  const written = checked(objectSchema, named, locate);
-  const plain = withoutServerFields(written);
+  return [{ object: checked(objectSchema, named, locate), locate, hasGeneratedName: name !== undefined }];
+}
+
+function readyToApply({ object, locate, hasGeneratedName }: Written): ParsedManifest {
+  const plain = withoutServerFields(object);
   const manifest = typeOf(plain) === 'Secret' ? encoded(plain, locate) : plain;
-  const exportedFrom = plain.metadata.namespace ? undefined : written.metadata.namespace;
-  return [{ manifest, location, hasGeneratedName: name !== undefined, exportedFrom }];
+  const exportedFrom = plain.metadata.namespace ? undefined : object.metadata.namespace;
+  return { manifest, location: locate([]), hasGeneratedName, exportedFrom };
 }
 
 function generatedName(job: object, { title }: YamlLocation): string | undefined {
@@ -111,8 +145,8 @@ function checkSecretKeys(secret: object, locate: Locate): void {
 }
 
 /** Server-side apply would never remove a key that was written through `stringData`. */
-function encoded(secret: Manifest, locate: Locate): Manifest {
-  const { data, stringData } = checked(secretSchema, secret, locate);
+function encoded(secret: Manifest, locate: Locate, schema = secretSchema): Manifest {
+  const { data, stringData } = checked(schema, secret, locate);
   const plain = Object.entries(stringData ?? {}).map(([key, value]) => [key, Buffer.from(value).toString('base64')]);
   return withAt(withoutAt(secret, [], ['stringData']), ['data'], { ...data, ...Object.fromEntries(plain) });
 }

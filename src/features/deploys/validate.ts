@@ -1,0 +1,68 @@
+import { titleOf } from '../../kube/manifests/manifest.ts';
+import { digest } from '../../lib/digest.ts';
+import { linesOf } from '../runs/run.ts';
+import { changeOf } from './change.ts';
+import { createNamespace } from './create-namespace.ts';
+import type { DeployContext, DeployTarget, DeployWarning, Item, ObjectReference } from './deploy.ts';
+import { dryRunAll } from './dry-run.ts';
+import { reasonToSkip } from './hooks.ts';
+import { inventoryOf } from './inventory.ts';
+import { itemVisibleIn, keyOf, namespaceAmong, referenceTo } from './namespaces.ts';
+import { requireSamePlan } from './plan.ts';
+import { linesOfChange, withWarnings } from './progress.ts';
+import { previewPrune } from './prune.ts';
+
+/**
+ * Checks every object with a server-side dry run. A dry run, and a run that is yet to be approved, save what would
+ * change. Any other saves its inventory, and may then write. `earlier` is the inventory of the runs before.
+ */
+export async function validate(
+  context: DeployContext,
+  target: DeployTarget,
+  earlier: ObjectReference[],
+): Promise<void> {
+  const { run, input, signal, save } = context;
+  const { facts } = target;
+  const isPlanOnly = input.requireApproval === true && !run.details.dryRun && !run.approvedAt;
+  const isShown = run.details.dryRun || isPlanOnly;
+  const items = target.items.filter((item) => !reasonToSkip(run.details, item, facts));
+  const applied = await dryRunAll(target, items, isShown, signal);
+  const pruned = await previewPrune(target, input.prune ? earlier : [], isShown, signal);
+  const plan = [...applied.plan, ...pruned.plan];
+  if (target.plan) requireSamePlan(target.plan, plan);
+
+  const isImplied = !facts.hasNamespace && !namespaceAmong(items, target.namespace);
+  const made = isImplied ? [changeOf(await createNamespace(target, signal, { dryRun: 'All' }))] : [];
+  const changes = isShown ? [...made, ...applied.changes, ...pruned.changes] : [];
+  const { warnings, lines } = withWarnings(run.details, 'validate', [
+    ...(facts.hasNamespace ? [] : [{ message: `namespace "${target.namespace}" is new: the deploy creates it` }]),
+    ...itemWarnings(context, target, items),
+    ...applied.warnings,
+    ...pruned.warnings,
+  ]);
+  await save({
+    state: { facts, done: 0, isPlanOnly, plan: isPlanOnly ? plan : target.plan },
+    details: {
+      warnings,
+      changes,
+      ...(isPlanOnly && { planDigest: digest(JSON.stringify([run.id, changes])) }),
+      ...(!isShown && { inventory: inventoryOf(target, target.items, earlier) }),
+    },
+    lines: [
+      ...linesOf('validate', `Validated ${items.length} ${items.length === 1 ? 'object' : 'objects'}`),
+      ...changes.flatMap((change) => linesOfChange('validate', change, ' (dry run)')),
+      ...lines,
+      ...(isPlanOnly ? linesOf('approval', 'Waiting for runApprove') : []),
+    ],
+  });
+}
+
+/** Says which items are skipped, and which of the `applied` ones are not taken as written. */
+function itemWarnings({ run, input }: DeployContext, target: DeployTarget, applied: Item[]): DeployWarning[] {
+  const keys = new Set(applied.map(({ manifest }) => keyOf(referenceTo(target, manifest))));
+  return [...(input.skipped ?? []), ...target.items].flatMap((item) => {
+    const isApplied = keys.has(keyOf(referenceTo(target, item.manifest)));
+    const text = isApplied ? item.warning : `skipped, since ${reasonToSkip(run.details, item, target.facts)}`;
+    return text ? { message: `${titleOf(item.manifest)}: ${text}`, namespace: itemVisibleIn(target, item) } : [];
+  });
+}

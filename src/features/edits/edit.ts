@@ -1,0 +1,89 @@
+import { ApiError } from '../../kube/client/api-error.ts';
+import type { Writer } from '../../kube/client/writer.ts';
+import { KINDS, type Kind } from '../../kube/kinds.ts';
+import { type Manifest, podSpecPath } from '../../kube/manifests/manifest.ts';
+import type { KubeObject } from '../../kube/objects.ts';
+import { Failure, invalid } from '../../lib/errors.ts';
+import { retry } from '../../lib/retry.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
+import { requireRole } from '../access/caller.ts';
+import type { ClusterClient } from '../clusters/cluster.ts';
+import { requireAllowedKind, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
+import { changeOf } from '../deploys/change.ts';
+import { requireAllowedObjects } from '../deploys/find.ts';
+import { warningsOf } from '../deploys/progress.ts';
+import type { Resource } from '../resources/resource.ts';
+
+export interface EditResult {
+  /** Absent in a dry run. */
+  resource?: Resource;
+  /** Absent if nothing changes. */
+  diff?: string;
+  warnings: string[];
+}
+
+/** Not the manager of an apply, which would go on to remove what a replacement or a patch had set. */
+export const UPDATE = { fieldManager: 'fairlead-edit', fieldValidation: 'Strict' };
+const CONTENTION_MS = 10_000;
+const MAX_PAUSE_MS = 100;
+
+/** Another write came between reading an object and writing it. */
+export class LostRace extends Failure {
+  constructor() {
+    super('CONFLICT', 'something else keeps changing it, so this change was not made');
+  }
+}
+
+/** One caller's change to one object. */
+export class Edit {
+  readonly writer: Writer;
+
+  /** It fails unless the caller may write such an object there. `path` is the argument that names the object. */
+  constructor(
+    audit: AuditedMutation,
+    private readonly client: ClusterClient,
+    private readonly target: { path: string; kind: Kind; namespace?: string; name: string; dryRun?: boolean },
+  ) {
+    const { path, kind, namespace, name } = target;
+    // As for a deletion, a Namespace's entry is shown to its own readers.
+    const readers = kind === KINDS.Namespace ? name : kind.namespaced ? namespace : undefined;
+    audit.note({ namespace: readers, data: { kind: kind.kind, name } });
+    this.writer = client.writer(audit, kind, kind.namespaced ? namespace : undefined);
+    if (!kind.namespaced && kind !== KINDS.Namespace) requireRole(audit.caller, 'ADMIN');
+    requireAllowedKind(audit.caller, kind);
+    if (!kind.verbs.includes('patch')) throw invalid(path, `${kind.plural} cannot be edited`);
+  }
+
+  /** Holds a caller for some namespaces to the rules of a deploy, for the object as it is or as it is to be. */
+  async judge(object: Manifest): Promise<void> {
+    const { kind, namespace = '' } = this.target;
+    await requireAllowedObjects(this.client, kind, namespace, [object]);
+    if (podSpecPath(object)) await requirePodSecurity(this.client, namespace);
+  }
+
+  /** `before` and `sent` have a Secret's values, by which the diff tells which of them change. */
+  result(before: Manifest | undefined, sent: Manifest, after: KubeObject, own: string[] = []): EditResult {
+    const { kind, name, dryRun } = this.target;
+    const change = changeOf({ kind, name, before, sent, after }, true, ['live', 'edited']);
+    return {
+      resource: dryRun ? undefined : { cluster: this.client.cluster, kind, object: after },
+      diff: change.diff,
+      warnings: [...own, ...warningsOf(change, [...this.writer.warnings]).map(({ message }) => message)],
+    };
+  }
+}
+
+/** A write holds only for the version of the object that was judged, so one that loses a race starts over. */
+export function untilWritten<T>(attempt: () => Promise<T>): Promise<T> {
+  const when = (error: unknown) => error instanceof LostRace;
+  return retry(attempt, { when, maxMs: CONTENTION_MS, pauseMs: () => Math.random() * MAX_PAUSE_MS });
+}
+
+/** For a write that names the version which was read. */
+export function asLostRace(error: unknown): never {
+  throw error instanceof ApiError && error.status === 409 ? new LostRace() : error;
+}
+
+export function changedSinceRead(): Failure {
+  return new Failure('CONFLICT', 'it has changed since that resourceVersion: read it again, and redo the edit');
+}

@@ -1,0 +1,91 @@
+import { trim } from '../../kube/cache/trim.ts';
+import { ApiError } from '../../kube/client/api-error.ts';
+import type { PatchType, Writer } from '../../kube/client/writer.ts';
+import { apiVersionOf, KINDS } from '../../kube/kinds.ts';
+import { mergedAt } from '../../kube/manifests/manifest.ts';
+import { type KubeObject, valueAt } from '../../kube/objects.ts';
+import { Failure, unless } from '../../lib/errors.ts';
+import { isId } from '../../lib/ids.ts';
+import type { AuditedMutation } from '../access/audited-mutation.ts';
+import type { Clusters } from '../clusters/clusters.ts';
+import { withItemErrors } from '../deploys/item-errors.ts';
+import { parseResourceId } from '../resources/resource.ts';
+import { asLostRace, changedSinceRead, Edit, type EditResult, LostRace, UPDATE, untilWritten } from './edit.ts';
+import { type Patch, partsOf, readPatch, withLiveValues } from './read-patch.ts';
+import { withoutGuesses } from './secret-masks.ts';
+
+export interface PatchInput {
+  resource: string;
+  patch?: unknown;
+  type?: Exclude<PatchType, 'apply'>;
+  dryRun?: boolean;
+}
+
+const VERSION = ['metadata', 'resourceVersion'];
+
+/** Patches the object that an id names. What the patch would leave is tried first, so that it can be judged. */
+export async function patchResource(
+  audit: AuditedMutation,
+  clusters: Clusters,
+  input: PatchInput,
+): Promise<EditResult> {
+  const { cluster, kind: kindName, namespace, name, uid } = parseResourceId(input.resource);
+  const notFound = new Failure(
+    'NOT_FOUND',
+    'there is no object with that id: one that has been recreated has a new id',
+  );
+  const client =
+    isId('Resource', input.resource) && (await unless(clusters.clientForMutation(audit, cluster), 'NOT_FOUND'));
+  const kind = client && (await client.findKind(kindName));
+  if (!client || !kind || !client.sees(kind, { namespace, name })) throw notFound;
+  const edit = new Edit(audit, client, { path: 'resource', kind, namespace, name, dryRun: input.dryRun });
+  const given = readPatch(input.patch, input.type, kind === KINDS.Secret);
+
+  const attempt = async () => {
+    const live = await unless(edit.writer.getUntrimmed(name), 'NOT_FOUND');
+    if (!live || live.metadata.uid !== uid) throw notFound;
+    await edit.judge(live);
+    const { resourceVersion } = live.metadata;
+    if ((valueAt(given, VERSION) ?? resourceVersion) !== resourceVersion) throw changedSinceRead();
+    const patch = kind === KINDS.Secret ? withLiveValues(given, live) : given;
+    const { type, tried } = await tryPatch(edit.writer, name, patch, input.type);
+    if (tried.metadata.resourceVersion !== resourceVersion) throw new LostRace();
+    await edit.judge(tried);
+    if (input.dryRun) return edit.result(withoutGuesses(live, partsOf(given)), tried, trim(tried));
+    const locked = Array.isArray(patch)
+      ? [...patch, { op: 'add', path: '/metadata/resourceVersion', value: resourceVersion }]
+      : mergedAt(patch, ['metadata'], { resourceVersion });
+    return edit.result(live, tried, await edit.writer.patch(name, type, locked, UPDATE).catch(asLostRace));
+  };
+  const manifest = { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata: { name } };
+  return withItemErrors({ manifest, origin: 'patch' }, () => untilWritten(attempt));
+}
+
+/** With no type it is strategic, unless the server says that the kind has no such patch, as no custom resource does. */
+async function tryPatch(
+  writer: Writer,
+  name: string,
+  patch: Patch,
+  asked: PatchInput['type'],
+): Promise<{ type: PatchType; tried: KubeObject }> {
+  const type = asked ?? 'strategic';
+  try {
+    return { type, tried: await writer.tryPatchUntrimmed(name, type, patch, UPDATE) };
+  } catch (error) {
+    if (!(error instanceof ApiError)) throw error;
+    if (error.status === 415 && !asked) return tryPatch(writer, name, patch, 'merge');
+    throw explained(error, type);
+  }
+}
+
+/** The server has no words of its own for some faults of a patch, and takes others for faults of its own. */
+function explained(error: ApiError, type: PatchType): Failure {
+  const fault = (message: string) => new Failure('INVALID_INPUT', message);
+  if (error.status === 409) return changedSinceRead();
+  if (error.status === 415) return fault('a custom resource takes no STRATEGIC patch: use MERGE or JSON');
+  if (type === 'json' && error.status === 422 && error.issues.length === 0)
+    return fault('the patch does not fit the object: a `test` has failed, or a path leads nowhere');
+  if (error.status === 500 && /merge key/.test(error.message))
+    return fault("an item of a list lacks the key by which it is merged, such as a container's `name`");
+  return error;
+}
