@@ -16,7 +16,7 @@ import {
   once,
   TARGET,
 } from '../harness/access-lines.ts';
-import { configMap, inNamespace, objectOf, plain } from '../harness/deploys.ts';
+import { configMap, inNamespace, objectOf, plain, yamlOf } from '../harness/deploys.ts';
 import { settled, startRun } from '../harness/runs.ts';
 
 async function deploy({ gateway: { admin }, names }: AccessFixture, name: string, objects: object[], more = {}) {
@@ -24,23 +24,34 @@ async function deploy({ gateway: { admin }, names }: AccessFixture, name: string
   return (await settled(admin, await startRun(admin, 'deployStart', input), '')).id;
 }
 
+/** It goes through the gateway, so that the next query shows it. Gives the Secret's id. */
+async function applySecret({ gateway: { admin }, names }: AccessFixture, name: string, stringData: object) {
+  const input = {
+    cluster: names.clusterId,
+    namespace: names.inner,
+    manifest: yamlOf(objectOf('v1 Secret', name, { stringData })),
+  };
+  return (await admin.mutate<{ resource: { id: string } }>('resourceApply', input, 'resource { id }')).resource.id;
+}
+
 const ofDeploy = (fields: string) => inCluster(`deploy(namespace: "%inner", name: "drifted") { ${fields} }`);
 
 /** Its Secret has been changed by hand. */
 const drifted = once(async (fixture) => {
-  const { kube, names, secrets } = fixture;
+  const { secrets } = fixture;
   await deploy(fixture, 'drifted', [objectOf('v1 Secret', 'drifted', { stringData: { A: secrets.secret, B: 'b' } })]);
-  await kube.patch(`/api/v1/namespaces/${names.inner}/secrets/drifted`, { stringData: { A: 'a', B: secrets.secret } });
+  await applySecret(fixture, 'drifted', { A: 'a', B: secrets.secret });
   return idOf(ofDeploy('id'))(fixture);
 });
 /** Its object in the other namespace has been deleted by hand, and no caller for `inner` alone may hear of it. */
 const spanning = once(async (fixture) => {
-  const { kube, others } = fixture;
+  const { gateway, names, others } = fixture;
   await deploy(fixture, 'spanning', [
     configMap('spanning'),
     inNamespace(others.outer, configMap(`${others.outer}-copy`)),
   ]);
-  await kube.delete(`/api/v1/namespaces/${others.outer}/configmaps/${others.outer}-copy`);
+  const copy = { kind: 'ConfigMap', namespace: others.outer, name: `${others.outer}-copy` };
+  await gateway.admin.mutate('resourceDelete', { cluster: names.clusterId, ...copy });
   return 'spanning';
 });
 const SPANNING = inCluster(
@@ -51,24 +62,15 @@ const paused = (fixture: AccessFixture) => {
   const name = uniqueName('paused');
   return deploy(fixture, name, [configMap(name)], { requireApproval: true });
 };
-const groupUser = once(async (fixture) => {
-  const containers = [{ name: 'main', image: 'none', envFrom: [{ configMapRef: { name: fixture.names.inner } }] }];
-  const spec = {
-    schedule: '@yearly',
-    suspend: true,
-    jobTemplate: { spec: { template: { spec: { restartPolicy: 'Never', containers } } } },
-  };
-  await deploy(fixture, 'user', [objectOf('batch/v1 CronJob', 'user-of-group', { spec })]);
-  return 'user-of-group';
+/** An env group and a Deployment of one name. */
+const restartable = once(async ({ gateway: { admin }, names }) => {
+  const [at, name] = [{ cluster: names.clusterId, namespace: names.inner }, 'restarted-by-group'];
+  const apps = [{ name, type: 'SERVICE', image: 'none', replicas: 0, envGroups: [name] }];
+  await admin.mutate('envGroupSet', { ...at, name });
+  await settled(admin, await startRun(admin, 'deployStart', { ...at, name, apps }), '');
+  return name;
 });
-const newSecret = async (fixture: AccessFixture) => {
-  const name = uniqueName('edited');
-  await fixture.kube.post(`/api/v1/namespaces/${fixture.names.inner}/secrets`, {
-    metadata: { name },
-    stringData: { A: fixture.secrets.secret },
-  });
-  return idOf(inCluster(`resource(kind: "Secret", namespace: "%inner", name: "${name}") { id }`))(fixture);
-};
+const newSecret = (fixture: AccessFixture) => applySecret(fixture, uniqueName('edited'), { A: fixture.secrets.secret });
 
 /** An id outside the scope names nothing, where a namespace is refused. */
 const BY_ID: Outcomes = { ...DEVELOP, otherNamespace: 'NOT_FOUND' };
@@ -91,10 +93,11 @@ export const TABLE: Line[] = [
   ['Deploy.revisions', ofDeploy(`revisions ${NAMES}`), 'drifted', NAMESPACE, { make: drifted }],
   ['Deploy.drift', SPANNING, 'DELETED', { ...CLUSTER_WIDE, mixed: 'SHOWS' }, { make: spanning }],
   ['Resource.yaml', inObject('Secret', 'yaml'), '***', NAMESPACE],
-  ['EnvGroup.usedBy', inCluster(`envGroup(namespace: "%inner", name: "%inner") { usedBy ${NAMES} }`), '%made', NAMESPACE, { make: groupUser }],
+  ['EnvGroup.usedBy', inCluster(`envGroup(namespace: "%inner", name: "%made") { usedBy ${NAMES} }`), '%made', NAMESPACE, { make: restartable }],
 
   ['Mutation.deployPromote', mutate('deployPromote', `${TARGET}, from: "%made"`, 'run { id }'), 'run_', { ...DEVELOP, ...PROMOTE }, { activity: 'deploy.promotionRequested', make: succeeded }],
   ['Mutation.runApprove', mutate('runApprove', 'run: "%made"', 'run { id }'), '%made', BY_ID, { activity: 'run.approved', make: paused }],
+  ['Mutation.envGroupSet', mutate('envGroupSet', `${TARGET}, name: "%made", variables: {A: "%new"}, restart: true`, 'restarted { name }'), '%made', DEVELOP, { activity: 'envGroup.set', make: restartable }],
   ['Mutation.resourceApply', mutate('resourceApply', `${TARGET}, manifest: "${SECRET}"`, WRITTEN), '%new', DEVELOP, { activity: 'resource.applied' }],
   ['Mutation.resourcePatch', mutate('resourcePatch', 'resource: "%made", patch: {stringData: {A: "a", B: "%secret"}}', WRITTEN), '*** (changed)', BY_ID, { activity: 'resource.patched', make: newSecret }],
 ];

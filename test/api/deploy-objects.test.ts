@@ -225,6 +225,23 @@ describe('drift', () => {
     });
   });
 
+  test('is a stated annotation that has changed, and nothing that the deploy left as it found it', async () => {
+    const at = await newNamespace();
+    const noted = (object: { metadata: object }) => ({
+      ...object,
+      metadata: { ...object.metadata, annotations: { note: 'ours' } },
+    });
+    await kube.post(at.path('persistentvolumeclaims'), claim('2Gi'));
+    await at.succeed([plain(...[claim('1Gi'), configMap('a'), secret({})].map(noted))]);
+    expect(await at.drift()).toEqual({});
+    await kube.patch(at.path('configmaps', 'a'), { metadata: { annotations: { note: 'theirs' } } });
+    await kube.patch(at.path('secrets', 'keys'), { metadata: { annotations: { note: 'theirs' } } });
+    expect(await at.drift()).toEqual({
+      'CONFIGURED ConfigMap/a': ['-note: ours', '+note: theirs'],
+      'CONFIGURED Secret/keys': ['-note: "***"', '+note: "*** (changed)"'],
+    });
+  });
+
   test('is a count that the deploy stated, unless an autoscaler sets it', async () => {
     const at = await newNamespace();
     await at.succeed([TYPED]);

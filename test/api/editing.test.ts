@@ -160,6 +160,14 @@ describe('resourcePatch', () => {
     ]);
   });
 
+  test('takes its operations as a literal too', async () => {
+    const { open, apply, data } = await newEditor();
+    await apply(configMap('a'));
+    const input = `resource: "${(await open('ConfigMap', 'a')).id}", type: JSON, patch: [{op: "add", path: "/data", value: {mode: "on"}}]`;
+    await gateway.admin.data(`mutation { resourcePatch(input: {${input}}) { diff } }`);
+    expect(await data('a')).toEqual({ mode: 'on' });
+  });
+
   test('merges into a custom resource by default', async () => {
     const { at, open, patch, tryPatch } = await newEditor();
     const gadgets = await installKind(kube, 'Gadget', { version: FREE_FORM });

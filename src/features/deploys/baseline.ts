@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isFields, type Manifest, mergedAt, typeOf, withAt, withoutNulls } from '../../kube/manifests/manifest.ts';
+import { isFields, type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/manifest.ts';
 import { withoutServerFields } from '../../kube/manifests/server-fields.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { parseQuantity } from '../../kube/quantity.ts';
@@ -36,8 +36,7 @@ export function serverPartOf(answer: Manifest, manifest: Manifest): object {
 
 /** An object as it is compared: without the server's fields, and without nulls, which versions of Kubernetes differ in. */
 export function comparable(object: Manifest): Manifest {
-  // Its type and its name are not null, and so stay.
-  return withoutNulls(withoutServerFields(object)) as Manifest;
+  return JSON.parse(JSON.stringify(withoutServerFields(object), (_, value) => value ?? undefined));
 }
 
 /** What `live`, which is `comparable`, would be if nobody had changed it since it was applied. */
@@ -51,11 +50,14 @@ export function baselineOf({ manifest, serverPart }: Applied, live: Manifest): M
   if (valueAt(live, ['aggregationRule'])) baseline = withAt(baseline, ['rules'], valueAt(live, ['rules']));
 
   // Controllers keep their notes in annotations, finalizers and owners, so only the manifest's annotations count.
-  const annotations = { ...live.metadata.annotations, ...manifest.metadata.annotations };
+  const isSecret = typeOf(live) === 'Secret';
+  const applied = Object.entries((isSecret ? manifest : answer).metadata.annotations ?? {});
+  const stated = applied.filter(([key]) => valueAt(manifest, ['metadata', 'annotations', key]) !== undefined);
+  const annotations = { ...live.metadata.annotations, ...Object.fromEntries(stated) };
   baseline = { ...baseline, metadata: { ...live.metadata, labels: baseline.metadata.labels, annotations } };
 
   // The answer had a Secret's values masked. Those that the manifest does not set are not the deploy's.
-  const keys = typeOf(live) === 'Secret' ? Object.keys(valueAt(baseline, ['data']) ?? {}) : [];
+  const keys = isSecret ? Object.keys(valueAt(baseline, ['data']) ?? {}) : [];
   for (const path of keys.map((key) => ['data', key]))
     baseline = withAt(baseline, path, valueAt(manifest, path) ?? valueAt(live, path) ?? '');
 

@@ -10,6 +10,7 @@ const NEEDS: [purpose: string, verbs: string[], resources: string[]][] = [
   ['logs', ['get'], ['pods/log']],
   ['env groups and pull secrets', ['get', ...READ, ...WRITE], ['configmaps', 'secrets']],
   ['deploys and actions', WRITE, ['services', ...WORKLOADS]],
+  ["resourceApply of an object's yaml", ['update'], ['configmaps', 'secrets', 'services', ...WORKLOADS]],
   ['deploys by keys for some namespaces', ['get'], ['namespaces', 'serviceaccounts']],
   // A WebSocket begins with a GET, and from Kubernetes 1.35 takes `create` as well.
   ['podExec', ['get', 'create'], ['pods/exec']],
