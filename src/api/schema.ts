@@ -10,6 +10,8 @@ import './configuration.ts';
 import './credential.ts';
 import './deploy.ts';
 import './drain.ts';
+import './deploy-start.ts';
+import './edit.ts';
 import './env-group.ts';
 import './event.ts';
 import './health.ts';

@@ -24,6 +24,8 @@ export interface AuditedMutation {
   readonly caller: Caller;
   /** The one that the entry will tell of. A person's mutation has one for each grant that is tried. */
   attempt: Attempt;
+  /** Who sent it. For a person this has all of their grants, where `caller` is one of them. */
+  readonly sender: Caller;
   /** Adds to what the entry will say. */
   note(subject: ActivitySubject): void;
   /** Runs the mutation's writes to the database, and its entry, as one transaction. */

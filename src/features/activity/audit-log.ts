@@ -41,6 +41,7 @@ export class AuditLog {
     const draft = (outcome: NewEntry['outcome']) => this.#draft(audit.caller, type, outcome, audit.attempt.subject);
     const audit: AuditedMutation = {
       attempt: { caller: sender, subject: {} },
+      sender,
       get caller() {
         return audit.attempt.caller;
       },

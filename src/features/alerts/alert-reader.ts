@@ -36,7 +36,9 @@ export class AlertReader {
 
   /** Newest first. */
   async list(caller: Caller, projectId: string, filter: AlertFilter): Promise<Listing<Alert>> {
-    const where = await this.#visible(caller, and(eq(alerts.projectId, projectId), matching(filter)), { skipsUnavailable: filter.clusterId === undefined });
+    const where = await this.#visible(caller, and(eq(alerts.projectId, projectId), matching(filter)), {
+      skipsUnavailable: filter.clusterId === undefined,
+    });
     return listingByNumber(this.sql, alerts, where);
   }
 
