@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { ServerResponse } from 'node:http';
 import { sleep, Wakeup } from '../src/lib/wait.ts';
+import type { StandInExec } from './stand-in-exec.ts';
 import { type LogQuery, StandInLog, type WriteOptions } from './stand-in-log.ts';
 
 export interface StandInContainer {
@@ -20,6 +21,8 @@ export interface StandInContainer {
   failWith(status: number | undefined): void;
   /** When set, output goes in pieces of at most this size, a moment apart so that the API server does not join them. */
   chunkBytes: number | undefined;
+  /** Is given each terminal that is opened in it. Without it there is no exec. */
+  onExec: ((exec: StandInExec) => void) | undefined;
   /** Follows that are open now. */
   readonly followers: number;
   /** Requests so far, including those that failed. */
@@ -50,6 +53,7 @@ export const IMAGE = 'stand-in:1';
 /** A container's states, and what the kubelet answers to a request for its log in each. */
 export class Container implements StandInContainer {
   chunkBytes: number | undefined;
+  onExec: StandInContainer['onExec'];
   requests = 0;
   readonly #options: ContainerOptions;
   readonly #responses = new Map<ServerResponse, LogQuery>();

@@ -1,9 +1,12 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer } from 'node:https';
+import type { Duplex } from 'node:stream';
+import { WebSocketServer } from 'ws';
 import { selfSigned } from './certificates.ts';
 import { type Kube, uniqueName } from './kube.ts';
 import { listenOnLoopback } from './ports.ts';
 import { now } from './stand-in-container.ts';
+import { StandInExec } from './stand-in-exec.ts';
 import type { LogQuery } from './stand-in-log.ts';
 import { Pod, type PodOptions, type StandInPod } from './stand-in-pod.ts';
 
@@ -29,10 +32,13 @@ export async function startStandInKubelet(kube: Kube, options: { chunkBytes?: nu
   const server = createServer({ ...(await selfSigned()), keepAliveTimeout: 0 }, (request, response) => {
     route(pods, request, response).catch((error) => response.destroy(error));
   });
+  const execs = new WebSocketServer({ noServer: true });
+  server.on('upgrade', (request, stream, head) => upgrade(pods, execs, request, stream, head));
   const port = await listenOnLoopback(server);
   const stop = async () => {
     server.close();
     server.closeAllConnections();
+    for (const socket of execs.clients) socket.terminate();
     for (const pod of pods.values()) await pod.delete();
     await kube.deleteIfPossible(`/api/v1/nodes/${nodeName}`);
   };
@@ -72,6 +78,22 @@ async function route(pods: Map<string, Pod>, request: IncomingMessage, response:
   if (endpoint !== 'containerLogs') response.writeHead(404).end('the stand-in kubelet serves only logs');
   else if (!container) response.writeHead(404).end(`pod "${podName}" does not exist`);
   else await container.serve(response, parseQuery(searchParams), searchParams.get('previous') === 'true');
+}
+
+/** The API server passes on a WebSocket of v4. It turns one of v5 into SPDY, which the stand-in does not speak. */
+function upgrade(
+  pods: Map<string, Pod>,
+  execs: WebSocketServer,
+  request: IncomingMessage,
+  stream: Duplex,
+  head: Buffer,
+): void {
+  const { pathname, searchParams } = new URL(request.url ?? '/', 'https://localhost');
+  const [, endpoint, namespace, podName, containerName = ''] = pathname.split('/');
+  const onExec = pods.get(`${namespace}/${podName}`)?.find(containerName)?.onExec;
+  if (endpoint === 'exec' && onExec && request.headers.upgrade === 'websocket')
+    execs.handleUpgrade(request, stream, head, (socket) => onExec(new StandInExec(socket, searchParams)));
+  else stream.on('error', () => stream.destroy()).end('HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n');
 }
 
 /** The API server has validated it. */

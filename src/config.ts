@@ -103,6 +103,8 @@ export const settings = z.object({
   FAIRLEAD_MAX_MIRROR_BYTES: whole(1024, 1e12, defaultMirrorBytes()),
   FAIRLEAD_MAX_WATCHES: whole(1, 1e9, defaultWatches()),
   FAIRLEAD_MAX_LOG_CONTAINERS: whole(1, 10_000, 200),
+  FAIRLEAD_MAX_LOG_SEARCH_BYTES: whole(1024, 1e12, 256 * MIB),
+  FAIRLEAD_MAX_TERMINALS: whole(1, 10_000, 20),
   FAIRLEAD_MAX_YAML_NODES: whole(100, 100_000_000, 1_000_000),
   FAIRLEAD_CRD_FILES: paths.default([]),
   FAIRLEAD_EGRESS_ALLOW: ranges.default([]),
@@ -141,6 +143,10 @@ const TIMINGS = {
   watchGraceMs: 5000,
   /** How long a followed log may be quiet before its connection is checked. */
   logQuietMs: 15_000,
+  /** How long a search of logs may read. */
+  logSearchMs: 20_000,
+  /** How long a terminal's ticket can be used. */
+  ticketMs: 30_000,
   /** How long a webhook's receiver has to answer. */
   webhookTimeoutMs: 10_000,
   /** How often usage is read. It is how often metrics-server measures, as it is usually installed. */
@@ -205,6 +211,8 @@ export function readConfig(env: NodeJS.ProcessEnv, overrides: Partial<Timings> =
       reviewMs,
     },
     logs: { maxContainers: data.FAIRLEAD_MAX_LOG_CONTAINERS, quietMs: logQuietMs },
+    maxLogSearchBytes: data.FAIRLEAD_MAX_LOG_SEARCH_BYTES,
+    maxTerminals: data.FAIRLEAD_MAX_TERMINALS,
     crdFiles: data.FAIRLEAD_CRD_FILES,
     maxYamlNodes: data.FAIRLEAD_MAX_YAML_NODES,
     capacity: {

@@ -38,6 +38,7 @@ import { LocalLauncher } from './features/infra/local-launcher.ts';
 import { Provisioner } from './features/infra/provisioner.ts';
 import { Runners } from './features/infra/runners.ts';
 import { LogTopics } from './features/logs/log-topics.ts';
+import { LogSearcher } from './features/logs/search.ts';
 import { PullSecretManager } from './features/pull-secrets/manager.ts';
 import { Policies } from './features/pull-secrets/policies.ts';
 import { PullSecrets } from './features/pull-secrets/pull-secrets.ts';
@@ -55,6 +56,7 @@ import { RunScheduler } from './features/runs/scheduler.ts';
 import { RunWorker } from './features/runs/worker.ts';
 import { Searcher } from './features/search/search.ts';
 import { SearchViews } from './features/search/search-views.ts';
+import { Terminals } from './features/terminals/terminals.ts';
 import { dispatch } from './features/webhooks/dispatch.ts';
 import { WebhookSender } from './features/webhooks/sender.ts';
 import { Webhooks } from './features/webhooks/webhooks.ts';
@@ -131,7 +133,8 @@ async function assemble(config: Config, log: Log, defer: Defer): Promise<Omit<Ga
   const { sessions, people, ...access } = await createAccess(base, core, adminToken);
   const pulling = await createPullSecrets(base, core);
   const { worker, ...running } = await createRuns(base, core, pulling.pullSecrets, () => server.url);
-  const features: Features = { ...core, ...pulling, ...running, ...access };
+  const terminals = new Terminals({ ...core, sql, sessions, log }, config);
+  const features: Features = { ...core, ...pulling, ...running, ...access, terminals };
   const tracing = await startTracing(config.env, log);
   defer(() => tracing?.stop());
   const plugins = tracing ? [tracing.plugin] : [];
@@ -199,6 +202,7 @@ async function createCoreServices(base: Base) {
   const streams = {
     changeTopics: new ChangeTopics(config.clusters.idleMs, capacity),
     logTopics: new LogTopics(config.logs),
+    logSearcher: new LogSearcher({ maxBytes: config.maxLogSearchBytes, maxMs: config.logSearchMs }),
     searcher: new Searcher(new SearchViews({ fairScheduler, capacity }), config.silenceMs),
   };
   const activityReader = new ActivityReader(sql, notifyListener, new ReadableRows(sql, clusters));

@@ -16,6 +16,7 @@ import type { Infras } from '../features/infra/infras.ts';
 import type { Provisioner } from '../features/infra/provisioner.ts';
 import type { Runners } from '../features/infra/runners.ts';
 import type { LogTopics } from '../features/logs/log-topics.ts';
+import type { LogSearcher } from '../features/logs/search.ts';
 import type { Policies } from '../features/pull-secrets/policies.ts';
 import type { PullSecrets } from '../features/pull-secrets/pull-secrets.ts';
 import type { Logins } from '../features/registries/logins.ts';
@@ -29,6 +30,7 @@ import type { RunQueue } from '../features/runs/queue.ts';
 import type { Runs } from '../features/runs/runs.ts';
 import type { RunScheduler } from '../features/runs/scheduler.ts';
 import type { Searcher } from '../features/search/search.ts';
+import type { Terminals } from '../features/terminals/terminals.ts';
 import type { WebhookSender } from '../features/webhooks/sender.ts';
 import type { Webhooks } from '../features/webhooks/webhooks.ts';
 import type { Budget } from '../lib/budget.ts';
@@ -45,6 +47,8 @@ export interface Features {
   clusterService: ClusterService;
   changeTopics: ChangeTopics;
   logTopics: LogTopics;
+  logSearcher: LogSearcher;
+  terminals: Terminals;
   searcher: Searcher;
   credentials: Credentials;
   registries: Registries;
@@ -68,6 +72,8 @@ export interface Features {
 
 /** What a resolver may ask of the request that carries its query or mutation. */
 export interface RequestContext {
+  /** The caller's token, by which another replica can find out whether the caller is still signed in. */
+  readonly token: string;
   /** Gives the caller as it is now. Fails if its key has ended since the request came, or is past its rate. */
   admitMutation(): Caller;
   /** For a long wait, which counts as a subscription. `signal` aborts when the client has gone or the key has ended. */

@@ -1,13 +1,30 @@
+import type { ArgBuilder } from '@pothos/core';
 import type { LogBatch, LogNotice } from '../features/logs/batch.ts';
+import { LinePattern } from '../features/logs/pattern.ts';
 import { readLogs } from '../features/logs/read.ts';
 import { DEFAULT_TAIL_LINES } from '../features/logs/request.ts';
+import type { FoundLines } from '../features/logs/search.ts';
 import { MAX_LINE_LENGTH } from '../kube/streams/pod-log.ts';
+import { PAGE_SIZE } from '../lib/listing.ts';
 import { ABOUT, given } from './arguments.ts';
-import { builder } from './builder.ts';
-import { LogLineRef, PodRef } from './refs.ts';
+import { builder, type Types } from './builder.ts';
+import { ClusterRef, LogLineRef, PodRef } from './refs.ts';
 import { StreamStateRef } from './stream-state.ts';
 
 const CONTAINER = "By default kubectl's choice: the one in the default-container annotation, or else the first.";
+
+const podArgs = (arg: ArgBuilder<Types>) => ({
+  namespace: arg.string({ description: "The pods' namespace.", required: true }),
+  pod: arg.string({ description: "One pod's name." }),
+  workload: arg.string({ description: 'Such as `deployment/web` or `job/migrate`.' }),
+  labelSelector: arg.string({ description: ABOUT.labelSelector }),
+  since: arg({ description: 'Only lines from this time on.', type: 'DateTime' }),
+});
+
+const patternArgs = (arg: ArgBuilder<Types>, of: string) => ({
+  regex: arg.boolean({ description: `Whether \`${of}\` is a regular expression, in RE2's syntax.` }),
+  ignoreCase: arg.boolean({ description: `Whether \`${of}\` matches in any case.` }),
+});
 
 LogLineRef.implement({
   description: "One line of a container's output.",
@@ -57,21 +74,22 @@ builder.subscriptionField('logs', (t) =>
     type: LogBatchRef,
     args: {
       cluster: t.arg.id({ description: ABOUT.cluster, required: true }),
-      namespace: t.arg.string({ description: "The pods' namespace.", required: true }),
-      pod: t.arg.string({ description: "One pod's name." }),
-      workload: t.arg.string({ description: 'Such as `deployment/web` or `job/migrate`.' }),
-      labelSelector: t.arg.string({ description: ABOUT.labelSelector }),
+      ...podArgs(t.arg),
       container: t.arg.string({ description: CONTAINER }),
       allContainers: t.arg.boolean({ description: 'Every container, init and ephemeral ones included.' }),
       tailLines: t.arg.int({
         description: `For each container: ${DEFAULT_TAIL_LINES} by default, or all with \`since\`.`,
       }),
-      since: t.arg({ description: 'Only lines from this time on.', type: 'DateTime' }),
-      grep: t.arg.string({ description: 'Only lines that hold this plain text. It applies after `tailLines`.' }),
+      grep: t.arg.string({
+        description: 'Only lines that hold this text. It applies after `tailLines`, so use `logSearch` for older ones.',
+      }),
+      ...patternArgs(t.arg, 'grep'),
       after: t.arg.string({ description: 'The `cursor` of the last batch that was received.' }),
     },
-    subscribe: async (_, args, { clusters, logTopics, caller }) =>
-      logTopics.subscribe(await clusters.clientFor(caller, args.cluster), given(args)),
+    async subscribe(_, args, { clusters, logTopics, caller, budget }) {
+      const pattern = args.grep ? new LinePattern('grep', args.grep, given(args), budget.nextTurn) : undefined;
+      return logTopics.subscribe(await clusters.clientFor(caller, args.cluster), { ...given(args), pattern });
+    },
     resolve: (batch: LogBatch) => batch,
   }),
 );
@@ -88,5 +106,45 @@ builder.objectField(PodRef, 'logs', (t) =>
       tailLines: t.arg.int({ description: `${DEFAULT_TAIL_LINES} by default.` }),
     },
     resolve: (pod, args, { caller, budget }) => readLogs(caller, pod, given(args), budget),
+  }),
+);
+
+const FoundLinesRef = builder.objectRef<FoundLines>('FoundLines').implement({
+  description: 'What a search of logs has found.',
+  fields: (t) => ({
+    lines: t.expose('lines', { description: 'The last matches, oldest first.', type: [LogLineRef] }),
+    matchCount: t.exposeInt('matchCount', { description: 'How many of the lines that were read match.' }),
+    truncated: t.boolean({
+      description: 'Whether matches may be missing: a limit was reached, or a log could not be read.',
+      resolve: ({ warnings }) => warnings.length > 0,
+    }),
+    warnings: t.exposeStringList('warnings', { description: 'Why it is truncated, and what to do.' }),
+  }),
+});
+
+builder.objectField(ClusterRef, 'logSearch', (t) =>
+  t.field({
+    description:
+      'Searches all the logs that the kubelets still hold, with previous runs and init containers. Give one of `pod`, ' +
+      '`workload` and `labelSelector`.',
+    type: FoundLinesRef,
+    nullable: true,
+    extensions: { sendsRequest: true, notLive: 'new matches are followed with the subscription `logs` and its `grep`' },
+    args: {
+      ...podArgs(t.arg),
+      container: t.arg.string({ description: 'By default every container.' }),
+      pattern: t.arg.string({ description: 'The text that a line must hold. Every line holds "".', required: true }),
+      ...patternArgs(t.arg, 'pattern'),
+      until: t.arg({ description: 'Only lines before this time.', type: 'DateTime' }),
+      last: t.arg.int({
+        description: `How many of the latest matches: ${PAGE_SIZE.default} by default, at most ${PAGE_SIZE.max}.`,
+      }),
+    },
+    resolve(cluster, args, { logSearcher, caller, budget, requestContext }) {
+      const pattern = new LinePattern('pattern', args.pattern, given(args), budget.nextTurn);
+      return requestContext?.wait((signal) =>
+        logSearcher.search(cluster.for(caller), { ...given(args), pattern }, budget, signal),
+      );
+    },
   }),
 );

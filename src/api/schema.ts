@@ -28,6 +28,7 @@ import './resource-changes.ts';
 import './run.ts';
 import './scalars.ts';
 import './search.ts';
+import './terminal.ts';
 import './usage.ts';
 import './viewer.ts';
 import './webhook.ts';

@@ -6,7 +6,7 @@ import type { Log } from '../lib/log.ts';
 /** One operation, for its log lines. */
 export interface Trace {
   requestId: string;
-  transport: 'http' | 'sse' | 'ws';
+  transport: 'http' | 'sse' | 'ws' | 'mcp' | 'terminal';
 }
 
 /** An operation's refusal before any of it ran, with several errors at once. */

@@ -28,7 +28,7 @@ export class Metrics {
   });
 
   constructor(
-    { clusters, changeTopics, logTopics, runs, scheduler, secrets, webhookSender }: Features,
+    { clusters, changeTopics, logTopics, runs, scheduler, secrets, terminals, webhookSender }: Features,
     capacity: Capacity,
   ) {
     collectDefaultMetrics({ register: this.registry });
@@ -42,6 +42,7 @@ export class Metrics {
     this.#gauge('mirrored_bytes', 'The estimated heap of all mirrors and live queries.', () => capacity.used.bytes);
     this.#gauge('topics', 'Distinct streams, which subscribers share.', () => topics().length);
     this.#gauge('feeds', "Subscribers' queues.", () => sum(topics(), (topic) => topic.subscribers));
+    this.#gauge('terminals', 'Open terminals.', () => terminals.count);
     this.#gauge('log_followers', 'Container logs being followed.', () => sum(logTopics.topics, (it) => it.followers));
     this.#counter(
       'cluster_requests_total',

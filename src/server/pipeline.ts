@@ -2,6 +2,7 @@ import { type GraphQLSchema, getOperationAST } from 'graphql';
 import { createYoga, type GraphQLParams, type Plugin as YogaPlugin, type YogaServerInstance } from 'graphql-yoga';
 import type { Features } from '../api/builder.ts';
 import type { TableChanges } from '../data/table-changes.ts';
+import type { Caller } from '../features/access/caller.ts';
 import type { Capacity } from '../kube/cache/capacity.ts';
 import type { BudgetLimits } from '../lib/budget.ts';
 import type { FairScheduler } from '../lib/fair-scheduler.ts';
@@ -16,7 +17,7 @@ import type { DocumentLimits } from './plugins/limits.ts';
 import { useLiveQueries } from './plugins/live.ts';
 import { usePersistedQueries } from './plugins/persisted-queries.ts';
 import { QueryRunner } from './plugins/queries.ts';
-import { type QuotaLimits, Quotas, useQuotas } from './plugins/quotas.ts';
+import { admit, type QuotaLimits, Quotas, useQuotas } from './plugins/quotas.ts';
 import { report } from './plugins/report.ts';
 import { useSharedSubscriptions } from './plugins/subscriptions.ts';
 import { type TenantLimits, TenantQuotas } from './plugins/tenant-quotas.ts';
@@ -37,6 +38,7 @@ export interface PipelineDependencies {
 /** Yoga and its plugins. Every transport's operations go through them, so auth, limits and error codes cannot differ. */
 export class Pipeline {
   readonly #queries: QueryRunner;
+  readonly #admit: (caller: Caller, params: object) => Promise<void>;
   readonly #plugins: Plugin[];
   readonly #yoga: YogaServerInstance<Pick<OperationContext, 'exchange'>, object>;
   /** Yoga wants a request for each operation, and one that came over a WebSocket may do whatever a POST may. */
@@ -48,6 +50,7 @@ export class Pipeline {
   ) {
     const { fairScheduler, metrics } = deps;
     const [quotas, tenants] = [new Quotas(limits), new TenantQuotas(limits, fairScheduler)];
+    this.#admit = (caller, params) => admit(quotas, tenants, caller, params);
     const executor = new Executor(deps, limits);
     this.#queries = new QueryRunner(executor, quotas);
     // Hooks run in this order, so a later plugin replaces or wraps the `execute` and `subscribe` of an earlier one.
@@ -71,6 +74,11 @@ export class Pipeline {
     const exchange = new Exchange(client, this.deps.log);
     report(exchange, this.deps.metrics, this.deps.log);
     return exchange;
+  }
+
+  /** Counts a request that runs no operation against its caller's rate, and waits for the tenant's turn. */
+  async admit(caller: Caller): Promise<void> {
+    await this.#admit(caller, {});
   }
 
   /** A handler for HTTP requests, with that transport's plugins in front. */

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { IncomingMessage, ServerResponse } from 'node:http';
+import { TERMINAL_PATH } from '../api/terminal.ts';
 import { isDatabaseOutage } from '../db/outage.ts';
 import type { Sessions } from '../features/access/sessions.ts';
 import { hashToken } from '../features/access/tokens.ts';
@@ -13,6 +14,7 @@ import type { Metrics } from './metrics.ts';
 import { answerRunner } from './runner-route.ts';
 import { applyCors } from './transports/cors.ts';
 import type { HttpTransport } from './transports/http.ts';
+import type { McpTransport } from './transports/mcp.ts';
 import { bearerToken } from './transports/tokens.ts';
 
 export interface RouteSettings {
@@ -22,6 +24,7 @@ export interface RouteSettings {
 
 interface Dependencies {
   http: HttpTransport;
+  mcp: McpTransport;
   sessions: Sessions;
   people: People;
   runners: Runners;
@@ -57,7 +60,11 @@ export class Routes {
     res.setHeader('cache-control', 'no-store');
     if (this.draining) res.setHeader('connection', 'close');
     const path = pathOf(req);
-    if (path === '/graphql' && applyCors(this.settings.corsOrigins, req, res)) return;
+    if ((path === '/graphql' || path === '/mcp') && applyCors(this.settings.corsOrigins, req, res)) return;
+    if (path === '/mcp') {
+      void this.deps.mcp.handle(req, res);
+      return;
+    }
     const isBrowsing = req.method === 'GET' && req.headers.accept?.includes('text/html');
     if (path === '/graphql' && !isBrowsing) {
       this.deps.http.handle(req, res);
@@ -87,6 +94,8 @@ export class Routes {
       case '/runner/order':
       case '/runner/report':
         return this.#runner(path, req, res);
+      case TERMINAL_PATH:
+        return { status: 426, body: 'a terminal is a WebSocket: a proxy must pass on the Upgrade header\n' };
       case '/':
         res.setHeader('location', 'graphql');
         return { status: 302, body: 'the API is at /graphql\n' };

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { createServer, IncomingMessage, type Server } from 'node:http';
 import { type AddressInfo, isIPv6 } from 'node:net';
+import { TERMINAL_PATH } from '../api/terminal.ts';
 import type { Sessions } from '../features/access/sessions.ts';
 import type { People } from '../features/identity/people.ts';
 import { Failure, reasonOf, systemCode } from '../lib/errors.ts';
@@ -8,6 +9,8 @@ import { Metrics } from './metrics.ts';
 import { type OperationLimits, Pipeline, type PipelineDependencies } from './pipeline.ts';
 import { pathOf, type RouteSettings, Routes } from './routes.ts';
 import { type HttpSettings, HttpTransport } from './transports/http.ts';
+import { McpTransport } from './transports/mcp.ts';
+import { TerminalTransport } from './transports/terminal.ts';
 import { WebSocketTransport } from './transports/websocket.ts';
 import type { SocketSettings } from './transports/websocket-connection.ts';
 
@@ -35,7 +38,7 @@ const BACKLOG = 16_384;
  */
 class Incoming extends IncomingMessage {
   get upgrade(): boolean {
-    return this.headers.upgrade?.toLowerCase() === 'websocket' && pathOf(this) === '/graphql';
+    return this.headers.upgrade?.toLowerCase() === 'websocket' && ['/graphql', TERMINAL_PATH].includes(pathOf(this));
   }
 
   set upgrade(_offered: boolean) {}
@@ -47,11 +50,15 @@ export async function startServer(deps: Dependencies, settings: ServerSettings) 
   const pipeline = new Pipeline({ ...deps, metrics }, settings);
   const http = new HttpTransport(pipeline, sessions, settings);
   const webSockets = new WebSocketTransport({ pipeline, sessions, metrics, log }, settings);
-  const routes = new Routes({ http, sessions, people, runners: features.runners, metrics, ping, log }, settings);
+  const terminals = new TerminalTransport({ terminals: features.terminals, log }, settings);
+  const mcp = new McpTransport({ schema: deps.schema, pipeline, sessions, log }, settings);
+  const routes = new Routes({ http, mcp, sessions, people, runners: features.runners, metrics, ping, log }, settings);
 
   const options = { keepAliveTimeout: settings.keepAliveMs, IncomingMessage: Incoming };
   const server = createServer(options, (req, res) => routes.handle(req, res));
-  server.on('upgrade', (request, stream, head) => webSockets.upgrade(request, stream, head));
+  server.on('upgrade', (request, stream, head) =>
+    (pathOf(request) === TERMINAL_PATH ? terminals : webSockets).upgrade(request, stream, head),
+  );
 
   return {
     url: await listen(server, settings),
@@ -67,7 +74,7 @@ export async function startServer(deps: Dependencies, settings: ServerSettings) 
       webSockets.stop();
       const sweeper = setInterval(() => server.closeIdleConnections(), 10);
       const deadline = setTimeout(() => server.closeAllConnections(), FLUSH_MS);
-      await closed;
+      await Promise.all([closed, terminals.stop()]);
       clearInterval(sweeper);
       clearTimeout(deadline);
     },

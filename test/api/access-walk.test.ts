@@ -32,6 +32,7 @@ import type { Client } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
 import { Live } from '../harness/live.ts';
 import { blindSpots, fieldsThatRead, hiddenParameters, observeLiveExecutions } from '../harness/live-walk.ts';
+import { connectMcp } from '../harness/mcp.ts';
 import { dump, inDatabase } from '../harness/postgres.ts';
 import { bind, EVERYTHING } from '../harness/rbac.ts';
 
@@ -200,7 +201,9 @@ test.each(TABLE.map((line) => [line[0], line] as const))(
 );
 
 describe('inside a live query', () => {
-  const queries = TABLE.filter(([, operation]) => operation.startsWith('{') && !/waitSeconds|logs \{/.test(operation));
+  const queries = TABLE.filter(
+    ([, operation]) => operation.startsWith('{') && !/waitSeconds|logs \{|logSearch/.test(operation),
+  );
 
   test('every field that reads more than its own object has a line, and every table that is read has a trigger', async () => {
     const selected = new Set(queries.flatMap(([, operation]) => selectedBy(operation)));
@@ -235,6 +238,30 @@ describe('inside a live query', () => {
     expect(executions.filter(({ tablesRead }) => tablesRead.has('deliveries'))).not.toEqual([]);
     expect(executions.filter(({ requests }) => requests > 0)).not.toEqual([]);
   });
+});
+
+test('through MCP, every query and mutation gives what it gives over HTTP, and no tool hands over a secret', async () => {
+  const mcp = await connectMcp(gateway.admin);
+  const { inner: namespace, clusterId: cluster } = fixture.names;
+  for (const [field, template, shows, { operator }, more] of TABLE) {
+    if (template.startsWith('subscription')) continue;
+    const names = { ...fixture.names, new: uniqueName('new'), made: (await more?.make?.(fixture)) ?? '' };
+    const query = fill(template, { ...names, ...fixture.secrets });
+    const result = await mcp.call(template.startsWith('mutation') ? 'mutate' : 'query', { query });
+    expect(found(fixture.secretTexts, result), field).toEqual([]);
+    if (operator !== 'HIDES')
+      expect(result.text, field).toContain(operator === 'SHOWS' ? fill(shows, names) : operator);
+  }
+  const secrets = `{ cluster(id: "${cluster}") { resources(kind: "Secret", namespace: "${namespace}") { nodes { json } } } }`;
+  const results = [
+    await mcp.call('query', { query: secrets }),
+    await mcp.call('diagnose_namespace', { cluster, namespace }),
+  ];
+  expect(results.map(({ text }) => text)).toEqual([
+    expect.stringContaining('"KEY"'),
+    expect.stringContaining('Faults'),
+  ]);
+  expect(found(fixture.secretTexts, results)).toEqual([]);
 });
 
 test('after all that, the secrets that were sent are in no log line, metric, webhook or dump of the database', async () => {

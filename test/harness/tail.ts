@@ -10,10 +10,10 @@ export interface LogBatch {
 
 export const LOGS = `subscription ($cluster: ID = "lab", $namespace: String!, $pod: String, $workload: String,
     $labelSelector: String, $container: String, $allContainers: Boolean, $tailLines: Int, $since: DateTime,
-    $grep: String, $after: String) {
+    $grep: String, $regex: Boolean, $ignoreCase: Boolean, $after: String) {
   logs(cluster: $cluster, namespace: $namespace, pod: $pod, workload: $workload, labelSelector: $labelSelector,
       container: $container, allContainers: $allContainers, tailLines: $tailLines, since: $since, grep: $grep,
-      after: $after) {
+      regex: $regex, ignoreCase: $ignoreCase, after: $after) {
     reset state cursor lines { time text truncated pod container } notices { code message pod container }
   }
 }`;
@@ -36,4 +36,22 @@ export function noticesOf({ batches }: { batches: readonly LogBatch[] }): string
 /** `line 1` and so on, from `from` to `to`. */
 export function numbered(from: number, to: number, prefix = 'line'): string[] {
   return Array.from({ length: to - from + 1 }, (_, index) => `${prefix} ${from + index}`);
+}
+
+export const LOG_SEARCH = `query ($namespace: String!, $pod: String, $workload: String, $labelSelector: String,
+  $container: String, $pattern: String! = "", $regex: Boolean, $ignoreCase: Boolean, $since: DateTime, $until: DateTime,
+  $last: Int) {
+  cluster(id: "lab") {
+    logSearch(namespace: $namespace, pod: $pod, workload: $workload, labelSelector: $labelSelector, container: $container,
+      pattern: $pattern, regex: $regex, ignoreCase: $ignoreCase, since: $since, until: $until, last: $last) {
+      lines { text pod container } matchCount truncated warnings
+    }
+  }
+}`;
+
+/** What `logSearch` gives, with the lines' texts beside it. */
+export async function searchLogs(client: Client, variables: Variables) {
+  type Found = { lines: LogBatch['lines']; matchCount: number; truncated: boolean; warnings: string[] };
+  const { logSearch } = (await client.data<{ cluster: { logSearch: Found } }>(LOG_SEARCH, variables)).cluster;
+  return { ...logSearch, texts: logSearch.lines.map(({ text }) => text) };
 }

@@ -57,6 +57,7 @@ export const REQUIREMENTS = {
   resourceDelete: develops('get,delete $'),
   runApprove: develops('patch deployments'),
   runCancel: develops('patch deployments'),
+  terminalOpen: develops('get pods', 'get,create pods/exec'),
   webhookCreate: PROJECT_ADMIN,
   webhookDelete: PROJECT_ADMIN,
   webhookDeliveryRetry: PROJECT_ADMIN,

@@ -10,8 +10,19 @@ export class Session {
   // Not an AbortSignal, whose listeners are a list that ten thousand streams would each have to search.
   readonly #onEnd = new Set<() => void>();
   readonly #onChange = new Set<() => void>();
+  // Private, so that it is in nothing that prints a session.
+  readonly #token: string;
 
-  constructor(public caller: Caller) {}
+  constructor(
+    public caller: Caller,
+    token: string,
+  ) {
+    this.#token = token;
+  }
+
+  get token(): string {
+    return this.#token;
+  }
 
   /** Whether a socket or a stream is open with it. */
   get isConnected(): boolean {

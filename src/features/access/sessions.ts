@@ -19,7 +19,7 @@ const NOTE_USE_MS = 60_000;
 /** Turns tokens into callers. A key is read from the database once, and is then kept until it ends. */
 export class Sessions {
   readonly #adminHash: string;
-  readonly #operator = new Session(OPERATOR);
+  readonly #operator: Session;
   readonly #byHash = new Map<string, Session>();
   readonly #loads = new SingleFlight<Session | undefined>();
   readonly #sweeper = setInterval(() => this.#sweep(), SWEEP_MS).unref();
@@ -33,6 +33,7 @@ export class Sessions {
     private readonly log: Log,
   ) {
     this.#adminHash = hashToken(adminToken);
+    this.#operator = new Session(OPERATOR, adminToken);
   }
 
   async authenticate(token: string | undefined): Promise<Session> {
@@ -41,7 +42,7 @@ export class Sessions {
     const hash = hashToken(token);
     if (hash === this.#adminHash) return this.#operator;
     if (looksLikeJwt(token)) return this.people.authenticate(token, hash);
-    const load = () => this.#loads.share(hash, () => this.#load(hash));
+    const load = () => this.#loads.share(hash, () => this.#load(token, hash));
     const session = this.#byHash.get(hash) ?? (looksLikeKey(token) ? await load() : undefined);
     if (!session) throw new Failure('UNAUTHENTICATED', 'the token is not valid, or its key has been revoked');
     this.#endIfExpired(hash, session);
@@ -71,7 +72,7 @@ export class Sessions {
     for (const { hash } of revoked) this.#end(hash, 'the key has been revoked');
   }
 
-  async #load(hash: string): Promise<Session | undefined> {
+  async #load(token: string, hash: string): Promise<Session | undefined> {
     const refreshes = this.#refreshes;
     const [key] = await this.sql
       .select()
@@ -80,12 +81,12 @@ export class Sessions {
     if (!key) return undefined;
     const tenantId = key.namespaces ? await findTenant(this.sql, key.id) : key.id;
     // A refresh that began meanwhile did not look at this key, which may be the one that was revoked.
-    if (refreshes !== this.#refreshes) return this.#load(hash);
+    if (refreshes !== this.#refreshes) return this.#load(token, hash);
     const { id, expiresAt, projectId, role, clusters, namespaces, registries, mutations } = key;
     // Such names are refused, but the first release took them.
     const name = isReservedName(key.name) ? `${key.name} (a key)` : key.name;
     const caller = { id, tenantId, name, expiresAt, projectId, role, clusters, namespaces, registries, mutations };
-    const session = this.#byHash.get(hash) ?? new Session(caller);
+    const session = this.#byHash.get(hash) ?? new Session(caller, token);
     this.#byHash.set(hash, session);
     return session;
   }

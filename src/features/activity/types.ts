@@ -20,6 +20,7 @@ const ACTIVITY_TYPES = [
   'registry.connected', 'registry.imported', 'registry.removed', 'registry.updated',
   'resource.deleted',
   'run.approved', 'run.cancelRequested', 'run.cancelled', 'run.failed', 'run.paused', 'run.succeeded',
+  'terminal.closed', 'terminal.opened',
   'webhook.created', 'webhook.deleted',
   'webhookDelivery.retried',
   'workload.restarted', 'workload.scaled',

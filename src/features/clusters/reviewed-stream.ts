@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Dependencies } from '../../data/dependencies.ts';
 import { coalesced } from '../../lib/coalesce.ts';
 import { Failure } from '../../lib/errors.ts';
+import { Feed } from '../../lib/feed.ts';
 import { mapIterator } from '../../lib/map-iterator.ts';
 import { Switchable } from '../../lib/switchable.ts';
 import type { ClusterClient } from './cluster.ts';
@@ -50,4 +51,17 @@ export async function whileAllowed<T>(
   stream = new Switchable(checked, end);
   void recheck();
   return stream;
+}
+
+/** The same for work that is no stream. It fails if `check` does now, and aborts `work` if it does later. */
+export async function abortWhenForbidden(
+  client: ClusterClient,
+  check: (client: ClusterClient) => Promise<unknown>,
+  work: AbortController,
+): Promise<void> {
+  const idle = await whileAllowed(client, check, async () => new Feed<never>({ onEnd: () => undefined }));
+  const stop = () => void idle.return?.();
+  idle.next().catch((error) => work.abort(error));
+  if (work.signal.aborted) stop();
+  else work.signal.addEventListener('abort', stop);
 }

@@ -52,7 +52,12 @@ export class PersonSessions {
   async #open(token: string, hash: string): Promise<Entry> {
     const person = await this.people.verify(token);
     const found = this.people.callerFor(person);
-    const entry = { session: new Session(found.caller), person, state: JSON.stringify(found), usedAt: Date.now() };
+    const entry = {
+      session: new Session(found.caller, token),
+      person,
+      state: JSON.stringify(found),
+      usedAt: Date.now(),
+    };
     this.#byHash.set(hash, entry);
     return entry;
   }

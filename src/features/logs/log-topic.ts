@@ -36,6 +36,8 @@ export class LogTopic {
   readonly #room = new Wakeup();
   /** Only a topic that began without a cursor has seen the lines that a new subscriber gets first. */
   readonly #backlog: Backlog | undefined;
+  /** The lines that the pattern has picked, so that it is not tried on the backlog again for each subscriber. */
+  readonly #picked = new WeakSet<LogLine>();
   #backlogBatch: LogBatch | undefined;
   #pause: Promise<void> | undefined;
   /** The last batches, each with the cursor that it continues. */
@@ -95,7 +97,7 @@ export class LogTopic {
     this.#flush();
     const backlog = this.#running.signal.aborted || this.#backlogBatch ? undefined : this.#backlog?.read();
     if (backlog) {
-      const lines = this.#matching(backlog.lines);
+      const lines = this.#request.pattern ? backlog.lines.filter((line) => this.#picked.has(line)) : backlog.lines;
       this.#backlogBatch = {
         reset: true,
         lines,
@@ -109,10 +111,10 @@ export class LogTopic {
 
   #output(): TailerSink {
     return {
-      lines: (key, lines) => {
+      lines: (key, lines, matching) => {
         this.#backlog?.addLines(key, lines);
         this.#backlogBatch = undefined;
-        const matching = this.#matching(lines);
+        if (this.#request.pattern) for (const line of matching) this.#picked.add(line);
         for (const line of matching) this.#pending.lines.push(line);
         this.#pending.bytes += sizeOf(matching);
         if (this.#pending.bytes >= BATCH_BYTES) return this.#flushOrPause();
@@ -133,11 +135,6 @@ export class LogTopic {
       },
       fail: (error) => this.#end(error),
     };
-  }
-
-  #matching(lines: LogLine[]): LogLine[] {
-    const { grep } = this.#request;
-    return grep === undefined ? lines : lines.filter((line) => line.text.includes(grep));
   }
 
   /** Flushes, or else returns the promise of a pause, which all followers that have lines meanwhile share. */

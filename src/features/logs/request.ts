@@ -4,6 +4,7 @@ import { digest } from '../../lib/digest.ts';
 import { invalid } from '../../lib/errors.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { PATHS_TO_PODS } from '../workloads/workloads.ts';
+import type { LinePattern } from './pattern.ts';
 import { timeAt } from './position.ts';
 
 export const DEFAULT_TAIL_LINES = 400;
@@ -17,7 +18,7 @@ export interface LogArguments {
   allContainers?: boolean;
   tailLines?: number;
   since?: Date;
-  grep?: string;
+  pattern?: LinePattern;
 }
 
 /** A pod or workload by name, or the pods that match. */
@@ -32,25 +33,16 @@ export interface LogRequest {
   tailLines?: number;
   /** Only lines later than this time are wanted. */
   notBefore: string;
-  grep?: string;
+  pattern?: LinePattern;
   /** A hash that is equal for requests that can continue each other's cursors. */
   requestHash: string;
 }
 
 export async function readLogRequest(client: ClusterClient, args: LogArguments): Promise<LogRequest> {
-  const { namespace, pod, workload, labelSelector, container, allContainers = false, since, grep } = args;
+  const { namespace, pod, workload, labelSelector, container, allContainers = false, since, pattern } = args;
   await client.mayList(KINDS.Pod, namespace);
   if (container !== undefined && allContainers) throw invalid('container', 'give this or allContainers, not both');
-  const chosen = [
-    client.cluster.id,
-    namespace,
-    pod,
-    workload,
-    labelSelector,
-    container,
-    allContainers,
-    grep || undefined,
-  ];
+  const chosen = [client.cluster.id, namespace, pod, workload, labelSelector, container, allContainers, pattern?.key];
   return {
     namespace,
     target: readTarget(args),
@@ -58,7 +50,7 @@ export async function readLogRequest(client: ClusterClient, args: LogArguments):
     allContainers,
     tailLines: checkTailLines(args.tailLines) ?? (since ? undefined : DEFAULT_TAIL_LINES),
     notBefore: since && since.getTime() > 0 ? timeAt(since.getTime() - 1, '999999') : '',
-    grep: grep || undefined,
+    pattern,
     requestHash: digest(JSON.stringify(chosen), 12),
   };
 }

@@ -17,8 +17,8 @@ import type { LogRequest } from './request.ts';
 
 /** Where a tailer's findings go. `key` stands for one container of one pod. */
 export interface TailerSink {
-  /** A promise asks for a pause. */
-  lines(key: string, lines: LogLine[]): Promise<void> | undefined;
+  /** `matching` are those of `lines` that the request's pattern picks. A promise asks for a pause. */
+  lines(key: string, lines: LogLine[], matching: LogLine[]): Promise<void> | undefined;
   notice(key: string, notice: LogNotice): void;
   forget(key: string): void;
   stateChanged(): void;
@@ -171,8 +171,13 @@ export class Tailer {
     if (event.type === 'moved') containerCursor.position = event.position;
     if (event.type === 'notice') this.output.notice(key, { code: event.code, message: event.message, pod, container });
     if (event.type !== 'lines') return undefined;
-    containerCursor.position = advance(containerCursor.position, event.lines);
-    return this.output.lines(key, event.lines);
+    // The position moves only as the lines are handed on, so that no cursor is ahead of its batch.
+    const handOn = (matching: LogLine[]) => {
+      containerCursor.position = advance(containerCursor.position, event.lines);
+      return this.output.lines(key, event.lines, matching);
+    };
+    const { pattern } = this.#request;
+    return pattern ? pattern.filter(event.lines, this.signal).then(handOn) : handOn(event.lines);
   }
 
   #keepReading(stream: ContainerStream): void {

@@ -2,7 +2,8 @@ import { trim } from '../cache/trim.ts';
 import type { Scope } from '../cache/view.ts';
 import { apiVersionOf, type Kind } from '../kinds.ts';
 import type { KubeObject } from '../objects.ts';
-import { type Command, type ExecResult, exec } from '../streams/exec.ts';
+import { type Command, type ExecEnd, type ExecResult, exec } from '../streams/exec.ts';
+import { runTerminal, type TerminalCommand, type TerminalIo } from '../streams/terminal.ts';
 import type { KubeRequest, Transport } from './client.ts';
 import { Collection } from './collection.ts';
 
@@ -54,6 +55,11 @@ export class Writer<T extends KubeObject = KubeObject> extends Collection<T> {
   /** Runs a command in a pod, which can change as much as any write. */
   exec(name: string, command: Command): Promise<ExecResult> {
     return exec(this.client, `${this.path(name)}/exec`, command);
+  }
+
+  /** The same with a TTY, until the command ends. */
+  terminal(name: string, command: TerminalCommand, io: TerminalIo, signal: AbortSignal): Promise<ExecEnd> {
+    return runTerminal(this.client, `${this.path(name)}/exec`, command, io, signal);
   }
 
   /** Deletes the object with this uid and, in the background, what it owns. Finalizers may keep it for a while. */

@@ -25,15 +25,15 @@ export interface ExecResult {
   truncated: boolean;
 }
 
-type ExecEnd = Partial<Pick<ExecResult, 'exitCode' | 'refusal' | 'timedOut'>>;
+export type ExecEnd = Partial<Pick<ExecResult, 'exitCode' | 'refusal' | 'timedOut'>>;
 
 /** Each message starts with the byte of its channel. */
-const CHANNELS = { stdin: 0, stdout: 1, stderr: 2, status: 3, close: 255 };
+export const CHANNELS = { stdin: 0, stdout: 1, stderr: 2, status: 3, resize: 4, close: 255 };
 /** Only v5, from Kubernetes 1.30, can end stdin without ending the connection. */
-const [V5, V4] = ['v5.channel.k8s.io', 'v4.channel.k8s.io'];
+export const [V5, V4] = ['v5.channel.k8s.io', 'v4.channel.k8s.io'];
 /** Output past the limit is dropped so that the exit code can come, but a flood is not worth the gateway's time. */
 const MAX_DROPPED_BYTES = 16 * 2 ** 20;
-const PING_MS = 2000;
+export const PING_MS = 2000;
 
 /** Runs a command through a pod's `exec` subresource at `path`. */
 export async function exec(client: Transport, path: string, command: Command): Promise<ExecResult> {
@@ -83,7 +83,7 @@ function follow(
   });
 }
 
-function endingOf(text: string): ExecEnd {
+export function endingOf(text: string): ExecEnd {
   let status: unknown;
   try {
     status = JSON.parse(text);

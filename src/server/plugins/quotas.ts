@@ -58,6 +58,12 @@ export class Quotas {
   }
 }
 
+/** Counts one piece of work against the caller's rate, and resolves when it may begin. */
+export function admit(quotas: Quotas, tenants: TenantQuotas, caller: Caller, params: object): Promise<void> {
+  quotas.countOperation(caller);
+  return tenants.firstTurn(caller, params);
+}
+
 /** Counts each operation once, valid or not, and has it wait for its tenant's turn. A stream counts until it ends. */
 export function useQuotas(quotas: Quotas, tenants: TenantQuotas, metrics: Metrics): Plugin {
   function holdStream({ args }: { args: { contextValue: OperationContext } }): void {
@@ -71,8 +77,7 @@ export function useQuotas(quotas: Quotas, tenants: TenantQuotas, metrics: Metric
   }
   return {
     async onParams({ params, context: { session } }) {
-      quotas.countOperation(session.caller);
-      await tenants.firstTurn(session.caller, params);
+      await admit(quotas, tenants, session.caller, params);
       if (session.failure) throw session.failure;
     },
     onExecute: holdStream,

@@ -18,6 +18,10 @@ export class SessionRequestContext implements RequestContext {
     private readonly abandoned: () => AbortSignal,
   ) {}
 
+  get token(): string {
+    return this.session.token;
+  }
+
   admitMutation(): Caller {
     this.#requireLogin();
     // The first mutation was counted against the rate with its operation.
