@@ -1,5 +1,7 @@
+import { parse, validate } from 'graphql';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { kubeconfigFor } from '../../lab/kube.ts';
+import { schema } from '../../src/api/schema.ts';
 import { mutationOf } from '../harness/client.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { StandInIssuer } from '../harness/issuer.ts';
@@ -127,6 +129,12 @@ describe('operations', () => {
     expect(await gateway.admin.data('{ project(id: "smuggled") { id } }')).toEqual({ project: null });
   });
 
+  test("the examples in the tools' descriptions are valid", async () => {
+    const { tools } = await (await connectMcp(gateway.admin)).sdk.listTools();
+    const examples = tools.flatMap(({ description }) => description?.match(/(?<=`)\{.*?\}(?=`)/g) ?? []);
+    expect(examples.map((example) => validate(schema, parse(example)))).toEqual([[], [], []]);
+  });
+
   test('a mutation keeps to the scope, and is in the activity however it ends', async () => {
     const [own, other] = [await kube.createNamespace('own'), await kube.createNamespace('other')];
     const key = await gateway.key({ role: 'DEVELOPER', namespaces: [own] });
@@ -244,7 +252,6 @@ describe('diagnose_namespace', () => {
     const diagnosis = () => mcp.call('diagnose_namespace', { namespace });
     await expect.poll(async () => (await diagnosis()).text, { interval: 250 }).toContain('UNSCHEDULABLE');
     const { text, bytes } = await diagnosis();
-    console.log(text, bytes);
     expect(text.split('\n\n')).toEqual([
       `Namespace ${namespace} of cluster lab: workloads 2, pods 200. Faults: 3.`,
       expect.stringMatching(

@@ -1,8 +1,10 @@
 import { on } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, describe, expect, inject, onTestFinished, test, vi } from 'vitest';
 import { Kube, kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { startProxy } from '../../lab/proxy.ts';
 import type { StandInExec } from '../../lab/stand-in-exec.ts';
+import { packaged } from '../../src/lib/package-root.ts';
 import { endsWithin } from '../../src/lib/wait.ts';
 import type { Client } from '../harness/client.ts';
 import { TestGateway } from '../harness/gateway.ts';
@@ -101,6 +103,15 @@ describe('a terminal', () => {
     expect(
       ['hunter2', String(path.split('=')[1]), String(key.token)].filter((secret) => kept.includes(secret)),
     ).toEqual([]);
+  });
+
+  test("opens with the manual's mutation", async () => {
+    const { namespace, container } = await podWith();
+    container.onExec = (exec) => exec.exit(0);
+    const [, example = ''] = /```\n(mutation.*?)```/s.exec(readFileSync(packaged('docs/terminal.md'), 'utf8')) ?? [];
+    const operation = example.replace('"demo"', '"lab"').replace('"demo"', `"${namespace}"`).replace('web-…', 'web');
+    const { terminalOpen } = await one.admin.data<{ terminalOpen: { path: string } }>(operation);
+    expect(await endOf(terminalOpen.path)).toEqual({ close: 1000, exitCode: 0 });
   });
 
   test('falls back on sh, runs a command as it was given, and says what an image lacks', async () => {
@@ -232,9 +243,8 @@ describe('a terminal and a ticket both end', () => {
     const ids: string[] = [];
     for (const grant of grants) ids.push(await issuer.grant(one.admin, { user, ...grant }));
     const client = one.client(await issuer.token({ sub: user }));
-    await vi.waitUntil(async () =>
-      JSON.stringify(await two.client(client.token).request('{ viewer { role } }')).includes('DEVELOPER'),
-    );
+    const grantsOnOther = () => two.client(client.token).data('{ viewer { grants { id } } }');
+    await expect.poll(grantsOnOther).toEqual({ viewer: { grants: ids.map((id) => ({ id })) } });
     return { user, ids, client };
   }
 
@@ -267,7 +277,7 @@ describe('a terminal and a ticket both end', () => {
 
   test("when a person's token expires", async () => {
     const [pod, { user }] = [await podWith(), await person({ role: 'DEVELOPER' })];
-    const client = one.client(await issuer.token({ sub: user, exp: Math.floor(Date.now() / 1000) + 6 }));
+    const client = one.client(await issuer.token({ sub: user, exp: Math.floor(Date.now() / 1000) + 10 }));
     await expectEnd(pod, client, {}, (use) => use(), failed(4403, 'UNAUTHENTICATED', 'expired'));
   });
 
@@ -337,11 +347,11 @@ describe('links', () => {
     const [{ attach }, name, proxy] = [await podWith(), uniqueName('far'), await startProxy(cluster.port)];
     onTestFinished(() => proxy.stop());
     await one.register(name, kubeconfigFor({ ...cluster, server: `https://127.0.0.1:${proxy.port}` }));
-    const replica = await startReplica({ FAIRLEAD_HEARTBEAT_SECONDS: '0.5', FAIRLEAD_CLUSTER_TIMEOUT_SECONDS: '1.5' });
+    const replica = await startReplica({ FAIRLEAD_HEARTBEAT_SECONDS: '1', FAIRLEAD_CLUSTER_TIMEOUT_SECONDS: '2.5' });
     const { terminal, exec } = await attach(one.admin, { cluster: name }, replica);
     let pings = 0;
     for await (const _ of on(terminal.ws, 'ping', { close: ['close'] }))
-      if (++pings > 4 && exec.emptyMessages > 3) break;
+      if (++pings > 4 && exec.emptyMessages > 4) break;
     terminal.type('awake');
     await expect.poll(() => exec.input.toString()).toBe('awake');
     proxy.silence();
