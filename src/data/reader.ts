@@ -12,14 +12,14 @@ import { isPattern, scopeHas } from '../lib/namespace-scope.ts';
 import type { ReadMode } from './dependencies.ts';
 import { ObjectList, Watch } from './object-list.ts';
 import type { ReadPlanner, Requester } from './read-planner.ts';
-import { type NamespaceScope, parseSelectors, type Reach, type Selection, type Selectors } from './selection.ts';
+import { type NamespaceScope, parseSelectors, type ReadScope, type Selection, type Selectors } from './selection.ts';
 import { metricsKindOf, type Usage } from './usage-source.ts';
 
 /** What one caller may read. Its answers are promises, so that they can come from the cluster's own RBAC. */
 export interface Authorizer {
   mayGet(kind: Kind, namespace: NamespaceScope, name: string): Promise<boolean>;
   /** Where to look for a kind: in `namespace`, or else wherever the caller may. It fails if that is forbidden. */
-  mayList(kind: Kind, namespace: NamespaceScope): Promise<Reach>;
+  mayList(kind: Kind, namespace: NamespaceScope): Promise<ReadScope>;
 }
 
 export interface ReaderOptions extends Requester, ReadMode {
@@ -56,8 +56,8 @@ export class Reader {
   /** What the metrics API says of a pod or a node. */
   async usage(object: KubeObject): Promise<Usage | undefined> {
     const { authorizer, tenant } = this.options;
-    const reach = await unless(authorizer.mayList(metricsKindOf(object), object.metadata.namespace), 'FORBIDDEN');
-    return reach && this.planner.usage.of(object, this.options, tenant);
+    const readScope = await unless(authorizer.mayList(metricsKindOf(object), object.metadata.namespace), 'FORBIDDEN');
+    return readScope && this.planner.usage.of(object, this.options, tenant);
   }
 
   async list<T extends KubeObject>(kind: Kind, selectors: Selectors = {}): Promise<ObjectList<T>> {

@@ -15,7 +15,7 @@ export interface Selectors {
 }
 
 /** Where a caller may look for one kind. */
-export interface Reach {
+export interface ReadScope {
   /** In key order. */
   namespaces: NamespaceScope[];
   /** Set if only some of the objects there may be seen: the names and patterns of their namespaces, or of Namespaces. */
@@ -23,7 +23,7 @@ export interface Reach {
 }
 
 /** Which objects of one kind a caller has asked for and may see. */
-export interface Selection extends Reach {
+export interface Selection extends ReadScope {
   kind: Kind;
   /** Absent when every object in those namespaces is selected. */
   selector?: Selector;

@@ -65,6 +65,7 @@ export const REQUIREMENTS = {
   resourcePatch: develops('get,patch $'),
   runApprove: DEPLOYS,
   runCancel: develops('patch deployments'),
+  terminalOpen: develops('get pods', 'get,create pods/exec'),
   webhookCreate: PROJECT_ADMIN,
   webhookDelete: PROJECT_ADMIN,
   webhookDeliveryRetry: PROJECT_ADMIN,

@@ -55,7 +55,7 @@ export class ActivityReader {
   }
 
   #visible(caller: Caller, where: SQL | undefined, options?: { skipsUnavailable: boolean }): Promise<SQL | undefined> {
-    return this.readable.among(caller, activity, and(where, byAnyAuthority(caller, visibleTo)), options);
+    return this.readable.narrow(caller, activity, and(where, byAnyAuthority(caller, visibleTo)), options);
   }
 }
 

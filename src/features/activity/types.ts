@@ -23,6 +23,7 @@ const ACTIVITY_TYPES = [
   'registry.connected', 'registry.imported', 'registry.removed', 'registry.updated',
   'resource.applied', 'resource.deleted', 'resource.patched',
   'run.approved', 'run.cancelRequested', 'run.cancelled', 'run.failed', 'run.paused', 'run.succeeded',
+  'terminal.closed', 'terminal.opened',
   'webhook.created', 'webhook.deleted', 'webhook.tested', 'webhook.updated',
   'webhookDelivery.retried',
   'workload.restarted', 'workload.scaled',

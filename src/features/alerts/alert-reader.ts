@@ -43,7 +43,7 @@ export class AlertReader {
   }
 
   #visible(caller: Caller, where: SQL | undefined, options?: { skipsUnavailable: boolean }): Promise<SQL | undefined> {
-    return this.readable.among(caller, alerts, and(where, byAnyAuthority(caller, visibleTo)), options);
+    return this.readable.narrow(caller, alerts, and(where, byAnyAuthority(caller, visibleTo)), options);
   }
 }
 

@@ -1,6 +1,7 @@
 import { Failure, invalid } from '../../lib/errors.ts';
 import type { Process } from '../../oci/buildpacks.ts';
 import type { Caller } from '../access/caller.ts';
+import { holderOf } from '../access/caller.ts';
 import type { Run } from '../runs/run.ts';
 import type { Runs } from '../runs/runs.ts';
 
@@ -35,7 +36,10 @@ export async function findDroplet(runs: Runs, caller: Caller, projectId: string,
     throw new Failure('CONFLICT', `build ${run.id} is ${run.status}, and only one that has SUCCEEDED has an image`);
   }
   if (caller.registries && !caller.registries.includes(registryId)) {
-    throw new Failure('FORBIDDEN', `the image of build ${run.id} is in a registry outside the key's scope`);
+    throw new Failure(
+      'FORBIDDEN',
+      `the image of build ${run.id} is in a registry outside the ${holderOf(caller)}'s scope`,
+    );
   }
   return { droplet, registryId, clusterId: run.clusterId, namespace: run.namespace };
 }

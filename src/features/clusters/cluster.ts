@@ -4,7 +4,7 @@ import { Poller } from '../../data/poller.ts';
 import type { ReadPlanner } from '../../data/read-planner.ts';
 import type { ClusterStatus } from '../../kube/status.ts';
 import { Failure } from '../../lib/errors.ts';
-import { type Caller, inCluster, SYSTEM, seesCluster } from '../access/caller.ts';
+import { type Caller, holderOf, inCluster, SYSTEM, seesCluster } from '../access/caller.ts';
 import { Rbac } from './rbac.ts';
 import { ScopedClient } from './scoped-client.ts';
 
@@ -70,7 +70,8 @@ export class Cluster {
   }
 
   for(caller: Caller): ClusterClient {
-    if (!seesCluster(caller, this.record)) throw new Failure('FORBIDDEN', "the cluster is outside the key's scope");
+    if (!seesCluster(caller, this.record))
+      throw new Failure('FORBIDDEN', `the cluster is outside the ${holderOf(caller)}'s scope`);
     return new ScopedClient(this, inCluster(caller, this.record), this.planner, this.#rbacOf(caller));
   }
 

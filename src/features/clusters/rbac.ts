@@ -1,6 +1,6 @@
 import type { AccessReviews } from '../../data/access-reviews.ts';
 import type { ReadMode } from '../../data/dependencies.ts';
-import type { NamespaceScope, Reach } from '../../data/selection.ts';
+import type { NamespaceScope, ReadScope } from '../../data/selection.ts';
 import { inKeyOrder } from '../../data/selection.ts';
 import { type Action, actionOn, describeAction } from '../../kube/client/access-review.ts';
 import type { Subject } from '../../kube/client/impersonation.ts';
@@ -55,19 +55,20 @@ export class Rbac {
   }
 
   /** The part of what the caller's scope allows of a kind that they may list. It fails if there is none. */
-  async narrow(kind: Kind, reach: Reach): Promise<Reach> {
+  async narrow(kind: Kind, readScope: ReadScope): Promise<ReadScope> {
     const list = (namespace?: string) => actionOn('list', kind, namespace);
     const isNamespaces = sameKind(kind, KINDS.Namespace);
-    if (await this.allows(list())) return reach;
+    if (await this.allows(list())) return readScope;
     // Whoever has a role in a namespace may usually get that Namespace, but not list them all.
     const action = isNamespaces
       ? (name?: string) => (name ? actionOn('get', kind, undefined, { name }) : list())
       : list;
-    const scope = reach.only ?? (reach.namespaces.includes(undefined) ? undefined : reach.namespaces.map(String));
+    const scope =
+      readScope.only ?? (readScope.namespaces.includes(undefined) ? undefined : readScope.namespaces.map(String));
     const allowed = kind.namespaced || isNamespaces ? await this.whereAllowed(action, scope) : [];
-    if (!allowed) return reach;
+    if (!allowed) return readScope;
     if (allowed.length === 0)
-      throw this.#refusal(list(reach.namespaces.length === 1 ? reach.namespaces[0] : undefined));
+      throw this.#refusal(list(readScope.namespaces.length === 1 ? readScope.namespaces[0] : undefined));
     return isNamespaces ? { namespaces: [undefined], only: allowed.sort() } : { namespaces: inKeyOrder(allowed) };
   }
 

@@ -11,6 +11,7 @@ import type { Clusters } from './clusters.ts';
 
 type Mentioning = PgTable & Record<'clusterId' | 'namespace' | 'mentions', PgColumn> & { actorId?: PgColumn };
 
+/** How long a cluster that lacks a kind is not asked for it again. */
 const MISSING_KIND_MS = 10_000;
 
 /** Hides from a person the runs, alerts and activity entries that tell of a kind which a cluster's RBAC does not let them list. */
@@ -21,7 +22,7 @@ export class ReadableRows {
   ) {}
 
   /** `where`, less the rows that are hidden. A person's own rows are not, since they were made with that person's rights. */
-  async among(
+  async narrow(
     caller: Caller,
     table: Mentioning,
     where: SQL | undefined,

@@ -1,7 +1,7 @@
 import type { ReadPlanner } from '../../data/read-planner.ts';
 import { type Authorizer, Reader } from '../../data/reader.ts';
 import type { NamespaceScope } from '../../data/selection.ts';
-import { inKeyOrder, type Reach } from '../../data/selection.ts';
+import { inKeyOrder, type ReadScope } from '../../data/selection.ts';
 import type { Transport } from '../../kube/client/client.ts';
 import { Collection } from '../../kube/client/collection.ts';
 import { type WriteListener, Writer } from '../../kube/client/writer.ts';
@@ -70,9 +70,9 @@ export class ScopedClient<Cluster> implements Authorizer {
     return this.rbac?.mayGet(kind, namespace, name) ?? true;
   }
 
-  async mayList(kind: Kind, namespace: NamespaceScope): Promise<Reach> {
-    const reach = this.#reach(kind, namespace);
-    return this.rbac?.narrow(kind, reach) ?? reach;
+  async mayList(kind: Kind, namespace: NamespaceScope): Promise<ReadScope> {
+    const readScope = this.#readScope(kind, namespace);
+    return this.rbac?.narrow(kind, readScope) ?? readScope;
   }
 
   /** Direct requests, for what no mirror has, such as logs, and for what a write must know at first hand. */
@@ -121,7 +121,7 @@ export class ScopedClient<Cluster> implements Authorizer {
   }
 
   /** A scope with a pattern is read from a mirror of all namespaces, and so follows them as they come and go. */
-  #reach(kind: Kind, namespace: NamespaceScope): Reach {
+  #readScope(kind: Kind, namespace: NamespaceScope): ReadScope {
     const scope = this.caller.namespaces ?? undefined;
     if (!kind.namespaced) return { namespaces: [this.#check(kind, namespace)], only: scope };
     if (namespace !== undefined) return { namespaces: [this.#check(kind, namespace)] };

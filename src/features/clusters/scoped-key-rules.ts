@@ -2,7 +2,7 @@ import type { V1Secret, V1Service } from '@kubernetes/client-node';
 import { KINDS, type Kind, OTHER_KINDS, qualifiedName } from '../../kube/kinds.ts';
 import { type KubeObject, valueAt, type Wire } from '../../kube/objects.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
-import { managesNamespace, type Permissions, SYSTEM, seesNamespace } from '../access/caller.ts';
+import { holderOf, managesNamespace, type Permissions, SYSTEM, seesNamespace } from '../access/caller.ts';
 import type { ClusterClient } from './cluster.ts';
 
 // What a key for some namespaces may put into them. The gateway acts with the cluster's own credentials, so without
@@ -21,8 +21,12 @@ const ALLOWED_KINDS = new Set([
 
 type Judged = Pick<Wire<V1Secret>, 'metadata' | 'type'> & { spec?: object };
 
-function refusal(what: string, remedy = 'a key without `namespaces` can'): Failure {
-  return new Failure('FORBIDDEN', `a key for some namespaces cannot ${what}: ${remedy}`);
+function refusal(
+  caller: Permissions,
+  what: string,
+  remedy = `a ${holderOf(caller)} without \`namespaces\` can`,
+): Failure {
+  return new Failure('FORBIDDEN', `a ${holderOf(caller)} for some namespaces cannot ${what}: ${remedy}`);
 }
 
 export function isAllowedKind({ namespaces }: Permissions, kind: Kind): boolean {
@@ -30,7 +34,7 @@ export function isAllowedKind({ namespaces }: Permissions, kind: Kind): boolean 
 }
 
 export function requireAllowedKind(caller: Permissions, kind: Kind): void {
-  if (!isAllowedKind(caller, kind)) throw refusal(`deploy or delete a ${kind.kind}`);
+  if (!isAllowedKind(caller, kind)) throw refusal(caller, `deploy or delete a ${kind.kind}`);
 }
 
 /** Refuses an object that a key for some namespaces may not write, overwrite or delete. */
@@ -38,25 +42,26 @@ export function requireAllowedObject(caller: Permissions, kind: Kind, { metadata
   requireAllowedKind(caller, kind);
   if (caller.namespaces === null) return;
   if (kind === KINDS.Secret && metadata?.labels?.[LOGIN_LABEL] !== undefined) {
-    throw refusal(`change Secret "${metadata.name}", which the gateway manages`);
+    throw refusal(caller, `change Secret "${metadata.name}", which the gateway manages`);
   }
   // The cluster fills one of these with the token of whichever account it names.
   if (kind === KINDS.Secret && type === 'kubernetes.io/service-account-token')
-    throw refusal("handle a service account's token");
+    throw refusal(caller, "handle a service account's token");
   // With `externalIPs`, a Service takes the traffic that any pod of the cluster sends to those addresses.
   const service: Wire<V1Service>['spec'] = kind === KINDS.Service ? spec : undefined;
-  if (service?.externalIPs?.length) throw refusal('handle a Service with externalIPs');
+  if (service?.externalIPs?.length) throw refusal(caller, 'handle a Service with externalIPs');
 }
 
 export async function requirePodSecurity(client: ClusterClient, namespace: string): Promise<void> {
   if (client.caller.namespaces === null) return;
   if (!seesNamespace(client.caller, namespace))
-    throw new Failure('FORBIDDEN', `namespace "${namespace}" is outside the key's scope`);
+    throw new Failure('FORBIDDEN', `namespace "${namespace}" is outside the ${holderOf(client.caller)}'s scope`);
   const found = await readForRule(client, KINDS.Namespace, undefined, namespace);
   if (!found && managesNamespace(client.caller, namespace))
-    throw refusal(`run pods in "${namespace}", which does not exist`, 'make it with namespaceCreate');
+    throw refusal(client.caller, `run pods in "${namespace}", which does not exist`, 'make it with namespaceCreate');
   if (['baseline', 'restricted'].includes(found?.metadata.labels?.[POD_SECURITY_LABEL] ?? '')) return;
   throw refusal(
+    client.caller,
     `run pods in "${namespace}", which does not enforce Pod Security`,
     `the cluster's admin can run \`kubectl label --overwrite namespace ${namespace} ${POD_SECURITY_LABEL}=baseline\``,
   );
@@ -73,6 +78,7 @@ export async function requireOpenAccount(
   const account = await readForRule(client, OTHER_KINDS.ServiceAccount, namespace, name);
   if (account?.metadata.labels?.[OPEN_LABEL] === 'true') return;
   throw refusal(
+    client.caller,
     `use service account "${name}"`,
     `the cluster's admin can run \`kubectl label --namespace ${namespace} serviceaccount ${name} ${OPEN_LABEL}=true\``,
   );
@@ -87,6 +93,7 @@ export async function requireOpenPriorityClass(client: ClusterClient, name: stri
   const isHarmless = !isSystem && valueAt(found, ['preemptionPolicy']) === 'Never';
   if (isHarmless || found?.metadata.labels?.[OPEN_LABEL] === 'true') return;
   throw refusal(
+    client.caller,
     `use priority class "${name}"`,
     `the cluster's admin can run \`kubectl label priorityclass ${name} ${OPEN_LABEL}=true\``,
   );

@@ -5,6 +5,7 @@ import { AggregatedApiDown } from '../../kube/client/api-error.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import type { KubeObject } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
+import { holderOf } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { requireAllowedObject } from '../clusters/scoped-key-rules.ts';
 import type { DeployName, Item, ObjectReference } from './deploy.ts';
@@ -83,7 +84,10 @@ export async function leftovers(
     // A manifest may give a cluster-wide object any namespace.
     if (!kind || kind.group !== group || (!kind.namespaced && clusterWideKeys.has(anywhere(reference)))) continue;
     if (!client.sees(kind, { namespace, name }))
-      throw new Failure('FORBIDDEN', "the deploy has objects outside the key's namespaces, which it cannot prune");
+      throw new Failure(
+        'FORBIDDEN',
+        `the deploy has objects outside the ${holderOf(client.caller)}'s namespaces, which it cannot prune`,
+      );
     const live = await unless(client.collection(kind, namespace).getUntrimmed(name), 'NOT_FOUND');
     if (!live || !isOwnedBy(deploy, live) || live.metadata.deletionTimestamp) continue;
     requireAllowedObject(client.caller, kind, live);

@@ -7,7 +7,7 @@ import type { DeployContext, DeployTarget, DeployWarning, Item, ObjectReference 
 import { dryRunAll } from './dry-run.ts';
 import { reasonToSkip } from './hooks.ts';
 import { inventoryOf } from './inventory.ts';
-import { itemVisibleIn, keyOf, namespaceAmong, referenceTo } from './namespaces.ts';
+import { itemVisibleIn, keyOf, mentionsOf, namespaceAmong, referenceTo } from './namespaces.ts';
 import { requireSamePlan } from './plan.ts';
 import { linesOfChange, withWarnings } from './progress.ts';
 import { previewPrune } from './prune.ts';
@@ -41,6 +41,8 @@ export async function validate(
     ...pruned.warnings,
   ]);
   await save({
+    // Another run may have added to the inventory since this one was asked for.
+    mentions: mentionsOf(target, [...target.items, ...(input.skipped ?? [])], input.prune ? earlier : []),
     state: { facts, done: 0, isPlanOnly, plan: isPlanOnly ? plan : target.plan },
     details: {
       warnings,

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { LRUCache } from 'lru-cache';
 import type { Watch } from '../../data/object-list.ts';
-import type { Reach, Selectors } from '../../data/selection.ts';
+import type { ReadScope, Selectors } from '../../data/selection.ts';
 import type { Capacity } from '../../kube/cache/capacity.ts';
 import { actionOn } from '../../kube/client/access-review.ts';
 import { fullName, type Kind, qualifiedName } from '../../kube/kinds.ts';
@@ -142,12 +142,13 @@ export class ChangeTopics {
 }
 
 /** Where a person may list a kind. It fails unless they may watch it there too. */
-async function watchable(client: ClusterClient, kind: Kind, namespace: string | undefined): Promise<Reach> {
-  const reach = await client.mayList(kind, namespace);
+async function watchable(client: ClusterClient, kind: Kind, namespace: string | undefined): Promise<ReadScope> {
+  const readScope = await client.mayList(kind, namespace);
   // Namespaces that are read one by one are allowed by `get`.
   const mayList = kind.namespaced || (await client.rbac?.allows(actionOn('list', kind)));
-  if (mayList) await Promise.all(reach.namespaces.map((each) => client.rbac?.require(actionOn('watch', kind, each))));
-  return reach;
+  if (mayList)
+    await Promise.all(readScope.namespaces.map((each) => client.rbac?.require(actionOn('watch', kind, each))));
+  return readScope;
 }
 
 function retire({ topic }: Entry): void {

@@ -11,7 +11,7 @@ import { compareText } from '../../lib/listing.ts';
 import { isPrintable } from '../../lib/names.ts';
 import type { Sealer } from '../../lib/sealer.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { requireRole, requireUnscopedAdmin, seesNamespace } from '../access/caller.ts';
+import { holderOf, requireRole, requireUnscopedAdmin, seesNamespace } from '../access/caller.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import { type RunLimits, requireRoom } from './limits.ts';
 import { appendLines } from './lines.ts';
@@ -119,7 +119,10 @@ export class RunQueue {
     else requireRole(audit.caller, 'DEVELOPER');
     const others = this.scheduler.kinds[run.kind].otherNamespaces?.(run) ?? [];
     if (!others.every((each) => seesNamespace(audit.caller, each)))
-      throw new Failure('FORBIDDEN', "the run also writes to a namespace outside the key's scope");
+      throw new Failure(
+        'FORBIDDEN',
+        `the run also writes to a namespace outside the ${holderOf(audit.caller)}'s scope`,
+      );
     return run;
   }
 

@@ -24,6 +24,8 @@ export interface RunLine {
 export interface Checkpoint<State, Details> {
   state?: State;
   details?: Partial<Details>;
+  /** The kinds that the run tells of, if they are more than were known at its start. */
+  mentions?: string[];
   lines?: RunLine[];
 }
 

@@ -98,7 +98,7 @@ export class Runs {
     where: SQL | undefined,
     options?: { skipsUnavailable: boolean },
   ): Promise<SQL | undefined> {
-    return this.readable.among(caller, runs, and(where, visibleTo(caller)), options);
+    return this.readable.narrow(caller, runs, and(where, visibleTo(caller)), options);
   }
 
   /** The run with its sealed columns. It checks no permission, so the caller must already have been given the run. */

@@ -106,8 +106,12 @@ export class RunWorker {
       ticks: (everyMs: number) => notifyListener.wakeups(run.id, handover.signal, everyMs),
     };
 
-    const store: RunContext<unknown, unknown, object>['save'] = async ({ state, details, lines = [] }, write) => {
+    const store: RunContext<unknown, unknown, object>['save'] = async (
+      { state, details, mentions = context.run.mentions, lines = [] },
+      write,
+    ) => {
       const change = {
+        mentions,
         details: storableJson({ ...context.run.details, ...details }),
         state: state === undefined ? context.run.state : sealer.sealJson(sealContext('state', run.id), state),
       };

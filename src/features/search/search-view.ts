@@ -1,6 +1,6 @@
 import { Dependencies } from '../../data/dependencies.ts';
 import type { Watch } from '../../data/object-list.ts';
-import type { Reach, Selectors } from '../../data/selection.ts';
+import type { ReadScope, Selectors } from '../../data/selection.ts';
 import type { Capacity, Consumer } from '../../kube/cache/capacity.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { type KubeObject, keyOf } from '../../kube/objects.ts';
@@ -19,7 +19,7 @@ export interface ViewSpec {
   kind: Kind;
   selectors: Selectors;
   /** Where the caller may look now. A view stays with that, so another reach takes another view. */
-  reach: Reach;
+  readScope: ReadScope;
   criteria: Criteria;
 }
 

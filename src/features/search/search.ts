@@ -108,8 +108,8 @@ export class Searcher {
       for (const namespace of namespaces) {
         const selectors = { namespace, labelSelector };
         try {
-          const reach = await client.mayList(kind, namespace);
-          source.views.push(this.views.hold({ client, kind, selectors, reach, criteria }, dependencies));
+          const readScope = await client.mayList(kind, namespace);
+          source.views.push(this.views.hold({ client, kind, selectors, readScope, criteria }, dependencies));
         } catch (error) {
           source[failedWith(error, 'FORBIDDEN') ? 'refusals' : 'failures'].push(error);
         }
