@@ -1,6 +1,7 @@
 import type { Environment } from './environment.ts';
 import type { Figure, LoweredLoad } from './figure.ts';
 import { crowd } from './scenarios/crowd.ts';
+import { dashboard } from './scenarios/dashboard.ts';
 import { fanOut } from './scenarios/fan-out.ts';
 import { helm } from './scenarios/helm.ts';
 import { loneChange, silentLink } from './scenarios/latency.ts';
@@ -30,6 +31,7 @@ export const SCENARIOS = new Map<string, Scenario>([
   ['start', start],
   ['lists', lists],
   ['search', search],
+  ['dashboard', dashboard],
   ['helm', helm],
   ['people', people],
   ['pull-secrets', pullSecrets],

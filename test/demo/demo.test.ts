@@ -121,8 +121,8 @@ test.for(['beside the gateway', 'as a Job'])('TEST infra is provisioned from Gra
 test("the dashboard's link shows the sample app, signed in", async () => {
   const link = new URL(/dashboard:\s+(\S+)/.exec(demo.output)?.[1] ?? '');
   const dashboard = await Dashboard.open(await newProfile(link.origin), link.href);
-  const rows = async () => (await dashboard.rows('Workloads')).join('\n');
-  await expect.poll(rows).toMatch(/^crasher \| Pod.*^report \| CronJob.*^web \| Deployment/ms);
+  await expect.poll(() => dashboard.names('Workloads')).toEqual(expect.arrayContaining(['report', 'web']));
+  await expect.poll(() => dashboard.names('Pods without a workload')).toContain('crasher');
 });
 
 test("usage comes from the real kubelet's figures, and the pod that crashes is red on the home page", async () => {

@@ -1,31 +1,59 @@
 import { createRoot } from 'react-dom/client';
 import { Provider } from 'urql';
-import { connect, SocketContext } from './connection.ts';
-import { Dashboard } from './dashboard.tsx';
-import { keepToken, takeToken } from './link.ts';
-import { SignIn } from './sign-in.tsx';
+import { connect, SocketContext } from './gateway/connection.ts';
+import { navigate, readRoute } from './route.ts';
+import { loadOidc } from './session/oidc.ts';
+import { Session } from './session/session.ts';
+import { SignIn } from './session/sign-in.tsx';
+import { Shell } from './shell/shell.tsx';
 
 const root = createRoot(document.getElementById('root') ?? document.body);
+let session = new Session(undefined);
+let disconnect: (() => void) | undefined;
 
-function signIn(token: string): void {
-  keepToken(token);
-  const { socket, urql } = connect(token, () => takeToken() === token && signOut({ refused: true }));
+function showDashboard(): void {
+  disconnect?.();
+  const { socket, urql, close } = connect(() => session.token(), signOut);
+  disconnect = close;
   root.render(
-    <SocketContext value={socket}>
+    // The key drops all that the last user's screens held.
+    <SocketContext key={Math.random()} value={socket}>
       <Provider value={urql}>
-        <Dashboard onSignOut={() => signOut({ refused: false })} />
+        <Shell onSignOut={() => signOut()} />
       </Provider>
     </SocketContext>,
   );
 }
 
-function signOut({ refused }: { refused: boolean }): void {
-  keepToken('');
-  root.render(<SignIn refused={refused} onToken={signIn} />);
+async function signIn(key: string): Promise<void> {
+  await session.keepKey(key);
+  showDashboard();
+}
+
+async function signOut(reason?: string): Promise<void> {
+  disconnect?.();
+  await session.forget();
+  root.render(<SignIn oidc={session.oidc} reason={reason} onKey={signIn} />);
+}
+
+/** Takes the key out of a link, so that it stays neither in the address bar nor in the tab's history. */
+function takeKeyFromLink(): string | undefined {
+  const { token, ...route } = readRoute();
+  if (token) navigate(route, { replace: true });
+  return token ?? undefined;
+}
+
+async function start(key: string | undefined): Promise<void> {
+  session = new Session(await loadOidc());
+  await session.oidc?.finishSignIn();
+  if (key) await signIn(key);
+  else if (await session.token()) showDashboard();
+  else await signOut();
 }
 
 // A link that differs only in its fragment loads no page.
-addEventListener('hashchange', () => location.reload());
-const token = takeToken();
-if (token) signIn(token);
-else signOut({ refused: false });
+addEventListener('hashchange', async () => {
+  const key = takeKeyFromLink();
+  if (key) await signIn(key);
+});
+start(takeKeyFromLink()).catch((error) => signOut(`Signing in failed: ${error}`));

@@ -1,0 +1,34 @@
+import { Card } from '../../components/card.tsx';
+import { Empty } from '../../components/notice.tsx';
+import { Pager } from '../../components/pager.tsx';
+import { Screen } from '../../components/screen.tsx';
+import { useLiveQuery } from '../../gateway/use-live-query.ts';
+import { RunsDocument } from '../../operations.ts';
+import { useRoute } from '../../route.ts';
+import type { Place } from '../../shell/clusters.ts';
+import { RunRow } from './run-row.tsx';
+
+/** The runs of the cluster's project, newest first. Those that have no namespace are listed under all namespaces. */
+export function Runs(place: Place) {
+  const live = useLiveQuery(RunsDocument, { ...place, after: useRoute().after });
+  return (
+    <Screen title="Runs" live={live}>
+      {({ cluster }) => {
+        const runs = cluster?.project?.runs;
+        return (
+          runs && (
+            <Card title="Runs">
+              {runs.nodes.length === 0 && <Empty>No runs yet in {place.namespace ?? 'this project'}.</Empty>}
+              <ul className="rows">
+                {runs.nodes.map((run) => (
+                  <RunRow key={run.id} run={run} />
+                ))}
+              </ul>
+              <Pager page={runs.pageInfo} />
+            </Card>
+          )
+        );
+      }}
+    </Screen>
+  );
+}

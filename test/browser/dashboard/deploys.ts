@@ -1,0 +1,73 @@
+import { expect, test } from 'vitest';
+import type { DashboardLab } from '../../harness/dashboard-lab.ts';
+import { configMap, plain } from '../../harness/deploys.ts';
+
+const flags = (banner: string) => [plain(configMap('flags', { banner }))];
+
+export function testDeploys(lab: DashboardLab): void {
+  test('a deploy is approved, drifts and is rolled back, each after its diff', async () => {
+    const { kube, deployer, open } = await lab();
+    await deployer.succeed(flags('one'), { message: 'First' });
+    await deployer.start(flags('two'), { message: 'Second', requireApproval: true });
+    const page = await open({ page: 'deploys' });
+    async function approve(...diff: string[]): Promise<void> {
+      await expect.poll(page.heading).toEqual(['shop', 'Awaiting approval']);
+      expect(await page.changedLines()).toEqual(diff);
+      await page.button('Approve').click();
+      await expect.poll(page.heading).toEqual(['shop', 'Succeeded']);
+      await page.link('Deploy shop').click();
+      await page.card('Drift').getByText('Nothing has been changed by hand.').waitFor();
+    }
+    const revisions = async () => (await page.rows('Revisions')).map((row) => row.split(' | ').slice(2).join(', '));
+    await page.link('shop').click();
+    await expect.poll(revisions).toEqual(['Awaiting approval, Second', 'Current, Succeeded, First']);
+    await page.link('shop').first().click();
+    await approve('-banner: one', '+banner: two');
+    expect(await revisions()).toEqual(['Current, Succeeded, Second', 'Roll back, Succeeded, First']);
+
+    await kube.patch(deployer.path('configmaps', 'flags'), { data: { banner: 'mine' } });
+    await expect.poll(page.changedLines).toEqual(['-banner: two', '+banner: mine']);
+    await page.button('Restore').click();
+    await page.button('Reject').click();
+    await expect.poll(page.heading).toEqual(['shop', 'Cancelled']);
+    await page.link('Deploy shop').click();
+    await page.button('Roll back').click();
+    await approve('-banner: mine', '+banner: one');
+    expect(await deployer.find('configmaps', 'flags')).toMatchObject({ data: { banner: 'one' } });
+  });
+
+  test('runs show their namespace and time, come in pages, and a dry run is no success', async () => {
+    const { namespace, deployer, open } = await lab();
+    await deployer.succeed(flags('one'), { name: 'oldest' });
+    await Promise.all(
+      Array.from({ length: 20 }, () => deployer.succeed(flags('one'), { name: 'oldest', dryRun: true })),
+    );
+    const page = await open({ page: 'runs' });
+    const row = (state: string) =>
+      expect.stringMatching(`^oldest \\| Deploy · ${namespace} · admin · \\w+ \\d+.* \\d\\d:\\d\\d \\| ${state}$`);
+    await expect.poll(() => page.rows('Runs')).toEqual(Array(20).fill(row('Dry run')));
+    await page.link('Next page').click();
+    await expect.poll(() => page.rows('Runs')).toEqual([row('Succeeded')]);
+    await page.link('First page').click();
+    await expect.poll(() => page.rows('Runs')).toHaveLength(20);
+    await page.link('oldest').first().click();
+    await expect.poll(page.alerts).toEqual([expect.stringContaining('This is a dry run')]);
+  });
+
+  test('a tab whose main thread is often busy sees a deploy fail, and shows why', async () => {
+    const { deployer, open } = await lab();
+    const dashboard = await open({ page: 'runs' });
+    await expect.poll(dashboard.states).toEqual(['Live']);
+    await dashboard.page.evaluate(() => {
+      setInterval(() => {
+        for (const end = performance.now() + 300; performance.now() < end; );
+      }, 500);
+    });
+    await deployer.start([{ name: 'web', type: 'SERVICE', image: 'web:1' }], { timeoutSeconds: 8 });
+    const status = async () => (await dashboard.rows('Runs')).map((row) => row.split(' | ')[2]);
+    await expect.poll(status).toEqual(['Running']);
+    await expect.poll(status).toEqual(['Failed']);
+    await dashboard.link('shop').click();
+    await expect.poll(dashboard.problems).toContain('UNSCHEDULABLE');
+  });
+}
