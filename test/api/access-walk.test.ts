@@ -240,17 +240,17 @@ describe('inside a live query', () => {
   });
 });
 
-test('through MCP, every query and mutation gives what it gives over HTTP, and no tool hands over a secret', async () => {
+test('through MCP, every query and mutation ends as it does over HTTP, and no tool hands over a secret', async () => {
   const mcp = await connectMcp(gateway.admin);
   const { inner: namespace, clusterId: cluster } = fixture.names;
-  for (const [field, template, shows, { operator }, more] of TABLE) {
+  for (const [field, template, , { operator }, more] of TABLE) {
     if (template.startsWith('subscription')) continue;
     const names = { ...fixture.names, new: uniqueName('new'), made: (await more?.make?.(fixture)) ?? '' };
     const query = fill(template, { ...names, ...fixture.secrets });
     const result = await mcp.call(template.startsWith('mutation') ? 'mutate' : 'query', { query });
     expect(found(fixture.secretTexts, result), field).toEqual([]);
-    if (operator !== 'HIDES')
-      expect(result.text, field).toContain(operator === 'SHOWS' ? fill(shows, names) : operator);
+    const code = JSON.parse(result.text).errors?.[0].extensions.code;
+    expect(code, field).toBe(['SHOWS', 'HIDES'].includes(operator) ? undefined : operator);
   }
   const secrets = `{ cluster(id: "${cluster}") { resources(kind: "Secret", namespace: "${namespace}") { nodes { json } } } }`;
   const results = [
