@@ -2,6 +2,8 @@ import { afterAll, beforeAll, expect, inject, test } from 'vitest';
 import { alertEntries, alertHistory, chatTexts, setRule } from '../harness/alerts.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { listenForWebhooks } from '../harness/receiver.ts';
+import { searchLogs } from '../harness/tail.ts';
+import { TestTerminal } from '../harness/terminal.ts';
 import { Workloads } from '../harness/workloads.ts';
 
 // The tests tell one story, since pods are slow to start. The alerts' timers have their real values.
@@ -19,6 +21,7 @@ beforeAll(async () => {
   await gateway.admin.mutate('webhookCreate', { url: chat.url, format: 'SLACK', types: ['alert.*'] });
   await setRule(gateway.admin, { kinds: ['Deployment'], namespaces: [at.namespace] }, { name: 'apps', forSeconds: 5 });
   await at.run('Deployment', 'web', podRunning(SERVE));
+  await at.create('Pod', 'sound', podRunning(SERVE));
 });
 afterAll(() => chat?.stop());
 
@@ -39,6 +42,22 @@ test('a Deployment that starts to crash sends one chat message with its cause', 
     ]);
   const [firing] = await alertEntries(gateway.admin);
   expect(Date.now() - Date.parse(firing?.occurredAt ?? '')).toBeLessThan(30_000);
+});
+
+test('logSearch finds the line, and a terminal opens in a healthy pod', async () => {
+  const { namespace } = at;
+  await expect
+    .poll(
+      async () => (await searchLogs(gateway.admin, { namespace, workload: 'deployment/web', pattern: 'fatal' })).texts,
+      SLOWLY,
+    )
+    .toContain('fatal: no database');
+
+  await expect.poll(() => at.health('Pod', 'sound'), SLOWLY).toMatchObject({ state: 'HEALTHY' });
+  const terminal = await TestTerminal.open(gateway.admin, { namespace, pod: 'sound' });
+  terminal.type('echo "in $(hostname)"; exit 0\n');
+  expect(await terminal.ended).toEqual({ close: 1000, exitCode: 0 });
+  expect(terminal.output()).toContain('in sound');
 });
 
 test('the fix sends one resolution', async () => {
