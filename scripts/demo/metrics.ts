@@ -1,6 +1,10 @@
+import { once } from 'node:events';
+import { get } from 'node:https';
+import { text as readText } from 'node:stream/consumers';
+import type { V1NodeList } from '@kubernetes/client-node';
 import type { Kube } from '../../lab/kube.ts';
 import { type Measurements, startStandInMetrics } from '../../lab/stand-in-metrics.ts';
-import type { KubeObject } from '../../src/kube/objects.ts';
+import { valueAt } from '../../src/kube/objects.ts';
 
 /** The samples of a kubelet's `/metrics/resource`, by metric and labels. */
 type Scrape = Map<string, { value: number; atMs: number }>;
@@ -9,12 +13,13 @@ const INTERVAL_MS = 15_000;
 
 /** Gives the demo's cluster a metrics API, whose figures come from the node's kubelet as metrics-server's do. */
 export async function startMetrics(kube: Kube): Promise<{ stop(): Promise<void> }> {
-  const node = (await kube.get<{ items: KubeObject[] }>('/api/v1/nodes')).items[0]?.metadata.name ?? '';
+  const [{ metadata, status } = {}] = (await kube.get<V1NodeList>('/api/v1/nodes')).items;
+  const [node, port] = [metadata?.name ?? '', valueAt(status, ['daemonEndpoints', 'kubeletEndpoint', 'Port'])];
   const standIn = await startStandInMetrics(kube);
   let before: Scrape = new Map();
   const scrape = async () => {
     // An emulated node sometimes takes too long, and the next scrape makes up for it.
-    const text = await kube.text(`/api/v1/nodes/${node}/proxy/metrics/resource`).catch(() => undefined);
+    const text = await readKubelet(Number(port)).catch(() => undefined);
     if (text === undefined) return;
     const samples = [...text.matchAll(/^(\w+(?:\{.*\})?) (\S+) (\d+)$/gm)];
     const now: Scrape = new Map(
@@ -32,6 +37,13 @@ export async function startMetrics(kube: Kube): Promise<{ stop(): Promise<void> 
       return standIn.stop();
     },
   };
+}
+
+/** The API server will not proxy to a node on loopback, so this asks the kubelet, whose certificate is its own. */
+async function readKubelet(port: number): Promise<string> {
+  const options = { rejectUnauthorized: false, signal: AbortSignal.timeout(INTERVAL_MS) };
+  const [response] = await once(get(`https://127.0.0.1:${port}/metrics/resource`, options), 'response');
+  return readText(response);
 }
 
 function measure(node: string, before: Scrape, now: Scrape): Measurements {
