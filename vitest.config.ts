@@ -39,7 +39,7 @@ export default defineConfig({
       suite('load', [...GATEWAY, 'control-plane'], limits(600, 180, 30, 25)),
       suite('cloud', GATEWAY, limits(600, 180, 30, 25)),
       suite('e2e', [...GATEWAY, 'control-plane', 'node'], limits(400, 900, 180, 100)),
-      suite('browser', [...GATEWAY], limits(100, 900, 25, 100)),
+      suite('browser', [...GATEWAY, 'control-plane'], limits(400, 900, 180, 100)),
       suite('demo', [], limits(400, 900, 180, 100)),
       suite('ship', [...GATEWAY, 'control-plane'], limits(900, 1800, 120, 100)),
     ],
