@@ -8,7 +8,10 @@ export async function openDashboard(client: Client, route: string, deviceScaleFa
   const executablePath = findProgram('chromium');
   if (!executablePath) throw new Error('chromium is not on PATH: run `sudo apt-get install chromium`');
   const { origin, stop } = await serveDashboard(new URL(client.url).origin);
-  const browser = await chromium.launch({ executablePath, args: ['--disable-background-networking', '--no-proxy-server'] });
+  const browser = await chromium.launch({
+    executablePath,
+    args: ['--disable-background-networking', '--no-proxy-server'],
+  });
   const page = await browser.newPage({ viewport: { width: 1360, height: 860 }, deviceScaleFactor });
   await page.goto(`${origin}/#token=${client.token}&${route}`);
   return { page, close: () => browser.close().finally(stop) };

@@ -24,7 +24,9 @@ async function createWorkload(plural: string, metadata: object, version: string,
   const template = { metadata: { labels }, spec: { containers: [{ name: 'app', image: `shop/checkout:${version}` }] } };
   const spec = { replicas, selector: { matchLabels: labels }, template };
   const object = await kube.post<KubeObject>(`${APPS}/${plural}`, { metadata, spec });
-  await kube.patch(`${APPS}/${plural}/${object.metadata.name}/status`, { status: { observedGeneration: 1, ...status } });
+  await kube.patch(`${APPS}/${plural}/${object.metadata.name}/status`, {
+    status: { observedGeneration: 1, ...status },
+  });
   return object;
 }
 
@@ -37,7 +39,13 @@ async function arrange(): Promise<void> {
   await kube.post('/api/v1/namespaces', { metadata: { name: namespace } });
   await kube.post(`${CORE}/serviceaccounts`, { metadata: { name: 'default' } });
   const ready = { readyReplicas: 3, availableReplicas: 3 };
-  const deployment = await createWorkload('deployments', { name: 'checkout' }, '2.4.0', { ...ready, replicas: 4, updatedReplicas: 1 }, 3);
+  const deployment = await createWorkload(
+    'deployments',
+    { name: 'checkout' },
+    '2.4.0',
+    { ...ready, replicas: 4, updatedReplicas: 1 },
+    3,
+  );
   const owned = (name: string) => ({ name, ...ownedBy(deployment) });
   const old = await createWorkload('replicasets', owned('checkout-5d8f7'), '2.3.1', { ...ready, replicas: 3 }, 3);
   const next = await createWorkload('replicasets', owned('checkout-7c9b4'), '2.4.0', { replicas: 1 }, 1);
@@ -47,18 +55,33 @@ async function arrange(): Promise<void> {
     const app = (await kubelet.createPod({ namespace, name, containers: ['app'], ...ownedBy(old) })).container();
     await app.start();
     serving.push(app);
-    metrics.measurements.pods.push({ namespace, name, containers: [{ name: 'app', usage: { cpu: '71m', memory: '104Mi' } }] });
+    metrics.measurements.pods.push({
+      namespace,
+      name,
+      containers: [{ name: 'app', usage: { cpu: '71m', memory: '104Mi' } }],
+    });
   }
   for (let line = 0; line < 14; line++) serving[line % 3]?.write(REQUESTS[line % 4] ?? '');
 
   const name = 'checkout-7c9b4-r6vnp';
-  const pod = await kubelet.createPod({ namespace, name, containers: ['app'], initContainers: ['migrate'], ...ownedBy(next) });
+  const pod = await kubelet.createPod({
+    namespace,
+    name,
+    containers: ['app'],
+    initContainers: ['migrate'],
+    ...ownedBy(next),
+  });
   const migrate = pod.container('migrate');
   await migrate.start();
   migrate.write(['applying 0042_add_gift_cards.sql', 'ERROR: column "currency" already exists']);
   await migrate.exit(1, { backOff: true });
   await recordEvent(deployment, 'Normal', 'ScalingReplicaSet', 'Scaled up replica set checkout-7c9b4 to 1');
-  await recordEvent(await kube.get(`${CORE}/pods/${name}`), 'Warning', 'BackOff', 'Back-off restarting failed container migrate');
+  await recordEvent(
+    await kube.get(`${CORE}/pods/${name}`),
+    'Warning',
+    'BackOff',
+    'Back-off restarting failed container migrate',
+  );
 }
 
 try {

@@ -5,31 +5,40 @@ import type { Environment } from '../environment.ts';
 import { type Figure, millisecondsOf, percentile } from '../figure.ts';
 import { createPods } from '../pods.ts';
 
-const PODS = 50_000;
 /** A fast turn of the wheel: a hundred rows a second. */
 const PIXELS_PER_FRAME = 60;
 
 /** The dashboard's table in Chromium. One API server is registered as two clusters, which have 50,000 pods together. */
 export async function* dashboard(environment: Environment): AsyncGenerator<Figure> {
-  const { kube, plane } = environment;
+  const { kube, plane, quick } = environment;
+  const count = quick ? 5000 : 50_000;
+  const total = count.toLocaleString('en');
   const namespaces = await Promise.all(Array.from({ length: 50 }, () => kube.createNamespace('table')));
-  const pods = Array.from({ length: PODS / 2 }, (_, at) => ({ namespace: namespaces[at % 50] ?? '', name: `web-${at}` }));
+  const pods = Array.from({ length: count / 2 }, (_, at) => ({
+    namespace: namespaces[at % 50] ?? '',
+    name: `web-${at}`,
+  }));
   await Promise.all([createPods(kube, pods), buildDashboard()]);
   const { admin } = await environment.gateway();
   await admin.mutate('clusterRegister', { name: 'second', kubeconfig: plane.kubeconfig });
 
   const { page, close } = await openDashboard(admin, 'page=search');
   try {
-    await page.getByText(`${PODS.toLocaleString('en')} found`).waitFor({ timeout: 300_000 });
+    await page.getByText(`${total} found`).waitFor({ timeout: 300_000 });
     const frames = await scrollSteadily(page, 600);
     const times = frames.map(({ ms }) => ms);
-    yield { what: 'scrolling a table of 50,000 pods: the median frame', value: percentile(times, 50), unit: 'ms', atMost: 20 };
+    yield {
+      what: `scrolling a table of ${total} pods: the median frame`,
+      value: percentile(times, 50),
+      unit: 'ms',
+      atMost: 20,
+    };
     yield { what: 'p99', value: percentile(times, 99), unit: 'ms' };
     const blank = frames.filter(({ isBlank }) => isBlank).length;
     yield { what: 'frames in which rows were missing', value: (100 * blank) / frames.length, unit: '%' };
 
     const jumps: number[] = [];
-    for (let step = 19; step > 0; step--) jumps.push(await millisecondsOf(() => jumpTo(page, (step * PODS) / 20)));
+    for (let step = 19; step > 0; step--) jumps.push(await millisecondsOf(() => jumpTo(page, (step * count) / 20)));
     yield { what: 'a jump of the scrollbar, until its rows are drawn', value: percentile(jumps, 50), unit: 'ms' };
     yield { what: 'rows in the page', value: await page.locator('tbody tr').count(), unit: '', atMost: 120 };
   } finally {
@@ -37,12 +46,12 @@ export async function* dashboard(environment: Environment): AsyncGenerator<Figur
   }
 }
 
-function scrollSteadily(page: Page, count: number) {
+function scrollSteadily(page: Page, frameCount: number) {
   return page.locator('.scroller').evaluate(
-    async (scroller, [count, pixels]) => {
+    async (scroller, [frameCount, pixels]) => {
       const frames: { ms: number; isBlank: boolean }[] = [];
       let last = await new Promise<number>(requestAnimationFrame);
-      while (frames.length < count) {
+      while (frames.length < frameCount) {
         scroller.scrollBy(0, pixels);
         const now = await new Promise<number>(requestAnimationFrame);
         const drawnTo = scroller.querySelector('tbody tr:last-child')?.getBoundingClientRect().bottom ?? 0;
@@ -51,7 +60,7 @@ function scrollSteadily(page: Page, count: number) {
       }
       return frames;
     },
-    [count, PIXELS_PER_FRAME] as const,
+    [frameCount, PIXELS_PER_FRAME] as const,
   );
 }
 

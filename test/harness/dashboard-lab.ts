@@ -19,24 +19,32 @@ async function startServers() {
   const gateway = new TestGateway({}, { probeMs: 1000 });
   const [cluster] = await Promise.all([startControlPlane(), gateway.start(), buildDashboard()]);
   const kube = new Kube(cluster);
-  const [kubelet, site] = await Promise.all([startStandInKubelet(kube), serveDashboard(gateway.url)]);
+  const kubelet = await startStandInKubelet(kube);
   const clusterLink = await startProxy(cluster.port);
   await gateway.register('lab', kubeconfigFor({ ...cluster, server: `https://127.0.0.1:${clusterLink.port}` }));
   async function stop(): Promise<void> {
-    await Promise.all([site.stop(), gateway.stop(), kubelet.stop()]);
+    await Promise.all([gateway.stop(), kubelet.stop()]);
     await Promise.all([clusterLink.stop(), cluster.stop()]);
   }
-  return { gateway, cluster, clusterLink, kube, kubelet, origin: site.origin, stop };
+  return { gateway, cluster, clusterLink, kube, kubelet, stop };
 }
 
 /** For the tests of one file: one build, gateway and cluster. Each call gives a new namespace. */
 export function useDashboardLab() {
   const newProfile = useBrowser();
   let servers: Awaited<ReturnType<typeof startServers>>;
+  let site: Awaited<ReturnType<typeof serveDashboard>>;
   beforeAll(async () => {
     servers = await startServers();
+    site = await serveDashboard(servers.gateway.url);
   });
-  afterAll(() => servers?.stop());
+  afterAll(() => Promise.all([site?.stop(), servers?.stop()]));
+
+  /** Vite allows one preview server for a project, so the present one ends first. */
+  async function serveInFrontOf(gatewayUrl: string): Promise<void> {
+    await site.stop();
+    site = await serveDashboard(gatewayUrl);
+  }
 
   return async () => {
     const { gateway, kube, kubelet } = servers;
@@ -44,7 +52,8 @@ export function useDashboardLab() {
     const at = new Workloads(kube, gateway.admin, namespace);
 
     /** A link into the namespace, with the admin token, unless `route` says otherwise. */
-    async function open(route: Record<string, string> = {}, origin = servers.origin): Promise<Dashboard> {
+    async function open(route: Record<string, string> = {}): Promise<Dashboard> {
+      const { origin } = site;
       const fields = Object.entries({ token: gateway.admin.token ?? '', namespace, ...route });
       const fragment = fields.map(([name, value]) => `${name}=${encodeURIComponent(value)}`).join('&');
       return Dashboard.open(await newProfile(origin), `${origin}/#${fragment}`);
@@ -64,16 +73,26 @@ export function useDashboardLab() {
         kubelet.createPod({ namespace, name: pod, ownerReferences, ...options });
     }
 
-    /** The page once more, in front of the gateway on this port, behind a link that the test can break. */
-    async function serveBehindLink(port: number) {
+    /** Until the test ends, the page talks to the gateway on this port, over a link that the test can break. */
+    async function linkToGateway(port: number) {
       const link = await startProxy(port);
       onTestFinished(link.stop);
-      const { origin, stop } = await serveDashboard(`http://127.0.0.1:${link.port}`);
-      onTestFinished(stop);
-      return { link, origin };
+      onTestFinished(() => serveInFrontOf(gateway.url));
+      await serveInFrontOf(`http://127.0.0.1:${link.port}`);
+      return link;
     }
 
     const deployer = new Deployer(kube, gateway.admin, namespace);
-    return { ...servers, namespace, at, deployer, newProfile, open, standInDeployment, serveBehindLink };
+    return {
+      ...servers,
+      origin: site.origin,
+      namespace,
+      at,
+      deployer,
+      newProfile,
+      open,
+      standInDeployment,
+      linkToGateway,
+    };
   };
 }

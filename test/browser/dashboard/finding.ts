@@ -49,7 +49,8 @@ export function testFinding(lab: DashboardLab): void {
 
     await dashboard.button('Name').click();
     await expect.poll(topRow).toBe('row-1999');
-    await page.getByRole('searchbox').pressSequentially(' w-012');
+    await page.getByRole('searchbox').press('End');
+    await page.keyboard.type(' w-012');
     await expect.poll(drawn).toEqual(names.slice(120, 130).reverse());
     await page.reload();
     await expect.poll(drawn).toEqual(names.slice(120, 130).reverse());
@@ -68,12 +69,13 @@ export function testFinding(lab: DashboardLab): void {
         .poll(() => page.keyboard.press('Tab').then(() => page.evaluate(() => document.activeElement?.textContent)))
         .toBe(name);
       await page.keyboard.press('Enter');
-      await expect.poll(() => page.locator('h1:focus').allInnerTexts()).toEqual([name]);
+      await expect.poll(() => page.locator('h1').allInnerTexts()).toEqual([name]);
     }
     await expect.poll(() => dashboard.names('Pods without a workload')).toEqual(['loner']);
     expect(await width()).toBe(390);
 
     await follow('set');
+    await expect.poll(() => page.locator('h1:focus').allInnerTexts()).toEqual(['set']);
     await expect.poll(() => dashboard.rows('Tree')).toHaveLength(2);
     expect(await width()).toBe(390);
     const [pod] = await at.pods('set');
@@ -99,5 +101,7 @@ export function testFinding(lab: DashboardLab): void {
       await expect.poll(dashboard.alerts).toEqual([`There is no ${what}, or you may not see it.`]);
       expect(await dashboard.page.getByRole('region').count()).toBe(0);
     }
+    await dashboard.page.goto(`${origin}/#page=runs&namespace=default`);
+    await expect.poll(dashboard.alerts).toEqual(['There is no namespace “default” in lab, or you may not see it.']);
   });
 }

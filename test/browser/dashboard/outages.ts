@@ -6,14 +6,14 @@ import { provisionTest, settled } from '../../harness/runs.ts';
 
 export function testOutages(lab: DashboardLab): void {
   test('no row or line is repeated or missing after a cut link, a silent link, a restart and a crash', async () => {
-    const { cluster, open, standInDeployment, serveBehindLink } = await lab();
+    const { cluster, open, standInDeployment, linkToGateway } = await lab();
     const { ports, release } = await reservePorts('gateway');
     onTestFinished(() => void release());
     const gateway = await new GatewayProcess({
       PORT: String(ports.gateway),
       KUBECONFIG: cluster.kubeconfigPath,
     }).start();
-    const { link, origin } = await serveBehindLink(ports.gateway);
+    const link = await linkToGateway(ports.gateway);
     const addPod = await standInDeployment('api');
     const containers = [(await addPod('api-a')).container(), (await addPod('api-b')).container()];
     for (const container of containers) await container.start();
@@ -24,7 +24,7 @@ export function testOutages(lab: DashboardLab): void {
     }
     write('before');
     let extra = await addPod('extra-0');
-    const page = await open({ token: gateway.admin.token ?? '', kind: 'Deployment', name: 'api' }, origin);
+    const page = await open({ token: gateway.admin.token ?? '', kind: 'Deployment', name: 'api' });
     const pods = async () => (await page.rows('Tree')).slice(2).map((row) => row.split(' ')[0]);
     const lines = async () => (await page.lines()).sort();
     await expect.poll(lines).toEqual(written);

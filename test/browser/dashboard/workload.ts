@@ -23,13 +23,14 @@ export function testWorkload(lab: DashboardLab): void {
     const { kube, at, deployer, open } = await lab();
     const [list, page] = [await open(), await open({ kind: 'Deployment', name: 'web' })];
     const labels = { 'fairlead.dev/app': 'web' };
-    const template = { metadata: { labels }, spec: at.podSpec() };
+    // No scheduler reports on these pods, so their status is only what the test gives them.
+    const template = { metadata: { labels }, spec: at.podSpec({}, { schedulerName: 'none' }) };
     await at.create('Deployment', 'web', { replicas: 0, selector: { matchLabels: labels }, template });
     await expect.poll(() => list.rows('Workloads')).toEqual(['web | Deployment · 0/0 ready | Healthy']);
 
     await page.page.getByLabel('Replicas').fill('1');
     await page.button('Scale').click();
-    await expect.poll(page.problems).toEqual(['UNSCHEDULABLE']);
+    await expect.poll(page.heading).toEqual(['web', 'Progressing']);
     await expect.poll(async () => (await page.rows('Events')).join()).toMatch(/ScalingReplicaSet/);
     await deployer.report('web', READY);
     await expect.poll(page.heading).toEqual(['web', 'Healthy']);
@@ -47,7 +48,7 @@ export function testWorkload(lab: DashboardLab): void {
 
     await kube.patch(at.path('Deployment', 'web'), { spec: { template: { spec: at.podSpec({ image: 'bad' }) } } });
     await deployer.report('web', BAD_IMAGE);
-    await expect.poll(page.problems).toContain('IMAGE_PULL');
+    await expect.poll(page.problems).toEqual(['IMAGE_PULL']);
     await expect.poll(() => list.redNames('Workloads')).toEqual(['web']);
     await list.link('Overview').click();
     await expect.poll(() => list.redNames('Unhealthy workloads')).toContain('web');

@@ -29,3 +29,8 @@ export function Failure({ error }: { error: CombinedError | undefined }) {
 export function Empty({ children }: { children: ReactNode }) {
   return <p className="empty">{children}</p>;
 }
+
+/** The gateway gives the same answer for what is forbidden and what does not exist, so the notice names both. */
+export function Absent({ what }: { what: string }) {
+  return <Notice tone="warning">There is no {what}, or you may not see it.</Notice>;
+}

@@ -1,4 +1,4 @@
-import { Notice } from '../components/notice.tsx';
+import { Absent } from '../components/notice.tsx';
 import { Select } from '../components/select.tsx';
 import { useLiveQuery } from '../gateway/use-live-query.ts';
 import { type ClusterFragment, NamespacesDocument } from '../operations.ts';
@@ -22,11 +22,17 @@ export function ClusterScreens({ page, clusters }: { page: string; clusters: Clu
   const namespaces = data?.cluster?.namespaces?.nodes.map((each) => ({ value: each.name })) ?? [];
 
   function screen() {
-    if (!found) return <Missing what={`cluster “${wanted}”`} />;
-    if (page === 'runs') return <Runs key={cluster} cluster={cluster} namespace={namespace} />;
-    if (isAnswered && isConnected && data?.cluster?.namespace === null) {
-      return <Missing what={`namespace “${namespace}” in ${found.name}`} />;
-    }
+    if (!found)
+      return (
+        <main>
+          <Absent what={`cluster “${wanted}”`} />
+        </main>
+      );
+    const isMissing = isAnswered && isConnected && data?.cluster?.namespace === null;
+    const absence = isMissing && <Absent what={`namespace “${namespace}” in ${found.name}`} />;
+    // Runs outlive their namespace, so they are listed below the notice.
+    if (page === 'runs') return <Runs key={cluster} cluster={cluster} namespace={namespace} notice={absence} />;
+    if (absence) return <main>{absence}</main>;
     const [place, key] = [{ cluster, namespace }, hrefOf({ cluster, namespace, kind, name })];
     if (page === 'deploys') {
       if (namespace && name) return <Deploy key={key} cluster={cluster} namespace={namespace} name={name} />;
@@ -57,14 +63,5 @@ export function ClusterScreens({ page, clusters }: { page: string; clusters: Clu
       </div>
       {screen()}
     </ShownClusters>
-  );
-}
-
-/** The gateway does not tell what is forbidden from what does not exist. */
-function Missing({ what }: { what: string }) {
-  return (
-    <main>
-      <Notice tone="warning">There is no {what}, or you may not see it.</Notice>
-    </main>
   );
 }

@@ -2,7 +2,7 @@ import { useMutation } from 'urql';
 import { Badge } from '../../components/badge.tsx';
 import { Card } from '../../components/card.tsx';
 import { Changes } from '../../components/diff.tsx';
-import { Failure, Notice } from '../../components/notice.tsx';
+import { Absent, Failure } from '../../components/notice.tsx';
 import { ObjectList } from '../../components/object.tsx';
 import { Pager } from '../../components/pager.tsx';
 import { Problems } from '../../components/problems.tsx';
@@ -32,13 +32,7 @@ export function Deploy({ cluster, namespace, name }: { cluster: string; namespac
   return (
     <Screen title={name} context={context} aside={<Badge state={deploy?.health?.state} />} live={live}>
       {() => {
-        if (!deploy) {
-          return (
-            <Notice tone="warning">
-              {!live.errors.length && `There is no deploy “${name}”, or you may not see it.`}
-            </Notice>
-          );
-        }
+        if (!deploy) return live.errors.length === 0 && <Absent what={`deploy “${name}”`} />;
         const { problems, revisions, current, resources, drift } = deploy;
         return (
           <>

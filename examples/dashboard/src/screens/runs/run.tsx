@@ -1,7 +1,7 @@
 import { Card } from '../../components/card.tsx';
 import { Changes } from '../../components/diff.tsx';
 import { append, type Line, Log } from '../../components/log.tsx';
-import { Notice, Notices } from '../../components/notice.tsx';
+import { Absent, Notice, Notices } from '../../components/notice.tsx';
 import { Problems } from '../../components/problems.tsx';
 import { Screen } from '../../components/screen.tsx';
 import { useLiveQuery } from '../../gateway/use-live-query.ts';
@@ -59,7 +59,7 @@ export function Run({ id }: { id: string }) {
             </div>
           </>
         ) : (
-          <Notice tone="warning">{!live.errors.length && 'There is no such run, or you may not see it.'}</Notice>
+          live.errors.length === 0 && <Absent what="such run" />
         )
       }
     </Screen>

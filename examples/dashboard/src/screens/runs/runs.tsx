@@ -1,3 +1,4 @@
+import type { ReactNode } from 'react';
 import { Card } from '../../components/card.tsx';
 import { Empty } from '../../components/notice.tsx';
 import { Pager } from '../../components/pager.tsx';
@@ -9,7 +10,7 @@ import type { Place } from '../../shell/clusters.ts';
 import { RunRow } from './run-row.tsx';
 
 /** The runs of the cluster's project, newest first. Those that have no namespace are listed under all namespaces. */
-export function Runs(place: Place) {
+export function Runs({ notice, ...place }: Place & { notice: ReactNode }) {
   const live = useLiveQuery(RunsDocument, { ...place, after: useRoute().after });
   return (
     <Screen title="Runs" live={live}>
@@ -17,15 +18,18 @@ export function Runs(place: Place) {
         const runs = cluster?.project?.runs;
         return (
           runs && (
-            <Card title="Runs">
-              {runs.nodes.length === 0 && <Empty>No runs yet in {place.namespace ?? 'this project'}.</Empty>}
-              <ul className="rows">
-                {runs.nodes.map((run) => (
-                  <RunRow key={run.id} run={run} />
-                ))}
-              </ul>
-              <Pager page={runs.pageInfo} />
-            </Card>
+            <>
+              {notice}
+              <Card title="Runs">
+                {runs.nodes.length === 0 && <Empty>No runs yet in {place.namespace ?? 'this project'}.</Empty>}
+                <ul className="rows">
+                  {runs.nodes.map((run) => (
+                    <RunRow key={run.id} run={run} />
+                  ))}
+                </ul>
+                <Pager page={runs.pageInfo} />
+              </Card>
+            </>
           )
         );
       }}

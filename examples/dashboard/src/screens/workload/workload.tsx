@@ -1,6 +1,6 @@
 import { useState } from 'react';
 import { Badge } from '../../components/badge.tsx';
-import { Notice } from '../../components/notice.tsx';
+import { Absent, Notice } from '../../components/notice.tsx';
 import { ObjectLink, problemsOf, stateOf } from '../../components/object.tsx';
 import { Problems } from '../../components/problems.tsx';
 import { Screen } from '../../components/screen.tsx';
@@ -22,9 +22,11 @@ export function Workload({ cluster, namespace, kind, name }: Place & { kind: str
   const [wasSeen, setWasSeen] = useState(false);
   if (object && !wasSeen) setWasSeen(true);
 
-  const absence = wasSeen
-    ? `${kind} ${name} has been deleted.`
-    : `There is no ${kind} “${name}”, or you may not see it.`;
+  const absence = wasSeen ? (
+    <Notice tone="warning">{`${kind} ${name} has been deleted.`}</Notice>
+  ) : (
+    <Absent what={`${kind} “${name}”`} />
+  );
   const linkToLogs = ({ container }: ProblemFragment) =>
     container && <a href={hrefOf({ ...route, tab: 'logs', container })}>Logs of {container}</a>;
   const context = (
@@ -56,7 +58,7 @@ export function Workload({ cluster, namespace, kind, name }: Place & { kind: str
             </div>
           </>
         ) : (
-          <Notice tone="warning">{live.errors.length === 0 && absence}</Notice>
+          live.errors.length === 0 && absence
         )
       }
     </Screen>
