@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { DashboardLab } from '../../harness/dashboard-lab.ts';
-import { configMap, plain } from '../../harness/deploys.ts';
+import { configMap, objectOf, plain, yamlOf } from '../../harness/deploys.ts';
 
 const flags = (banner: string) => [plain(configMap('flags', { banner }))];
 
@@ -63,11 +63,16 @@ export function testDeploys(lab: DashboardLab): void {
         for (const end = performance.now() + 300; performance.now() < end; );
       }, 500);
     });
-    await deployer.start([{ name: 'web', type: 'SERVICE', image: 'web:1' }], { timeoutSeconds: 8 });
+    // No scheduler reports on the Job's pod, so the deploy runs until the test makes the pod fail.
+    const job = objectOf('batch/v1 Job', 'migrate', { spec: { template: { spec: { schedulerName: 'none' } } } });
+    await deployer.start([{ name: 'migrate', type: 'JOB', image: 'migrate:1', main: yamlOf(job) }]);
     const status = async () => (await dashboard.rows('Runs')).map((row) => row.split(' | ')[2]);
     await expect.poll(status).toEqual(['Running']);
+    const container = { name: 'migrate', image: 'migrate:1', imageID: '', ready: false, restartCount: 0 };
+    const containerStatuses = [{ ...container, state: { terminated: { exitCode: 3 } } }];
+    await deployer.report('migrate', { phase: 'Failed', containerStatuses });
     await expect.poll(status).toEqual(['Failed']);
     await dashboard.link('shop').click();
-    await expect.poll(dashboard.problems).toContain('UNSCHEDULABLE');
+    await expect.poll(dashboard.alerts).toEqual(['Job "migrate" has failed: container "migrate" exited with code 3']);
   });
 }
