@@ -82,12 +82,19 @@ export function useDashboardLab() {
       return link;
     }
 
+    /** Pod fields for the stand-in node. Such a pod's status is only what the test reports, and it is deleted at once. */
+    const onNode = {
+      nodeName: kubelet.nodeName,
+      tolerations: [{ operator: 'Exists' }],
+      terminationGracePeriodSeconds: 0,
+    };
     const deployer = new Deployer(kube, gateway.admin, namespace);
     return {
       ...servers,
       origin: site.origin,
       namespace,
       at,
+      onNode,
       deployer,
       newProfile,
       open,

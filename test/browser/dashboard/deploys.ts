@@ -55,7 +55,7 @@ export function testDeploys(lab: DashboardLab): void {
   });
 
   test('a tab whose main thread is often busy sees a deploy fail, and shows why', async () => {
-    const { deployer, open } = await lab();
+    const { onNode, deployer, open } = await lab();
     const dashboard = await open({ page: 'runs' });
     await expect.poll(dashboard.states).toEqual(['Live']);
     await dashboard.page.evaluate(() => {
@@ -63,8 +63,7 @@ export function testDeploys(lab: DashboardLab): void {
         for (const end = performance.now() + 300; performance.now() < end; );
       }, 500);
     });
-    // No scheduler reports on the Job's pod, so the deploy runs until the test makes the pod fail.
-    const job = objectOf('batch/v1 Job', 'migrate', { spec: { template: { spec: { schedulerName: 'none' } } } });
+    const job = objectOf('batch/v1 Job', 'migrate', { spec: { template: { spec: onNode } } });
     await deployer.start([{ name: 'migrate', type: 'JOB', image: 'migrate:1', main: yamlOf(job) }]);
     const status = async () => (await dashboard.rows('Runs')).map((row) => row.split(' | ')[2]);
     await expect.poll(status).toEqual(['Running']);

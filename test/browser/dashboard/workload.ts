@@ -20,11 +20,10 @@ const BAD_IMAGE = {
 
 export function testWorkload(lab: DashboardLab): void {
   test('a Deployment is scaled, rolls out to its end, is red with a bad image, and says when it is deleted', async () => {
-    const { kube, at, deployer, open } = await lab();
+    const { kube, at, onNode, deployer, open } = await lab();
     const [list, page] = [await open(), await open({ kind: 'Deployment', name: 'web' })];
     const labels = { 'fairlead.dev/app': 'web' };
-    // No scheduler reports on these pods, so their status is only what the test gives them.
-    const template = { metadata: { labels }, spec: at.podSpec({}, { schedulerName: 'none' }) };
+    const template = { metadata: { labels }, spec: at.podSpec({}, onNode) };
     await at.create('Deployment', 'web', { replicas: 0, selector: { matchLabels: labels }, template });
     await expect.poll(() => list.rows('Workloads')).toEqual(['web | Deployment · 0/0 ready | Healthy']);
 
@@ -46,7 +45,9 @@ export function testWorkload(lab: DashboardLab): void {
     await expect.poll(page.heading).toEqual(['web', 'Healthy']);
     await expect.poll(() => list.redNames('Workloads')).toEqual([]);
 
-    await kube.patch(at.path('Deployment', 'web'), { spec: { template: { spec: at.podSpec({ image: 'bad' }) } } });
+    await kube.patch(at.path('Deployment', 'web'), {
+      spec: { template: { spec: at.podSpec({ image: 'bad' }, onNode) } },
+    });
     await deployer.report('web', BAD_IMAGE);
     await expect.poll(page.problems).toEqual(['IMAGE_PULL']);
     await expect.poll(() => list.redNames('Workloads')).toEqual(['web']);

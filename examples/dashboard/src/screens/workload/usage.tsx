@@ -1,5 +1,5 @@
 import { formatCpu, formatMemory, Time } from '../../components/format.tsx';
-import { summaryOf } from '../../components/object.tsx';
+import { problemsOf, summaryOf } from '../../components/object.tsx';
 import { Tile } from '../../components/tile.tsx';
 import type { DetailFragment } from '../../operations.ts';
 
@@ -10,10 +10,12 @@ const AMOUNTS = [
 
 export function Usage({ object }: { object: DetailFragment }) {
   if (!('usage' in object)) return null;
+  const message = object.health?.message;
+  const isShownAsProblem = problemsOf(object).some((problem) => problem.message === message);
   return (
     <dl className="tiles">
       <Tile label="Status" value={summaryOf(object)}>
-        <small>{object.health?.message}</small>
+        <small>{!isShownAsProblem && message}</small>
       </Tile>
       {AMOUNTS.map(({ label, field, format }) => {
         const [used, limit, request] = [object.usage?.[field], object.limits?.[field], object.requests?.[field]];
