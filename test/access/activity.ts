@@ -24,7 +24,7 @@ const delivery = once(async (fixture: AccessFixture) =>
 );
 
 /** The cursor before one entry about each of the world's namespaces, which every key of the project can follow. */
-const cursor = once(async ({ gateway, names, others: { outer, sibling } }) => {
+async function cursor({ gateway, names, others: { outer, sibling } }: AccessFixture): Promise<string> {
   const { project } = await gateway.admin.data<{ project: { activity: { nodes: { cursor: string }[] } } }>(
     `{ project(id: "${names.project}") { activity(first: 1) { nodes { cursor } } } }`,
   );
@@ -33,7 +33,7 @@ const cursor = once(async ({ gateway, names, others: { outer, sibling } }) => {
   }
   await gateway.admin.mutate('clusterUpdate', { cluster: `${names.project}/${sibling}` });
   return project.activity.nodes[0]?.cursor ?? '';
-});
+}
 
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [

@@ -61,7 +61,7 @@ export const TABLE: Line[] = [
   ['Alert.resource', byId('Alert', 'resource { name }'), '%inner', NAMESPACE, { make: alert }],
   ['Project.alerts', inProject(`alerts(filter: {state: FIRING, cluster: "%clusterId"}) ${NAMES}`), '%inner', NAMESPACE, { make: alert }],
 
-  ['Mutation.webhookUpdate', mutate('webhookUpdate', 'webhook: "%made", url: "http://127.0.0.1:1/%secret", format: SLACK', 'webhook { id }'), '%made', MANAGE, { activity: 'webhook.updated', make: webhook }],
+  ['Mutation.webhookUpdate', mutate('webhookUpdate', 'webhook: "%made", url: "http://127.0.0.1:1/%label", format: SLACK', 'webhook { id }'), '%made', MANAGE, { activity: 'webhook.updated', make: webhook }],
   ['Mutation.webhookTest', mutate('webhookTest', 'webhook: "%made"', 'delivery { id }'), 'dlv_', MANAGE, { activity: 'webhook.tested', make: webhook }],
 
   ['Mutation.nodeCordon', mutate('nodeCordon', `${NODE}, unschedulable: false`, 'node { name }'), '%node', ADMINISTER, { activity: 'node.cordoned' }],

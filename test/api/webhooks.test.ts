@@ -194,6 +194,10 @@ test('an update changes only what it gives, keeps the secret, and sends a new ad
   await expect.poll(() => live.last.data).toEqual({ node: changed });
   await update({ namespaces: ['*'] });
   await expect.poll(() => live.last.data).toEqual({ node: { ...changed, namespaces: null } });
+
+  await update({ url: `${alive.url}/token-in-path` });
+  const history = JSON.stringify(await client.data('{ projects { nodes { activity { nodes { type data } } } } }'));
+  expect([history.includes('webhook.updated'), history.includes('token-in-path')]).toEqual([true, false]);
 });
 
 test("a key's address for a webhook that the admin token made is checked as a key's", async () => {
