@@ -37,7 +37,7 @@ async function cursor({ gateway, names, others: { outer, sibling } }: AccessFixt
 
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [
-  ['Subscription.activity', 'subscription { activity(project: "%project", after: "%made") { namespace data } }', '%inner', { ...NAMESPACE, otherProject: 'NOT_FOUND', unbound: 'SHOWS' }, { make: cursor }],
+  ['Subscription.activity', 'subscription { activity(project: "%project", after: "%made") { namespace data } }', '%inner', { ...NAMESPACE, otherProject: 'NOT_FOUND' }, { make: cursor }],
   ['Subscription.live', 'subscription { live { cluster(id: "%clusterId") { pods { nodes { name } } } project(id: "%project") { activity { nodes { namespace } } } } }', '"name":"%inner"', NAMESPACE],
   ['Webhook', byId('Webhook', 'url'), '%label', ADMINS, { make: webhook }],
   ['Project.webhooks', inProject('webhooks { totalCount nodes { url } }'), '%label', { ...MANAGE, otherProject: 'HIDES' }, { make: webhook }],
