@@ -9,9 +9,16 @@ const STATES = `subscription ($kinds: [String!]!, $namespace: String, $labelSele
   resourceChanges(cluster: "lab", kinds: $kinds, namespace: $namespace, labelSelector: $labelSelector,
     fieldSelector: $fieldSelector) { state changes { type resource { name } } } }`;
 
+/** Sends at full speed. A compressed message is a lighter load, since the gateway inflates 4 KB of it at a time. */
+class UncompressedSocket extends WebSocket {
+  constructor(url: string, protocol: string) {
+    super(url, protocol, { perMessageDeflate: false });
+  }
+}
+
 /** Opens all of these subscriptions at once, on one socket. Resolves when each is LIVE or has failed. */
 export async function openAll({ url, headers }: Client, all: Variables[]) {
-  const options = { webSocketImpl: WebSocket, connectionParams: headers, retryAttempts: 0 };
+  const options = { webSocketImpl: UncompressedSocket, connectionParams: headers, retryAttempts: 0 };
   const socket = createClient({ url: url.replace('http', 'ws'), ...options });
   const [outcomes, heard] = [new Map<Variables, string>(), new Wakeup()];
   const note = (variables: Variables, outcome: string) => {

@@ -15,6 +15,7 @@ test("with a heap of 512 MB and all of a neighbour's loads at once, a subscriber
     NODE_OPTIONS: '--max-old-space-size=512',
     FAIRLEAD_LOG_LEVEL: 'warn',
     FAIRLEAD_PATIENCE_SECONDS: '3600',
+    FAIRLEAD_MAX_BACKLOG_SECONDS: '3600',
   }).start();
   const { greedy, modest } = await twoProjects(gateway.admin);
   const [large, crowded, own] = [await largeMaps(20), await configMaps(kube), await configMaps(kube, 'first')];

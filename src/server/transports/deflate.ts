@@ -6,6 +6,7 @@ export const PER_MESSAGE_DEFLATE = {
   serverNoContextTakeover: true,
   clientNoContextTakeover: true,
   threshold: Number.POSITIVE_INFINITY,
+  // Each socket keeps a buffer of this size, and takes one turn of the event loop to fill it.
   zlibInflateOptions: { chunkSize: 4096 },
 };
 
