@@ -1,7 +1,8 @@
-import type { DeployChange, DeployDetails } from '../features/deploys/deploy.ts';
+import type { DeployDetails } from '../features/deploys/deploy.ts';
 import { manifestsOf, visibleChanges } from '../features/deploys/visible.ts';
 import type { Run } from '../features/runs/run.ts';
 import { mayRead, readerOf } from '../features/runs/visibility.ts';
+import type { Change } from '../features/writes/change.ts';
 import { builder } from './builder.ts';
 import { ClusterRef, NodeRef, RunRef } from './refs.ts';
 
@@ -16,7 +17,7 @@ const DeployAction = builder.enumType('DeployAction', {
   },
 });
 
-export const DeployChangeRef = builder.objectRef<DeployChange>('DeployChange').implement({
+export const DeployChangeRef = builder.objectRef<Change>('DeployChange').implement({
   description: 'One object of a deploy.',
   fields: (t) => ({
     kind: t.exposeString('kind', { description: 'Such as `Deployment`.' }),

@@ -1,5 +1,5 @@
 import type { EditResult } from '../features/edits/edit.ts';
-import { editableYaml } from '../features/edits/editor.ts';
+import { editableYaml } from '../features/edits/editable-yaml.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { mutation } from './mutation.ts';

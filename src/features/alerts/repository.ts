@@ -40,14 +40,15 @@ export class AlertRepository {
 
   fire(cluster: ClusterRecord, rule: AlertRule, found: (Cause & { resource: Resource })[]): Promise<void> {
     const rows = found.map(({ resource, ...cause }) => ({
-      ...{
-        id: newId('Alert'),
-        projectId: cluster.projectId,
-        clusterId: cluster.id,
-        ruleId: rule.id,
-        ruleName: rule.name,
-      },
-      ...{ key: alertKey(resource), resourceId: resourceId(resource), kind: resource.kind.kind, ...cause },
+      id: newId('Alert'),
+      projectId: cluster.projectId,
+      clusterId: cluster.id,
+      ruleId: rule.id,
+      ruleName: rule.name,
+      key: alertKey(resource),
+      resourceId: resourceId(resource),
+      kind: resource.kind.kind,
+      ...cause,
       namespace: resource.object.metadata.namespace,
       name: resource.object.metadata.name,
     }));

@@ -71,7 +71,16 @@ export async function readApp(
   if (!type && PARTS.every((part) => input[part] === undefined))
     throw invalid(path, `app "${name}" needs a type, or manifests`);
   return {
-    ...{ path, name, type, port, replicas, readinessPath, host, cpu: cpu?.trim(), memory: memory?.trim(), ...parts },
+    path,
+    name,
+    type,
+    port,
+    replicas,
+    readinessPath,
+    host,
+    cpu: cpu?.trim(),
+    memory: memory?.trim(),
+    ...parts,
     image: droplet?.image ?? image,
     launch: droplet ? launchOf(path, droplet, input) : command?.length ? { command } : {},
     // What buildpacks make listens on $PORT.

@@ -4,20 +4,22 @@ import { retryClusterOutages } from '../../kube/client/outages.ts';
 import type { Writer } from '../../kube/client/writer.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
 import type { Manifest } from '../../kube/manifests/manifest.ts';
-import { ownerOf as controllerOf, type KubeObject, valueAt } from '../../kube/objects.ts';
+import { type KubeObject, ownerOf, valueAt } from '../../kube/objects.ts';
 import { Failure, unless } from '../../lib/errors.ts';
 import { backoff, retry } from '../../lib/retry.ts';
 import { backgroundContext } from '../access/audited-mutation.ts';
 import { waitOnMirrors } from '../runs/mirror-wait.ts';
 import { hasFinished } from '../workloads/pod-status.ts';
 import type { Pod } from '../workloads/workloads.ts';
-import { changeOf, type Write } from './change.ts';
+import { changeOf, type Write } from '../writes/change.ts';
+import { DEPLOY_LABEL, owningDeploy } from '../writes/deploy-labels.ts';
+import { isImmutable, isSchemaMismatch, withWriteErrors } from '../writes/errors.ts';
 import { growClaim } from './claim.ts';
-import { DEPLOY_LABEL, type DeployName, type DeployTarget, type Item, isClaim, isJob } from './deploy.ts';
-import { desired, isOwnedBy, ownerOf } from './desired.ts';
-import { type Found, findItem } from './find.ts';
-import { isImmutable, isSchemaMismatch, withItemErrors } from './item-errors.ts';
+import { type DeployName, type DeployTarget, type Item, isClaim, isJob } from './deploy.ts';
+import { desired, isOwnedBy } from './desired.ts';
+import type { Found } from './find.ts';
 import { namespaceOf, referenceTo } from './namespaces.ts';
+import { findWritable } from './permission.ts';
 import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
 
 /** An item that the caller may write, with the body to send. */
@@ -42,7 +44,7 @@ export function writerOf({ client, namespace }: Pick<DeployTarget, 'client' | 'n
 export async function prepare(target: DeployTarget, item: Item): Promise<Prepared> {
   const { manifest } = item;
   const { client } = target;
-  const found = await findItem(client, target, item, target.items);
+  const found = await findWritable(client, target, item, target.items);
   const { kind, live } = found;
   if (live && !isClaim(live)) requireNotOthers(target, live);
   if (live?.metadata.deletionTimestamp && item.runs?.type !== 'JOB') {
@@ -58,7 +60,7 @@ export async function prepare(target: DeployTarget, item: Item): Promise<Prepare
 }
 
 function requireNotOthers(deploy: DeployName, live: KubeObject): void {
-  const owner = ownerOf(live);
+  const owner = owningDeploy(live);
   if (!owner || isOwnedBy(deploy, live)) return;
   // The readers of the object's namespace see this, and need not be readers of its owner's.
   const { namespace } = live.metadata;
@@ -71,7 +73,7 @@ export async function send(target: DeployTarget, item: Item, prepared: Prepared,
   const { live, writer, body, unchanged } = prepared;
   const options = { fieldManager: FIELD_MANAGER, dryRun };
   const after = await (live && isClaim(live)
-    ? growClaim(writer, live, item.manifest, { ...options, isOthers: !!ownerOf(live) && !isOwnedBy(target, live) })
+    ? growClaim(writer, live, item.manifest, { ...options, isOthers: !!owningDeploy(live) && !isOwnedBy(target, live) })
     : applyObject(writer, live, body, options));
   return { ...unchanged, after, sent: body, warnings: [...writer.warnings] };
 }
@@ -100,7 +102,7 @@ export function apply(target: DeployTarget, item: Item, signal: AbortSignal, ear
     }
   };
   const options = { when: () => mayRetry, signal, maxAttempts: ATTEMPTS, pauseMs: (n: number) => backoff(n - 2) };
-  return withItemErrors(item, () => retryClusterOutages(signal, () => retry(attempt, options)));
+  return withWriteErrors(item, () => retryClusterOutages(signal, () => retry(attempt, options)));
 }
 
 /** Earlier steps may take long, so each object is compared with the plan again as its turn comes. */
@@ -134,8 +136,7 @@ export async function removeJob(
   const [namespace, { name }] = [namespaceOf(target, manifest), manifest.metadata];
   if (job)
     await unless(writerOf({ client, namespace }, KINDS.Job).delete(name, { uid: job.metadata.uid }), 'NOT_FOUND');
-  const isLeft = (pod: Pod) =>
-    controllerOf(pod)?.kind === 'Job' && controllerOf(pod)?.name === name && !hasFinished(pod);
+  const isLeft = (pod: Pod) => ownerOf(pod)?.kind === 'Job' && ownerOf(pod)?.name === name && !hasFinished(pod);
   await waitOnMirrors(client, signal, async ({ reader }) => {
     const [now, pods] = await Promise.all([
       reader.get(KINDS.Job, namespace, name),

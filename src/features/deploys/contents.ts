@@ -13,10 +13,11 @@ import { problemsOfPod, problemsOfWorkload } from '../workloads/problems.ts';
 import { healthOfResource } from '../workloads/related-health.ts';
 import { isPod, isWorkload } from '../workloads/workloads.ts';
 import { worstHealth } from '../workloads/worst-health.ts';
-import { type DeployChange, type DeployRun, isClaim, isJob, type ObjectReference } from './deploy.ts';
+import type { Change, ObjectReference } from '../writes/change.ts';
+import { type DeployRun, isClaim, isJob } from './deploy.ts';
 import type { Deploy, DeployReader } from './deploy-reader.ts';
 import { isOwnedBy } from './desired.ts';
-import { keyOf, referenceTo, visibleIn } from './namespaces.ts';
+import { referenceKey, referenceTo, visibleIn } from './namespaces.ts';
 
 export interface Reading {
   caller: Caller;
@@ -29,8 +30,8 @@ export interface Reading {
 interface Contents {
   /** Whether a run has succeeded. */
   hasCurrent: boolean;
-  /** For each object that should be there, by `keyOf`, the run that applied it last. */
-  expected: Map<string, { change: DeployChange; run: DeployRun }>;
+  /** For each object that should be there, by `referenceKey`, the run that applied it last. */
+  expected: Map<string, { change: Change; run: DeployRun }>;
   /** What has become of those. */
   set: ObjectSet;
   /** What earlier runs applied, and no run has pruned. */
@@ -96,14 +97,14 @@ async function load({ caller, budget, runs, deployReader }: Reading, deploy: Dep
     budget.spend(COST.run * (1 + writers.length), 'deploys');
     for (const run of writers) {
       for (const { diff: _, ...change } of await runs.changesOf(run)) {
-        if (change.action === 'DELETED') expected.delete(keyOf(change));
+        if (change.action === 'DELETED') expected.delete(referenceKey(change));
         else if (mayRead(readerOf(caller, run), { namespace: visibleIn(change) }))
-          expected.set(keyOf(change), { change, run });
+          expected.set(referenceKey(change), { change, run });
       }
     }
     return { writers, inventory: await deployReader.inventory(deploy) };
   });
-  const others = inventory.filter((reference) => !expected.has(keyOf(reference)));
+  const others = inventory.filter((reference) => !expected.has(referenceKey(reference)));
   budget.spend(COST.object * (expected.size + others.length), 'deploys');
   await budget.nextTurn();
   const read = (references: ObjectReference[]) =>
@@ -116,6 +117,6 @@ async function load({ caller, budget, runs, deployReader }: Reading, deploy: Dep
     read(others),
   ]);
   // A manifest may give a cluster-wide object a namespace, and the inventory then has it under another key.
-  const leftovers = found.filter(({ object }) => !expected.has(keyOf(referenceTo(deploy, object))));
+  const leftovers = found.filter(({ object }) => !expected.has(referenceKey(referenceTo(deploy, object))));
   return { hasCurrent: writers[0]?.status === 'SUCCEEDED', expected, set, leftovers };
 }

@@ -1,8 +1,8 @@
 import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { KINDS } from '../../kube/kinds.ts';
 import { unless } from '../../lib/errors.ts';
+import type { Write } from '../writes/change.ts';
 import { writerOf } from './apply.ts';
-import type { Write } from './change.ts';
 import type { DeployTarget } from './deploy.ts';
 
 /** Creates the deploy's namespace. It does not get the deploy's label, since others will share it. */

@@ -9,18 +9,12 @@ import type { Caller } from '../access/caller.ts';
 import type { Cluster } from '../clusters/cluster.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import type { Run, RunStatus } from '../runs/run.ts';
-import {
-  type DeployDetails,
-  type DeployName,
-  type DeployRun,
-  isDeployRun,
-  type ObjectReference,
-  targetOf,
-} from './deploy.ts';
+import type { ObjectReference } from '../writes/change.ts';
+import { type DeployDetails, type DeployName, type DeployRun, isDeployRun, targetOf } from './deploy.ts';
 import { lastInventory } from './inventory.ts';
 import { type SealedRuns, unseal } from './sealed.ts';
 
-/** A deploy is its runs, so it exists for whoever may see one of them. It names no caller. */
+/** The address of a deploy. Only its runs are stored, so a deploy exists for a caller who may see one of those. */
 export interface Deploy extends DeployName {
   id: string;
   cluster: Cluster;

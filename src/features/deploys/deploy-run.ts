@@ -63,7 +63,10 @@ export class DeployRuns implements RunKind<DeployInput, DeployState, DeployDetai
     const client = await this.deps.clusters.clientFor(input.caller, run.clusterId ?? '');
     const deploy = { namespace: run.namespace ?? '', name: run.name };
     const target: DeployTarget = {
-      ...{ ...deploy, client, items: itemsOf(input.stages), plan: state?.plan },
+      ...deploy,
+      client,
+      items: itemsOf(input.stages),
+      plan: state?.plan,
       facts: facts ?? (await this.#preflight(context, client, deploy)),
       restartedAt: input.restart ? run.createdAt.toISOString() : undefined,
     };

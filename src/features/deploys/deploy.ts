@@ -4,10 +4,8 @@ import type { ClusterClient } from '../clusters/cluster.ts';
 import type { OutputState } from '../runs/pod-output.ts';
 import type { Run, RunContext } from '../runs/run.ts';
 import type { RunOutcome } from '../runs/scheduler.ts';
+import type { Change, ObjectReference } from '../writes/change.ts';
 
-export const DEPLOY_LABEL = 'fairlead.dev/deploy';
-/** The deploy's namespace, on each of its objects that is not in it: deploys of one name in two namespaces are two. */
-export const NAMESPACE_LABEL = 'fairlead.dev/deploy-namespace';
 export const APP_LABEL = 'fairlead.dev/app';
 /** Names the run that made a Job, so that a run that has crashed can tell its own Job from an earlier one. */
 export const RUN_ANNOTATION = 'fairlead.dev/run';
@@ -83,18 +81,10 @@ export interface DeployState extends OutputState {
   plan?: PlannedChange[];
   /** Set from when that diff is shown until it has been approved and checked again. */
   isPlanOnly?: boolean;
-  /** For each object so far, by `keyOf`, the `serverPartOf` the API server's answer. Release 1 kept none. */
+  /** For each object so far, by `referenceKey`, the `serverPartOf` the API server's answer. Release 1 kept none. */
   applied?: Record<string, object>;
   /** The latest JOB that it started, and how that ended. */
   job?: { name: string; namespace?: string; isRepeat?: boolean; uid: string; outcome?: RunOutcome };
-}
-
-export interface ObjectReference {
-  group: string;
-  kind: string;
-  name: string;
-  /** Only if it is another than the deploy's. */
-  namespace?: string;
 }
 
 export interface DeployWarning {
@@ -103,14 +93,8 @@ export interface DeployWarning {
   namespace?: string;
 }
 
-export interface DeployChange extends ObjectReference {
-  action: 'CREATED' | 'CONFIGURED' | 'RECREATED' | 'UNCHANGED' | 'DELETED';
-  isNamespaced: boolean;
-  diff?: string;
-}
-
 /** One object of a diff that is to be approved. */
-export interface PlannedChange extends Omit<DeployChange, 'action' | 'diff'> {
+export interface PlannedChange extends Omit<Change, 'action' | 'diff'> {
   isNew: boolean;
   /** Of the object that was there, and of what is to be sent. It is kept sealed, since a secret could be guessed from it. */
   digest: string;
@@ -123,7 +107,7 @@ export interface DeployDetails {
   promotedFrom?: string;
   message?: string;
   planDigest?: string;
-  changes: DeployChange[];
+  changes: Change[];
   warnings?: DeployWarning[];
   /** Those besides its own that it may write to or prune in. */
   otherNamespaces?: string[];

@@ -101,7 +101,12 @@ export class Deploys {
       const { stages, skipped } = shapeDeploy(input, apps, sources);
       const registryIds = sourcesIn(itemsOf(stages), sources).map(({ id }) => id);
       return this.#checked(client, input, {
-        ...{ kind: 'deploy', target: targetOf(clusterId, input, dryRun), name, clusterId, namespace, timeoutSeconds },
+        kind: 'deploy',
+        target: targetOf(clusterId, input, dryRun),
+        name,
+        clusterId,
+        namespace,
+        timeoutSeconds,
         input: { caller: audit.caller, stages, skipped, registryIds, restart, prune, requireApproval },
         details: detailsOf(input),
         uses: [...new Set(input.apps.flatMap(({ build }) => build ?? []))],
@@ -122,7 +127,13 @@ export class Deploys {
       const { earlier, envVersions } = await this.#deployedBy(audit.caller, run, 'to', 'gone back to');
       const { prune = earlier.prune } = input;
       return this.#checked(client, run, {
-        ...{ kind, target: targetOf(clusterId, run, dryRun), name, clusterId, namespace, timeoutSeconds, uses },
+        kind,
+        target: targetOf(clusterId, run, dryRun),
+        name,
+        clusterId,
+        namespace,
+        timeoutSeconds,
+        uses,
         input: { ...earlier, caller: audit.caller, restart: false, prune, requireApproval, envVersions },
         details: { ...detailsOf(input), rollbackTo: run.id },
       });
@@ -149,7 +160,13 @@ export class Deploys {
       const registryIds = sourcesIn(itemsOf(stages), registries).map(({ id }) => id);
       const [deploy, { prune = earlier.prune }] = [{ namespace, name }, input];
       return this.#checked(client, deploy, {
-        ...{ kind, target: targetOf(clusterId, deploy, dryRun), name, clusterId, namespace, timeoutSeconds, uses },
+        kind,
+        target: targetOf(clusterId, deploy, dryRun),
+        name,
+        clusterId,
+        namespace,
+        timeoutSeconds,
+        uses,
         input: { caller: audit.caller, stages, skipped, registryIds, restart: false, prune, requireApproval },
         details: { ...detailsOf(input), promotedFrom: run.id },
       });

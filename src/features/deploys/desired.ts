@@ -1,7 +1,8 @@
 import { type Manifest, mergedAt, typeOf, withAt, withoutAt } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { RESTARTABLE, RESTARTED_AT } from '../workloads/actions.ts';
-import { DEPLOY_LABEL, type DeployName, type DeployTarget, type Item, NAMESPACE_LABEL } from './deploy.ts';
+import { DEPLOY_LABEL, NAMESPACE_LABEL, owningDeploy } from '../writes/deploy-labels.ts';
+import type { DeployName, DeployTarget, Item } from './deploy.ts';
 import { keyIn, namespaceOf } from './namespaces.ts';
 import { listIn } from './workload.ts';
 
@@ -46,14 +47,8 @@ export function desired(
   return runs?.isGenerated && facts.isRestricted ? hardened(body) : body;
 }
 
-/** The deploy that an object belongs to, as `namespace/name`. */
-export function ownerOf({ metadata: { namespace, labels } }: Manifest): string | undefined {
-  const name = labels?.[DEPLOY_LABEL];
-  return name && `${labels[NAMESPACE_LABEL] ?? namespace}/${name}`;
-}
-
 export function isOwnedBy({ namespace, name }: DeployName, object: Manifest): boolean {
-  return ownerOf(object) === `${namespace}/${name}`;
+  return owningDeploy(object) === `${namespace}/${name}`;
 }
 
 /** What Pod Security `restricted` asks for. Elsewhere it would only keep images that run as root from starting. */

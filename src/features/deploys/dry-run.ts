@@ -7,10 +7,10 @@ import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import type { Problem } from '../../lib/problem.ts';
 import { POD_SECURITY_LABEL } from '../clusters/scoped-key-rules.ts';
 import { RunFailure } from '../runs/run.ts';
+import { type Change, changeOf, type Write } from '../writes/change.ts';
+import { isImmutable, withWriteErrors } from '../writes/errors.ts';
 import { AT_ONCE, CREATE, FIELD_MANAGER, type Prepared, prepare, send, writerOf } from './apply.ts';
-import { changeOf, type Write } from './change.ts';
 import {
-  type DeployChange,
   type DeployTarget,
   type DeployWarning,
   type Item,
@@ -18,28 +18,27 @@ import {
   type PlannedChange,
   RUN_ANNOTATION,
 } from './deploy.ts';
-import { isImmutable, withItemErrors } from './item-errors.ts';
 import { itemVisibleIn, namespaceAmong, namespaceOf } from './namespaces.ts';
 import { plannedChange } from './plan.ts';
 import { warningsOf } from './progress.ts';
 
 /** What trying one item gave: a change with the server's warnings, or an error. */
 interface Trial {
-  change?: DeployChange;
+  change?: Change;
   planned?: PlannedChange;
   texts?: string[];
   error?: unknown;
 }
 
 /** The changes of those items before the present one that are wanted, once they have been tried. */
-type Earlier = (wanted: (item: Item) => boolean) => Promise<DeployChange[]>;
+type Earlier = (wanted: (item: Item) => boolean) => Promise<Change[]>;
 
 const DRY = { dryRun: 'All' };
 const MAX_PROBLEMS = 20;
 
 /** Tries every item by server-side dry run, and gives what would change, with diffs if `isShown`. It fails with all that is wrong. */
 export async function dryRunAll(target: DeployTarget, items: Item[], isShown: boolean, signal: AbortSignal) {
-  const [changes, warnings, problems]: [DeployChange[], DeployWarning[], Problem[]] = [[], [], []];
+  const [changes, warnings, problems]: [Change[], DeployWarning[], Problem[]] = [[], [], []];
   const plan: PlannedChange[] = [];
   const trials = new Map<Item, Promise<Trial>>();
   const start = (index: number) => {
@@ -55,7 +54,7 @@ export async function dryRunAll(target: DeployTarget, items: Item[], isShown: bo
         )
       ).flatMap((trial) => trial?.change ?? []);
     const work = () => retryClusterOutages(signal, () => preview(target, item, earlier, isShown));
-    const trial = withItemErrors(item, work).then((write) => ({
+    const trial = withWriteErrors(item, work).then((write) => ({
       change: changeOf(write, isShown),
       planned: plannedChange(write),
       texts: write.warnings,

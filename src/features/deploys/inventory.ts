@@ -8,9 +8,10 @@ import { Failure, unless } from '../../lib/errors.ts';
 import { holderOf } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { requireAllowedObject } from '../clusters/scoped-key-rules.ts';
-import type { DeployName, Item, ObjectReference } from './deploy.ts';
+import type { ObjectReference } from '../writes/change.ts';
+import type { DeployName, Item } from './deploy.ts';
 import { isOwnedBy } from './desired.ts';
-import { keyOf, referenceTo } from './namespaces.ts';
+import { referenceKey, referenceTo } from './namespaces.ts';
 
 // A label alone could not say what a deploy has made: controllers copy labels, and no request lists every kind. So each
 // run hands the next a list of all that it, and any run before it, may have left.
@@ -55,7 +56,7 @@ export async function isInstalled(db: Sql, target: string): Promise<boolean | un
 export function inventoryOf(deploy: DeployName, items: Item[], earlier: ObjectReference[] = []): ObjectReference[] {
   const all = [...earlier, ...items.map(({ manifest }) => referenceTo(deploy, manifest))];
   const prunable = all.filter(({ group, kind }) => !NEVER_PRUNED.includes(`${group}/${kind}`));
-  return [...new Map(prunable.map((each) => [keyOf(each), each])).values()];
+  return [...new Map(prunable.map((each) => [referenceKey(each), each])).values()];
 }
 
 /**
@@ -69,12 +70,12 @@ export async function leftovers(
   items: Item[],
 ) {
   const wanted = inventoryOf(deploy, items);
-  const anywhere = (reference: ObjectReference) => keyOf({ ...reference, namespace: undefined });
-  const [keys, clusterWideKeys] = [new Set(wanted.map(keyOf)), new Set(wanted.map(anywhere))];
+  const anywhere = (reference: ObjectReference) => referenceKey({ ...reference, namespace: undefined });
+  const [keys, clusterWideKeys] = [new Set(wanted.map(referenceKey)), new Set(wanted.map(anywhere))];
   const found = new Map<string, Leftover>();
   const unreachable: ObjectReference[] = [];
   for (const reference of inventoryOf(deploy, [], inventory)
-    .filter((each) => !keys.has(keyOf(each)))
+    .filter((each) => !keys.has(referenceKey(each)))
     .reverse()) {
     const { group, name, namespace = deploy.namespace } = reference;
     const kind = await client.findKind(`${reference.kind}.${group || 'v1.'}`).catch((error) => {

@@ -17,10 +17,10 @@ import { GracePeriod } from '../workloads/grace-period.ts';
 import { problemsOfWorkload } from '../workloads/problems.ts';
 import { stopJob } from '../workloads/stop-job.ts';
 import { endOf, type WorkloadOf } from '../workloads/workloads.ts';
+import { changeOf } from '../writes/change.ts';
+import { withWriteErrors } from '../writes/errors.ts';
 import { CREATE, prepare, removeJob, writerOf } from './apply.ts';
-import { changeOf } from './change.ts';
 import { type DeployContext, type DeployState, type DeployTarget, type Item, RUN_ANNOTATION } from './deploy.ts';
-import { withItemErrors } from './item-errors.ts';
 import { namespaceOf } from './namespaces.ts';
 import { record, warningsOf } from './progress.ts';
 
@@ -54,7 +54,7 @@ export class JobStep {
       known?.name === this.#name &&
       (known.namespace ?? target.namespace) === this.#namespace &&
       known.isRepeat === this.item.isRepeat;
-    const job = isKnown ? known : await withItemErrors(this.item, start);
+    const job = isKnown ? known : await withWriteErrors(this.item, start);
     let { outcome } = job;
     if (!outcome) {
       const source = { namespace: this.#namespace, workload: `job/${this.#name}` };

@@ -2,7 +2,8 @@ import { KINDS } from '../../kube/kinds.ts';
 import { groupOf, type Manifest, typeOf } from '../../kube/manifests/manifest.ts';
 import { mention, POD_LOGS } from '../access/mentions.ts';
 import { CLUSTER_WIDE } from '../runs/visibility.ts';
-import type { DeployChange, DeployName, DeployTarget, Item, ObjectReference } from './deploy.ts';
+import type { Change, ObjectReference } from '../writes/change.ts';
+import type { DeployName, DeployTarget, Item } from './deploy.ts';
 import { isNamespace, workloadsAmong } from './deploy.ts';
 
 // Where a deploy's objects are. Most are in its own namespace, and what is stored of those names none.
@@ -41,16 +42,12 @@ export function referenceTo(deploy: DeployName, manifest: Manifest): ObjectRefer
   return { group: groupOf(manifest), kind: manifest.kind, name: manifest.metadata.name, namespace };
 }
 
-export function keyOf({ group, kind, name, namespace = '' }: ObjectReference): string {
+export function referenceKey({ group, kind, name, namespace = '' }: ObjectReference): string {
   return `${group}/${kind}/${namespace}/${name}`;
 }
 
-export function titleOfChange({ kind, name, namespace }: ObjectReference): string {
-  return `${kind} "${name}"${namespace ? ` in "${namespace}"` : ''}`;
-}
-
 /** The namespace whose readers may hear of a change, as a run's lines record it. A Namespace belongs to itself. */
-export function visibleIn({ group, kind, name, namespace, isNamespaced }: Omit<DeployChange, 'action'>) {
+export function visibleIn({ group, kind, name, namespace, isNamespaced }: Omit<Change, 'action'>) {
   if (isNamespaced) return namespace;
   return group === '' && kind === 'Namespace' ? name : CLUSTER_WIDE;
 }

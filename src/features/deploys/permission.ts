@@ -1,24 +1,19 @@
 import type { Sql } from '../../db/sql.ts';
-import { Failure } from '../../lib/errors.ts';
+import { Failure, unless } from '../../lib/errors.ts';
 import { holderOf, type Permissions } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import { requirePodSecurity } from '../clusters/scoped-key-rules.ts';
+import { requireAllowedObject, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
 import { MISSING_KIND_MS } from '../resources/relations.ts';
 import type { Runs } from '../runs/runs.ts';
 import { mayRead, readerOf } from '../runs/visibility.ts';
-import {
-  type DeployDetails,
-  type DeployInput,
-  type DeployName,
-  type DeployRun,
-  itemsOf,
-  type ObjectReference,
-} from './deploy.ts';
-import { findItem, requireRights } from './find.ts';
+import type { ObjectReference } from '../writes/change.ts';
+import { withWriteErrors } from '../writes/errors.ts';
+import { requireAllowedObjects } from '../writes/permission.ts';
+import { type DeployDetails, type DeployInput, type DeployName, type DeployRun, type Item, itemsOf } from './deploy.ts';
+import { type Found, kindOf } from './find.ts';
 import { reasonToSkip } from './hooks.ts';
 import { lastInventory, leftovers } from './inventory.ts';
-import { withItemErrors } from './item-errors.ts';
-import { namespacesOf, visibleIn } from './namespaces.ts';
+import { namespaceOf, namespacesOf, visibleIn } from './namespaces.ts';
 import { type SealedRuns, unseal } from './sealed.ts';
 
 // What it takes to ask for a deploy. The run checks its starter again, since it may begin much later.
@@ -47,8 +42,36 @@ export async function requireMayDeploy(client: ClusterClient, intent: Intent): P
   if (client.caller.namespaces === null) return;
   for (const namespace of namespacesOf(intent, items)) await requirePodSecurity(client, namespace);
   for (const item of items.filter((each) => !reasonToSkip(intent.details, each)))
-    await withItemErrors(item, () => findItem(client, intent, item, items));
+    await withWriteErrors(item, () => findWritable(client, intent, item, items));
   await leftovers(client, intent, intent.inventory, items);
+}
+
+/** Looks up an item's kind and live object. It fails unless the caller may write one and overwrite the other. */
+export async function findWritable(
+  client: ClusterClient,
+  deploy: DeployName,
+  item: Item,
+  items: Item[],
+): Promise<Found> {
+  const { manifest } = item;
+  const namespace = namespaceOf(deploy, manifest);
+  const { kind, definition } = await kindOf(client, item, items);
+  requireAllowedObject(client.caller, kind, manifest);
+  const live = await unless(client.collection(kind, namespace).getUntrimmed(manifest.metadata.name), 'NOT_FOUND');
+  // An apply keeps the account and the class that somebody else has set.
+  await requireAllowedObjects(client, kind, namespace, live ? [manifest, live] : [manifest]);
+  return { kind, live, definition };
+}
+
+/** Refuses at once what the cluster's RBAC would refuse in the run. A kind that is not known yet is left to the run. */
+async function requireRights(client: ClusterClient, deploy: DeployName, items: Item[]): Promise<void> {
+  const { rbac } = client;
+  if (!rbac) return;
+  for (const item of items) {
+    const kind = (await unless(kindOf(client, item, items), 'INVALID_INPUT'))?.kind;
+    const [namespace, { name }] = [namespaceOf(deploy, item.manifest), item.manifest.metadata];
+    for (const verb of ['get', 'patch']) if (kind) await rbac.requireOn(verb, kind, namespace, name);
+  }
 }
 
 /** Refuses a caller who is not shown all that a run applies. It comes first, since a later refusal would name the object. */

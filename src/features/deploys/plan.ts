@@ -3,9 +3,9 @@ import { withoutServerFields } from '../../kube/manifests/server-fields.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { digest } from '../../lib/digest.ts';
 import { RunFailure } from '../runs/run.ts';
-import { referenceOf, type Write } from './change.ts';
+import { referenceOf, titleOfChange, type Write } from '../writes/change.ts';
 import { isJob, type PlannedChange } from './deploy.ts';
-import { keyOf, titleOfChange, visibleIn } from './namespaces.ts';
+import { referenceKey, visibleIn } from './namespaces.ts';
 
 // An approval is for one diff. Two dry runs of the same write can differ, as in a port that the server picks, so a plan
 // records what each diff was made from: the object that was there, and what is to be sent.
@@ -23,8 +23,8 @@ export function plannedChange(write: Write): PlannedChange {
 /** Fails unless a new dry run was made from the same objects as the approved one. */
 export function requireSamePlan(approved: PlannedChange[], present: PlannedChange[]): void {
   const notIn = (plan: PlannedChange[]) => {
-    const digests = new Map(plan.map((each) => [keyOf(each), each.digest]));
-    return (change: PlannedChange) => digests.get(keyOf(change)) !== change.digest;
+    const digests = new Map(plan.map((each) => [referenceKey(each), each.digest]));
+    return (change: PlannedChange) => digests.get(referenceKey(change)) !== change.digest;
   };
   const changed = present.find(notIn(approved)) ?? approved.find(notIn(present));
   if (changed) throw stalePlan(changed);
@@ -32,7 +32,7 @@ export function requireSamePlan(approved: PlannedChange[], present: PlannedChang
 
 /** Whether an object has changed since the plan. One that was to be created may be made by the run's own earlier steps. */
 export function hasLeftPlan(approved: PlannedChange[], present: PlannedChange): boolean {
-  const planned = approved.find((each) => keyOf(each) === keyOf(present));
+  const planned = approved.find((each) => referenceKey(each) === referenceKey(present));
   return !planned?.isNew && planned?.digest !== present.digest;
 }
 

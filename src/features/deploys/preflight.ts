@@ -1,11 +1,11 @@
 import { KINDS } from '../../kube/kinds.ts';
 import type { Manifest } from '../../kube/manifests/manifest.ts';
-import { valueAt } from '../../kube/objects.ts';
 import { Failure, failedWith, unless } from '../../lib/errors.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { POD_SECURITY_LABEL, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
 import { type ConfigMap, owned, type Secret } from '../env-groups/group.ts';
 import { problemsAbout } from '../runs/visibility.ts';
+import { listAutoscalers, scaleTargetOf } from './autoscalers.ts';
 import {
   type DeployInput,
   type DeployName,
@@ -16,9 +16,10 @@ import {
   workloadsAmong,
 } from './deploy.ts';
 import { isOwnedBy } from './desired.ts';
-import { clusterWideTypes, findItem } from './find.ts';
+import { clusterWideTypes } from './find.ts';
 import { isPhasedHook } from './hooks.ts';
 import { keyIn, namespaceAmong, namespaceOf, namespacesOf, unlessOwn } from './namespaces.ts';
+import { findWritable } from './permission.ts';
 
 /** `isInstalled` is what the deploy's earlier runs say, if there are any. */
 export async function preflight(
@@ -58,7 +59,7 @@ async function isInstalledByHelm(client: ClusterClient, deploy: DeployName, item
     : [];
   for (const item of workloads) {
     // The validation reports whatever is wrong with it.
-    if ((await unless(findItem(client, deploy, item, items), 'INVALID_INPUT', 'FORBIDDEN'))?.live) return true;
+    if ((await unless(findWritable(client, deploy, item, items), 'INVALID_INPUT', 'FORBIDDEN'))?.live) return true;
   }
   return false;
 }
@@ -71,17 +72,6 @@ async function findNamespace(client: ClusterClient, name: string): Promise<Manif
     if (failedWith(error, 'FORBIDDEN')) return { name };
     throw error;
   }
-}
-
-/** What an autoscaler scales, as `PreflightResult.autoscaled` names it. */
-export function scaleTargetOf(deploy: DeployName, autoscaler: Manifest): string {
-  const [kind, name] = ['kind', 'name'].map((key) => valueAt(autoscaler, ['spec', 'scaleTargetRef', key]));
-  return keyIn(deploy, namespaceOf(deploy, autoscaler), `${kind}/${name}`);
-}
-
-export async function listAutoscalers(client: ClusterClient, namespace: string): Promise<Manifest[]> {
-  const kind = await client.kind('horizontalpodautoscalers.autoscaling');
-  return [...((await unless(client.reader.list(kind, { namespace }), 'FORBIDDEN'))?.values() ?? [])];
 }
 
 /** The env groups' versions, read directly, since a mirror may not yet show a change through another replica. */

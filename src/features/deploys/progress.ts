@@ -1,17 +1,18 @@
 import { linesOf, type RunLine } from '../runs/run.ts';
-import type { DeployChange, DeployContext, DeployDetails, DeployState, DeployWarning } from './deploy.ts';
-import { titleOfChange, visibleIn } from './namespaces.ts';
+import type { Change } from '../writes/change.ts';
+import { titleOfChange } from '../writes/change.ts';
+import { shownWarnings } from '../writes/warnings.ts';
+import type { DeployContext, DeployDetails, DeployState, DeployWarning } from './deploy.ts';
+import { visibleIn } from './namespaces.ts';
 
 const MAX_WARNINGS = 100;
-const MAX_WARNING_LENGTH = 1000;
 /** All of a run's changes are written again at each of its saves. */
 const MAX_DIFFS_LENGTH = 1_000_000;
 const LEFT_OUT = `[left out, since a run keeps ${MAX_DIFFS_LENGTH} characters of diffs]`;
-const WITHHELD = 'the cluster has a warning about it, which is withheld since it may quote a value';
 
 /** What a step adds to the run's changes, warnings and log. */
 export interface StepOutput {
-  changes?: DeployChange[];
+  changes?: Change[];
   warnings?: DeployWarning[];
   lines?: RunLine[];
 }
@@ -33,7 +34,7 @@ export function record(
   });
 }
 
-export function linesOfChange(step: string, change: DeployChange, note = ''): RunLine[] {
+export function linesOfChange(step: string, change: Change, note = ''): RunLine[] {
   return linesAbout(visibleIn(change), step, `${titleOfChange(change)}: ${change.action.toLowerCase()}${note}`);
 }
 
@@ -41,12 +42,8 @@ export function linesAbout(namespace: string | undefined, step: string, ...texts
   return linesOf(step, ...texts).map((line) => ({ ...line, namespace }));
 }
 
-export function warningsOf(change: DeployChange, texts: string[] = []): DeployWarning[] {
-  const isSecret = change.group === '' && change.kind === 'Secret';
-  return texts.map((text) => ({
-    message: `${titleOfChange(change)}: ${isSecret ? WITHHELD : text.slice(0, MAX_WARNING_LENGTH)}`,
-    namespace: visibleIn(change),
-  }));
+export function warningsOf(change: Change, texts: string[] = []): DeployWarning[] {
+  return shownWarnings(change, texts).map((message) => ({ message, namespace: visibleIn(change) }));
 }
 
 /** The run's warnings with these added, and the lines for those that are new. A write repeats its dry run's. */
@@ -61,7 +58,7 @@ export function withWarnings({ warnings: known = [] }: DeployDetails, step: stri
   };
 }
 
-function withinLimit(changes: DeployChange[]): DeployChange[] {
+function withinLimit(changes: Change[]): Change[] {
   let length = 0;
   return changes.map((change) => {
     length += change.diff?.length ?? 0;

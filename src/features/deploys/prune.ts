@@ -1,11 +1,12 @@
 import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { unless } from '../../lib/errors.ts';
 import { CLUSTER_WIDE, problemsAbout } from '../runs/visibility.ts';
+import type { ObjectReference } from '../writes/change.ts';
+import { changeOf, type Write } from '../writes/change.ts';
+import { withWriteErrors } from '../writes/errors.ts';
 import { writerOf } from './apply.ts';
-import { changeOf, type Write } from './change.ts';
-import type { DeployContext, DeployTarget, DeployWarning, ObjectReference } from './deploy.ts';
+import type { DeployContext, DeployTarget, DeployWarning } from './deploy.ts';
 import { inventoryOf, type Leftover, leftovers } from './inventory.ts';
-import { withItemErrors } from './item-errors.ts';
 import { namespaceOf, referenceTo, visibleIn } from './namespaces.ts';
 import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
 import { record } from './progress.ts';
@@ -38,7 +39,7 @@ export async function prune(context: DeployContext, target: DeployTarget): Promi
     const writer = writerOf({ client: target.client, namespace: namespaceOf(target, live) }, kind);
     const remove = () => unless(writer.delete(live.metadata.name, { uid: live.metadata.uid }), 'NOT_FOUND', 'CONFLICT');
     const removal = () =>
-      withItemErrors({ manifest: live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
+      withWriteErrors({ manifest: live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
     await problemsAbout(visibleIn(change), removal, signal);
     await record(context, {}, 'prune', { changes: [change] });
   }

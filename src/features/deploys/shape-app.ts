@@ -3,8 +3,9 @@ import { type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/ma
 import { type ParsedManifest, textMap } from '../../kube/manifests/read-manifests.ts';
 import { faultAt } from '../../kube/manifests/yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
+import { DEPLOY_LABEL } from '../writes/deploy-labels.ts';
 import type { App, Part } from './app.ts';
-import { APP_LABEL, DEPLOY_LABEL, type DeployName, type Item, isAutoscaler, isJob } from './deploy.ts';
+import { APP_LABEL, type DeployName, type Item, isAutoscaler, isJob } from './deploy.ts';
 import { ingressFor } from './ingress.ts';
 import {
   defaultWorkload,

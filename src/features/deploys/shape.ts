@@ -7,7 +7,7 @@ import { isDnsLabel } from '../../lib/names.ts';
 import { type App, PARTS, type Part } from './app.ts';
 import { type DeployName, type Item, isDefinition, isNamespace, type Stage } from './deploy.ts';
 import { hookEventsOf, isSkippedHook, splitHooks } from './hooks.ts';
-import { keyOf, referenceTo } from './namespaces.ts';
+import { referenceKey, referenceTo } from './namespaces.ts';
 import { type ItemDraft, shapeApp } from './shape-app.ts';
 import { listIn, type PullSource } from './workload.ts';
 
@@ -26,7 +26,7 @@ export function shapeDeploy(
     const { manifest, location } = draft;
     const { namespace } = manifest.metadata;
     if (namespace && !isDnsLabel(namespace)) throw faultAt(location, `${titleOf(manifest)} names no valid namespace`);
-    const key = keyOf(referenceTo(address, manifest));
+    const key = referenceKey(referenceTo(address, manifest));
     const twin = seen.get(key);
     // Two apps may each bring what both need.
     if (twin && isDeepStrictEqual(twin.manifest, manifest)) return false;

@@ -1,11 +1,11 @@
 import { typeOf } from '../../kube/manifests/manifest.ts';
 import { aboutNamespace } from '../runs/visibility.ts';
+import { changeOf, referenceOf, type Write } from '../writes/change.ts';
 import { AT_ONCE, apply, type Prepared, prepare } from './apply.ts';
 import { serverPartOf } from './baseline.ts';
-import { changeOf, referenceOf, type Write } from './change.ts';
 import type { DeployContext, DeployTarget, Item } from './deploy.ts';
 import { isPhasedHook } from './hooks.ts';
-import { keyOf } from './namespaces.ts';
+import { referenceKey } from './namespaces.ts';
 import { record, warningsOf } from './progress.ts';
 
 /** Work that is safe to repeat: to apply an item, or anything else. */
@@ -29,7 +29,7 @@ export async function takeSteps(context: DeployContext, target: DeployTarget, st
       const prepared = early.get(step.item);
       early.delete(step.item);
       const write = await apply(target, step.item, context.signal, await prepared);
-      if (write.after) applied[keyOf(referenceOf(write))] = serverPartOf(write.after, step.item.manifest);
+      if (write.after) applied[referenceKey(referenceOf(write))] = serverPartOf(write.after, step.item.manifest);
       return write;
     });
 

@@ -1,13 +1,14 @@
 import { titleOf } from '../../kube/manifests/manifest.ts';
 import { digest } from '../../lib/digest.ts';
 import { linesOf } from '../runs/run.ts';
-import { changeOf } from './change.ts';
+import type { ObjectReference } from '../writes/change.ts';
+import { changeOf } from '../writes/change.ts';
 import { createNamespace } from './create-namespace.ts';
-import type { DeployContext, DeployTarget, DeployWarning, Item, ObjectReference } from './deploy.ts';
+import type { DeployContext, DeployTarget, DeployWarning, Item } from './deploy.ts';
 import { dryRunAll } from './dry-run.ts';
 import { reasonToSkip } from './hooks.ts';
 import { inventoryOf } from './inventory.ts';
-import { itemVisibleIn, keyOf, mentionsOf, namespaceAmong, referenceTo } from './namespaces.ts';
+import { itemVisibleIn, mentionsOf, namespaceAmong, referenceKey, referenceTo } from './namespaces.ts';
 import { requireSamePlan } from './plan.ts';
 import { linesOfChange, withWarnings } from './progress.ts';
 import { previewPrune } from './prune.ts';
@@ -61,9 +62,9 @@ export async function validate(
 
 /** Says which items are skipped, and which of the `applied` ones are not taken as written. */
 function itemWarnings({ run, input }: DeployContext, target: DeployTarget, applied: Item[]): DeployWarning[] {
-  const keys = new Set(applied.map(({ manifest }) => keyOf(referenceTo(target, manifest))));
+  const keys = new Set(applied.map(({ manifest }) => referenceKey(referenceTo(target, manifest))));
   return [...(input.skipped ?? []), ...target.items].flatMap((item) => {
-    const isApplied = keys.has(keyOf(referenceTo(target, item.manifest)));
+    const isApplied = keys.has(referenceKey(referenceTo(target, item.manifest)));
     const text = isApplied ? item.warning : `skipped, since ${reasonToSkip(run.details, item, target.facts)}`;
     return text ? { message: `${titleOf(item.manifest)}: ${text}`, namespace: itemVisibleIn(target, item) } : [];
   });

@@ -3,9 +3,9 @@ import { writeYaml } from '../../kube/manifests/write-yaml.ts';
 import type { Permissions } from '../access/caller.ts';
 import type { Run } from '../runs/run.ts';
 import { CLUSTER_WIDE, mayRead, readerOf } from '../runs/visibility.ts';
-import { shown } from './change.ts';
+import { type Change, shown } from '../writes/change.ts';
 import type { Reading } from './contents.ts';
-import { type DeployChange, type DeployDetails, itemsOf } from './deploy.ts';
+import { type DeployDetails, itemsOf } from './deploy.ts';
 import { desired } from './desired.ts';
 import { reasonToSkip } from './hooks.ts';
 import { namespaceOf, visibleIn } from './namespaces.ts';
@@ -13,7 +13,7 @@ import { namespaceOf, visibleIn } from './namespaces.ts';
 // What one caller is shown of a run's objects.
 
 /** The changes that the reader may hear of, each with its namespace. `own` is the deploy's. */
-export function visibleChanges(reader: Permissions, own: string | null, changes: DeployChange[]): DeployChange[] {
+export function visibleChanges(reader: Permissions, own: string | null, changes: Change[]): Change[] {
   return changes
     .filter((change) => mayRead(reader, { namespace: visibleIn(change) }))
     .map((change) => {

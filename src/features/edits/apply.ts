@@ -9,9 +9,9 @@ import { Failure, unless } from '../../lib/errors.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
-import { DEPLOY_LABEL, NAMESPACE_LABEL } from '../deploys/deploy.ts';
-import { kindOf } from '../deploys/find.ts';
-import { withItemErrors } from '../deploys/item-errors.ts';
+import { DEPLOY_LABEL, NAMESPACE_LABEL } from '../writes/deploy-labels.ts';
+import { withWriteErrors } from '../writes/errors.ts';
+import { servedKind } from '../writes/kind.ts';
 import { asLostRace, changedSinceRead, Edit, type EditResult, UPDATE, untilWritten } from './edit.ts';
 import { withoutGuesses, withoutMasks } from './secret-masks.ts';
 
@@ -39,7 +39,7 @@ export async function applyResource(
     new NodeBudget(maxYamlNodes),
   );
   const item = { manifest, origin: describe(location) };
-  const { kind } = await withItemErrors(item, () => kindOf(client, item, [item]));
+  const kind = await withWriteErrors(item, () => servedKind(client, manifest));
   const { name } = manifest.metadata;
   const namespace = manifest.metadata.namespace || input.namespace;
   if (kind.namespaced && namespace !== (input.namespace ?? namespace))
@@ -66,7 +66,7 @@ export async function applyResource(
     const warnings = isLeftOut ? [`the label ${DEPLOY_LABEL} is left out, since only a deploy adds to a deploy`] : [];
     return edit.result(live && dryRun ? withoutGuesses(live, [manifest]) : live, body, after, warnings);
   };
-  return withItemErrors(item, () => untilWritten(attempt));
+  return withWriteErrors(item, () => untilWritten(attempt));
 }
 
 /** `yaml` has no status, and a custom resource without that subresource would lose its own. */

@@ -9,10 +9,10 @@ import type { AuditedMutation } from '../access/audited-mutation.ts';
 import { requireRole } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { requireAllowedKind, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
-import { changeOf } from '../deploys/change.ts';
-import { requireAllowedObjects } from '../deploys/find.ts';
-import { warningsOf } from '../deploys/progress.ts';
 import type { Resource } from '../resources/resource.ts';
+import { changeOf } from '../writes/change.ts';
+import { requireAllowedObjects } from '../writes/permission.ts';
+import { shownWarnings } from '../writes/warnings.ts';
 
 export interface EditResult {
   /** Absent in a dry run. */
@@ -22,7 +22,7 @@ export interface EditResult {
   warnings: string[];
 }
 
-/** Not the manager of an apply, which would go on to remove what a replacement or a patch had set. */
+/** Patches and replacements have a field manager of their own, so that a later `resourceApply` does not remove their fields. */
 export const UPDATE = { fieldManager: 'fairlead-edit', fieldValidation: 'Strict' };
 const CONTENTION_MS = 10_000;
 const MAX_PAUSE_MS = 100;
@@ -68,7 +68,7 @@ export class Edit {
     return {
       resource: dryRun ? undefined : { cluster: this.client.cluster, kind, object: after },
       diff: change.diff,
-      warnings: [...own, ...warningsOf(change, [...this.writer.warnings]).map(({ message }) => message)],
+      warnings: [...own, ...shownWarnings(change, [...this.writer.warnings])],
     };
   }
 }

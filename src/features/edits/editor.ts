@@ -1,6 +1,3 @@
-import { withoutAt } from '../../kube/manifests/manifest.ts';
-import { writeYaml } from '../../kube/manifests/write-yaml.ts';
-import type { KubeObject } from '../../kube/objects.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import { type ApplyInput, applyResource } from './apply.ts';
@@ -21,9 +18,4 @@ export class Editor {
   patch(audit: AuditedMutation, input: PatchInput): Promise<EditResult> {
     return patchResource(audit, this.clusters, input);
   }
-}
-
-/** An object without what no edit can change. Its uid and resourceVersion stay, and tie the edit to what was read. */
-export function editableYaml(object: KubeObject): string {
-  return writeYaml(withoutAt(withoutAt(object, [], ['status']), ['metadata'], ['creationTimestamp', 'generation']));
 }

@@ -8,8 +8,8 @@ import { Failure, unless } from '../../lib/errors.ts';
 import { isId } from '../../lib/ids.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { Clusters } from '../clusters/clusters.ts';
-import { withItemErrors } from '../deploys/item-errors.ts';
 import { parseResourceId } from '../resources/resource.ts';
+import { withWriteErrors } from '../writes/errors.ts';
 import { asLostRace, changedSinceRead, Edit, type EditResult, LostRace, UPDATE, untilWritten } from './edit.ts';
 import { type Patch, partsOf, readPatch, withLiveValues } from './read-patch.ts';
 import { withoutGuesses } from './secret-masks.ts';
@@ -58,7 +58,7 @@ export async function patchResource(
     return edit.result(live, tried, await edit.writer.patch(name, type, locked, UPDATE).catch(asLostRace));
   };
   const manifest = { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata: { name } };
-  return withItemErrors({ manifest, origin: 'patch' }, () => untilWritten(attempt));
+  return withWriteErrors({ manifest, origin: 'patch' }, () => untilWritten(attempt));
 }
 
 /** With no type it is strategic, unless the server says that the kind has no such patch, as no custom resource does. */

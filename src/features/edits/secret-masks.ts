@@ -1,8 +1,8 @@
-import { MASK, trim } from '../../kube/cache/trim.ts';
+import { trim } from '../../kube/cache/trim.ts';
 import { isFields, type Manifest, typeOf, withAt } from '../../kube/manifests/manifest.ts';
 import { type KubeObject, valueAt } from '../../kube/objects.ts';
+import { MASK, SECRET_MAPS } from '../../kube/secret-masks.ts';
 import { Failure } from '../../lib/errors.ts';
-import { SECRET_MAPS } from '../deploys/change.ts';
 
 // A Secret is read with masks in place of its values, and an edit may send those back. A mask keeps what is there.
 

@@ -10,16 +10,16 @@ export interface ChangeInput {
 }
 
 /** What is to become of one key. */
-export type Edit = { to: 'plain' | 'secret'; value: string } | { to: 'removed' };
+export type KeyChange = { to: 'plain' | 'secret'; value: string } | { to: 'removed' };
 
 export interface GroupChange {
-  edits: Map<string, Edit>;
+  edits: Map<string, KeyChange>;
   warnings: string[];
 }
 
 interface KeyInput {
   key: string;
-  edit: Edit;
+  edit: KeyChange;
   path: keyof ChangeInput;
   /** In a .env text. */
   line?: number;

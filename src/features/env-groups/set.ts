@@ -2,7 +2,7 @@ import { Failure } from '../../lib/errors.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Resource } from '../resources/resource.ts';
-import { type ChangeInput, type Edit, readChange } from './change.ts';
+import { type ChangeInput, type KeyChange, readChange } from './change.ts';
 import {
   type EnvGroup,
   GROUP_KINDS,
@@ -33,7 +33,7 @@ export async function setEnvGroup(
 ): Promise<SetResult> {
   const group = new GroupClient(audit, client, input);
   const { edits, warnings } = readChange(input);
-  const keys = (to: Edit['to']) => [...edits].filter(([, edit]) => edit.to === to).map(([key]) => key);
+  const keys = (to: KeyChange['to']) => [...edits].filter(([, edit]) => edit.to === to).map(([key]) => key);
   audit.note({ data: { variables: keys('plain'), secretKeys: keys('secret'), removed: keys('removed') } });
 
   // A caller who may not list the workloads is refused before anything is written.
@@ -60,7 +60,7 @@ class Merge implements Transaction {
 
   constructor(
     private readonly group: GroupClient,
-    private readonly edits: Map<string, Edit>,
+    private readonly edits: Map<string, KeyChange>,
     private readonly createOnly = false,
   ) {}
 
@@ -107,7 +107,7 @@ class Merge implements Transaction {
   }
 }
 
-function* surprises(before: GroupObjects, edits: Map<string, Edit>): Generator<string> {
+function* surprises(before: GroupObjects, edits: Map<string, KeyChange>): Generator<string> {
   for (const [key, { to }] of edits) {
     const { ConfigMap, Secret } = slotsIn(before, key);
     if (to === 'plain' && Secret !== undefined) yield `${key} was secret and is now plain, so a VIEWER can read it`;

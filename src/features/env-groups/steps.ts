@@ -1,5 +1,5 @@
 import { Failure } from '../../lib/errors.ts';
-import type { Edit } from './change.ts';
+import type { KeyChange } from './change.ts';
 import { GROUP_KINDS, type GroupKind, type GroupObjects, owned, placeholderIn } from './group.ts';
 
 /** What each object holds under one key, as it is on the wire: a Secret's value is base64. */
@@ -14,7 +14,7 @@ export interface Step {
 const MAX_BYTES = 2 ** 20;
 
 /** The writes that are left before the objects show `edits`. Fails if one of them may not be made. */
-export function stepsToSet(objects: GroupObjects, edits: Map<string, Edit>): Step[] {
+export function stepsToSet(objects: GroupObjects, edits: Map<string, KeyChange>): Step[] {
   const own = owned(objects);
   const placeholder = placeholderIn(own);
   const wanted = new Map([...edits].map(([key, edit]) => [key, slotsFor(edit, placeholder)]));
@@ -70,7 +70,7 @@ function stepsTowards(own: GroupObjects, wanted: Map<string, Slots>, missing: Gr
   return [first, second, last].filter((each) => each.moves.size > 0 || (each !== last && missing.includes(each.kind)));
 }
 
-function slotsFor(edit: Edit, placeholder: string | undefined): Slots {
+function slotsFor(edit: KeyChange, placeholder: string | undefined): Slots {
   if (edit.to === 'removed') return {};
   if (edit.to === 'plain') return { ConfigMap: edit.value };
   return { ConfigMap: placeholder, Secret: Buffer.from(edit.value).toString('base64') };

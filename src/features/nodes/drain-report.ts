@@ -37,7 +37,9 @@ export function problemsOf(pods: DrainPod[]): Problem[] {
     pods
       .filter((pod) => pod.state === state)
       .map(({ namespace, name, message }) => ({
-        ...{ code, hint, pod: name },
+        code,
+        hint,
+        pod: name,
         message: `pod "${namespace}/${name}" ${words}${message ? `: ${message}` : ''}`,
       })),
   );

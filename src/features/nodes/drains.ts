@@ -36,14 +36,12 @@ export class Drains {
       await client.rbac?.require(actionOn('create', KINDS.Pod, undefined, { subresource: 'eviction' }));
       await nodes.get(name);
       return {
+        kind: 'drain',
         // A dry run does not wait behind a drain.
-        ...{
-          kind: 'drain',
-          target: `${dryRun ? 'dry-drain' : 'drain'} ${clusterId} ${name}`,
-          name,
-          clusterId,
-          timeoutSeconds,
-        },
+        target: `${dryRun ? 'dry-drain' : 'drain'} ${clusterId} ${name}`,
+        name,
+        clusterId,
+        timeoutSeconds,
         mentions: MENTIONS,
         input: { caller: audit.caller },
         details: { force, dryRun },

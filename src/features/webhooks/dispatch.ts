@@ -41,7 +41,9 @@ export function dispatcher(chatWindowMs: number): OnEntry {
     const windowEnd = new Date(Math.ceil(now.getTime() / chatWindowMs) * chatWindowMs);
     await tx.insert(deliveries).values(
       wanting.map(({ id, format }) => ({
-        ...{ id: id === tested ? String(data.delivery) : newId('WebhookDelivery'), webhookId: id, activityId },
+        id: id === tested ? String(data.delivery) : newId('WebhookDelivery'),
+        webhookId: id,
+        activityId,
         status: 'PENDING' as const,
         nextAttemptAt: format === 'SLACK' && id !== tested ? windowEnd : now,
       })),

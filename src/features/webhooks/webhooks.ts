@@ -89,8 +89,15 @@ export class Webhooks {
     const address = this.#address(audit, id, input.url);
     const { types = null, namespaces = null } = readSelection(input);
     const webhook: Webhook = {
-      ...{ id, projectId, ...address, types, namespaces, format: input.format ?? 'STANDARD' },
-      ...{ secret: this.sealer.seal(sealContext('secret', id), secret), busyUntil: null, createdAt: new Date() },
+      id,
+      projectId,
+      ...address,
+      types,
+      namespaces,
+      format: input.format ?? 'STANDARD',
+      secret: this.sealer.seal(sealContext('secret', id), secret),
+      busyUntil: null,
+      createdAt: new Date(),
     };
     await audit.commit(async (tx) => {
       await lockActivity(tx, projectId);
@@ -128,7 +135,7 @@ export class Webhooks {
     });
   }
 
-  /** The mutation's own entry is the test. `dispatcher` queues it under the id that is noted here. */
+  /** Sends this mutation's activity entry to the webhook as a test. `dispatcher` gives the delivery the id that the entry notes. */
   async test(audit: AuditedMutation, id: string): Promise<Delivery> {
     await this.#require(audit, id);
     const deliveryId = newId('WebhookDelivery');

@@ -1,9 +1,7 @@
 import querystring from 'node:querystring';
 import type { V1Secret } from '@kubernetes/client-node';
 import type { KubeObject, Stored } from '../objects.ts';
-
-/** Stands for a Secret's value wherever one is shown. */
-export const MASK = '***';
+import { MASK } from '../secret-masks.ts';
 
 /** Annotations in which tools keep a copy of the whole object, maybe with values that it no longer has. */
 const COPIES = new Set([

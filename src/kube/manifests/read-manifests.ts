@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { invalid } from '../../lib/errors.ts';
-import { MASK } from '../cache/trim.ts';
 import { valueAt } from '../objects.ts';
+import { MASK } from '../secret-masks.ts';
 import { isFields, type Manifest, mergedAt, typeOf, withAt, withoutAt, withoutNulls } from './manifest.ts';
 import { withoutServerFields } from './server-fields.ts';
 import { faultAt, hasBareKey, type NodeBudget, readYaml, type YamlLocation, type YamlSource } from './yaml.ts';

@@ -5,7 +5,7 @@ import { boundedText, clip } from './bounded-text.ts';
 import type { McpCaller } from './caller.ts';
 import { type Fault, faultsIn, LISTS, OVERVIEW, type Overview, type SeenProblem } from './faults.ts';
 
-interface Place {
+interface NamespaceAddress {
   cluster: string;
   namespace: string;
 }
@@ -22,26 +22,28 @@ const LAST_LINES = `query DiagnoseLog($cluster: ID!, $namespace: String!, $pod: 
 
 /** What is wrong in a namespace, as text for a model to read. */
 export async function diagnose(caller: McpCaller, input: { cluster?: string; namespace: string }): Promise<string> {
-  const place = { cluster: input.cluster ?? (await onlyCluster(caller)), namespace: input.namespace };
+  const address = { cluster: input.cluster ?? (await onlyCluster(caller)), namespace: input.namespace };
   const { data, errors = [] } = await caller.run<{ cluster: Overview | null }>('query', {
     query: OVERVIEW,
-    variables: place,
+    variables: address,
   });
   const overview = data?.cluster;
   if (!overview?.pods && !overview?.workloads && errors.length > 0) throw new Rejection(distinct(errors));
-  if (!overview) throw new Failure('NOT_FOUND', `there is no cluster "${place.cluster}"`);
+  if (!overview) throw new Failure('NOT_FOUND', `there is no cluster "${address.cluster}"`);
   if (!overview.namespace && errors.length === 0 && LISTS.every((list) => !overview[list]?.totalCount))
-    throw new Failure('NOT_FOUND', `there is no namespace "${place.namespace}" in ${overview.name}`);
+    throw new Failure('NOT_FOUND', `there is no namespace "${address.namespace}" in ${overview.name}`);
 
   const faults = faultsIn(overview);
   const blocks = await Promise.all(
     faults.map((fault, index) =>
-      describeFault(fault, async (problem) => (index < LIMITS.faultsWithLogs ? lastLines(caller, place, problem) : [])),
+      describeFault(fault, async (problem) =>
+        index < LIMITS.faultsWithLogs ? lastLines(caller, address, problem) : [],
+      ),
     ),
   );
-  const narrow = `search(filter: {kinds: ["Deployment", "Pod"], namespaces: ["${place.namespace}"], health: [DEGRADED]})`;
+  const narrow = `search(filter: {kinds: ["Deployment", "Pod"], namespaces: ["${address.namespace}"], health: [DEGRADED]})`;
   return boundedText(
-    [describeOverview(overview, place, faults.length, errors), ...blocks],
+    [describeOverview(overview, address, faults.length, errors), ...blocks],
     (count) => `\n${count} more faults are left out. List them with the tool \`query\` and \`${narrow}\`.`,
   );
 }
@@ -59,7 +61,7 @@ async function onlyCluster(caller: McpCaller): Promise<string> {
 
 function describeOverview(
   overview: Overview,
-  { namespace }: Place,
+  { namespace }: NamespaceAddress,
   faults: number,
   errors: readonly GraphQLError[],
 ): string {
@@ -102,13 +104,17 @@ async function describeFault(
   return [...lines, ...(more > 0 ? [`- ${more} more are in its \`problems\`.`] : [])].join('\n');
 }
 
-async function lastLines(caller: McpCaller, place: Place, { code, pod, container }: SeenProblem): Promise<string[]> {
+async function lastLines(
+  caller: McpCaller,
+  address: NamespaceAddress,
+  { code, pod, container }: SeenProblem,
+): Promise<string[]> {
   if (!pod || !container) return [];
   type Log = { cluster: { resource: { logs: { text: string }[] | null } | null } | null };
   const read = async (previous: boolean) => {
     const { data, errors } = await caller.run<Log>('query', {
       query: LAST_LINES,
-      variables: { ...place, pod, container, previous },
+      variables: { ...address, pod, container, previous },
     });
     return { lines: data?.cluster?.resource?.logs ?? [], error: errors?.[0] };
   };

@@ -1,12 +1,25 @@
 import { isDeepStrictEqual } from 'node:util';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { MASK } from '../../kube/cache/trim.ts';
 import type { Kind } from '../../kube/kinds.ts';
 import { isFields, type Manifest, typeOf, withAt, withoutAt } from '../../kube/manifests/manifest.ts';
 import { withoutServerFields } from '../../kube/manifests/server-fields.ts';
 import { writeYaml } from '../../kube/manifests/write-yaml.ts';
 import { valueAt } from '../../kube/objects.ts';
-import type { DeployChange } from './deploy.ts';
+import { CHANGED_MASK, MASK, SECRET_MAPS } from '../../kube/secret-masks.ts';
+
+export interface ObjectReference {
+  group: string;
+  kind: string;
+  name: string;
+  /** Only if it is another than the deploy's. */
+  namespace?: string;
+}
+
+export interface Change extends ObjectReference {
+  action: 'CREATED' | 'CONFIGURED' | 'RECREATED' | 'UNCHANGED' | 'DELETED';
+  isNamespaced: boolean;
+  diff?: string;
+}
 
 /** One object before and after a write. */
 export interface Write {
@@ -24,17 +37,13 @@ export interface Write {
   warnings?: string[];
 }
 
-/** Where a Secret has what is masked. */
-export const SECRET_MAPS = [['data'], ['metadata', 'annotations']];
-
 const MAX_DIFF_LENGTH = 100_000;
 const DIFF_MS = 500;
-const NEW_MASK = `${MASK} (changed)`;
 
 /** What a diff's header calls the object before and after. */
 type Sides = readonly [string, string];
 
-export function changeOf(write: Write, withDiff = true, sides: Sides = ['live', 'deployed']): DeployChange {
+export function changeOf(write: Write, withDiff = true, sides: Sides = ['live', 'deployed']): Change {
   const [before, after] = [write.before && shown(write.before), write.after && shown(write.after, write)];
   const action = actionOf(before, after, write.isReplacement);
   const diff =
@@ -42,12 +51,12 @@ export function changeOf(write: Write, withDiff = true, sides: Sides = ['live', 
   return { ...referenceOf(write), action, diff };
 }
 
-export function referenceOf({ kind, name, namespace }: Write): Omit<DeployChange, 'action'> {
+export function referenceOf({ kind, name, namespace }: Write): Omit<Change, 'action'> {
   const isNamespaced = kind.namespaced;
   return { group: kind.group, kind: kind.kind, name, namespace: isNamespaced ? namespace : undefined, isNamespaced };
 }
 
-function actionOf(before?: object, after?: object, isReplacement = false): DeployChange['action'] {
+function actionOf(before?: object, after?: object, isReplacement = false): Change['action'] {
   if (!after) return 'DELETED';
   if (isReplacement) return 'RECREATED';
   if (!before) return 'CREATED';
@@ -63,7 +72,7 @@ export function shown(object: Manifest, { before, sent }: Pick<Write, 'before' |
   return SECRET_MAPS.reduce((masked, path) => {
     const maskOf = (key: string) => {
       const [old, fresh] = [before, sent].map((each) => valueAt(each, [...path, key]));
-      return old !== undefined && fresh !== undefined && old !== fresh ? NEW_MASK : MASK;
+      return old !== undefined && fresh !== undefined && old !== fresh ? CHANGED_MASK : MASK;
     };
     const map = valueAt(masked, path);
     return isFields(map)
@@ -83,4 +92,8 @@ export function diffOf(
   const diff = createTwoFilesPatch(`${from}/${title}`, `${to}/${title}`, old, fresh, undefined, undefined, options);
   if (diff === undefined) return '[too much has changed to show]';
   return diff.length > MAX_DIFF_LENGTH ? `${diff.slice(0, MAX_DIFF_LENGTH)}\n[the diff is cut here]` : diff;
+}
+
+export function titleOfChange({ kind, name, namespace }: ObjectReference): string {
+  return `${kind} "${name}"${namespace ? ` in "${namespace}"` : ''}`;
 }

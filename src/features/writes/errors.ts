@@ -1,9 +1,8 @@
 import { ApiError } from '../../kube/client/api-error.ts';
 import { withoutSecrets } from '../../kube/client/secret-refusal.ts';
-import { titleOf, typeOf } from '../../kube/manifests/manifest.ts';
+import { type Manifest, titleOf, typeOf } from '../../kube/manifests/manifest.ts';
 import { Failure } from '../../lib/errors.ts';
 import { RunFailure } from '../runs/run.ts';
-import type { Item } from './deploy.ts';
 
 /** Server-side apply answers 500 to an object that does not fit its schema. */
 const SCHEMA_MISMATCH = /^failed to (?:create typed patch object|convert new object) \([^)]*\)[^:]*: /;
@@ -11,16 +10,19 @@ const SCHEMA_MISMATCH = /^failed to (?:create typed patch object|convert new obj
 const QUOTED_PATCH = /^ *"" is invalid: patch: Invalid value: "[^"\\]*(?:\\.[^"\\]*)*": /;
 const MAX_LENGTH = 1000;
 
-/** Does `work` on an item. A failure says which item it was, and quotes no value of a Secret. */
-export async function withItemErrors<T>(item: Item, work: () => Promise<T>): Promise<T> {
+/** Does `work` on an object. A failure names the object and its `origin`, and quotes no value of a Secret. */
+export async function withWriteErrors<T>(
+  { manifest, origin }: { manifest: Manifest; origin: string },
+  work: () => Promise<T>,
+): Promise<T> {
   try {
     return await work();
   } catch (error) {
     if (!(error instanceof Failure) || error instanceof RunFailure) throw error;
-    const reason = typeOf(item.manifest) === 'Secret' ? secretReason(error) : reasonOf(error);
+    const reason = typeOf(manifest) === 'Secret' ? secretReason(error) : reasonOf(error);
     throw new Failure(
       isSchemaMismatch(error) ? 'INVALID_INPUT' : error.code,
-      `${item.origin}: ${titleOf(item.manifest)}: ${reason}`,
+      `${origin}: ${titleOf(manifest)}: ${reason}`,
     );
   }
 }
