@@ -1,6 +1,6 @@
 import { inProject } from '../features/access/caller.ts';
 import type { Alert } from '../features/alerts/alert-reader.ts';
-import { findResourceById } from '../features/resources/find.ts';
+import { findResourceByName } from '../features/resources/find.ts';
 import { ABOUT, given } from './arguments.ts';
 import { builder } from './builder.ts';
 import { connectionOf, page, pageArgs } from './connection.ts';
@@ -36,10 +36,10 @@ const AlertRef = builder.objectRef<Alert>('Alert').implement({
     kind: t.exposeString('kind', { description: "The object's kind, such as `Deployment`." }),
     name: t.exposeString('name', { description: "The object's name." }),
     resource: t.field({
-      description: 'The object as it is now. Null once it has been deleted.',
+      description: 'The object that has its name now. Null while there is none.',
       type: ResourceRef,
       nullable: true,
-      resolve: ({ resourceId }, _, { clusters, caller }) => findResourceById(clusters, caller, resourceId),
+      resolve: ({ resourceId }, _, { clusters, caller }) => findResourceByName(clusters, caller, resourceId),
     }),
     message: t.exposeString('message', {
       description: "The message of the object's health, as it fired.",

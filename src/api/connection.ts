@@ -104,6 +104,6 @@ export async function page<T>(
     hasNextPage: items.length > size,
     hasPreviousPage: after !== undefined,
     items: items.slice(0, size),
-    cursorOf: (item) => cursorAt(listing.keyOf(item), of),
+    cursorOf: (item) => cursorAt(listing.sortKeyOf(item), of),
   };
 }

@@ -5,7 +5,8 @@ import { builder } from './builder.ts';
 import { mutation } from './mutation.ts';
 import { ResourceRef } from './refs.ts';
 
-const TAKES = 'Takes DEVELOPER; a cluster-wide kind other than Namespace takes ADMIN.';
+const TAKES =
+  'Takes DEVELOPER; a cluster-wide kind other than Namespace takes ADMIN, and a Node an ADMIN without a scope.';
 const DRY_RUN = 'Gives the diff and the warnings, and writes nothing.';
 
 builder.interfaceField(ResourceRef, 'yaml', (t) =>

@@ -11,7 +11,7 @@ type Numbered = PgTable & { number: PgColumn; $inferSelect: { number: number } }
 interface Reading<Row> {
   columns?: SelectedFields;
   order: SQL;
-  keyOf(row: Row): string;
+  sortKeyOf(row: Row): string;
   after(key: string): SQL;
 }
 
@@ -19,7 +19,7 @@ interface Reading<Row> {
 export function listingByName<Table extends Named>(sql: Sql, table: Table, where?: SQL) {
   return listing(sql, table, where, {
     order: asc(table.name),
-    keyOf: (row) => row.name,
+    sortKeyOf: (row) => row.name,
     after: (key) => gt(table.name, key),
   });
 }
@@ -29,7 +29,7 @@ export function listingByNumber<Table extends Numbered>(sql: Sql, table: Table, 
   return listing(sql, table, where, {
     columns,
     order: desc(table.number),
-    keyOf: (row) => String(row.number),
+    sortKeyOf: (row) => String(row.number),
     after: (key) => lt(table.number, numberIn(key)),
   });
 }
@@ -38,10 +38,10 @@ function listing<Table extends PgTable>(
   sql: Sql,
   table: Table,
   where: SQL | undefined,
-  { columns, order, keyOf, after }: Reading<Table['$inferSelect']>,
+  { columns, order, sortKeyOf, after }: Reading<Table['$inferSelect']>,
 ): Listing<Table['$inferSelect']> {
   return {
-    keyOf,
+    sortKeyOf,
     count: () => sql.$count(table, where),
     async read(key, limit) {
       const rows = await sql

@@ -40,13 +40,13 @@ export class ClusterConnection {
 
   /** Which fields select a kind differs by version and by CRD, so the server is asked, once for each field. */
   async checkSelectable(collection: Collection, fields: string[]): Promise<void> {
-    const keyOf = (field: string) => `${fullName(collection.kind)} ${field}`;
-    const unknown = fields.filter((field) => field !== 'metadata.name' && !this.#selectable.has(keyOf(field)));
+    const fieldKey = (field: string) => `${fullName(collection.kind)} ${field}`;
+    const unknown = fields.filter((field) => field !== 'metadata.name' && !this.#selectable.has(fieldKey(field)));
     if (unknown.length === 0) return;
-    await this.#checks.share(`${collection.namespace} ${unknown.map(keyOf)}`, () =>
+    await this.#checks.share(`${collection.namespace} ${unknown.map(fieldKey)}`, () =>
       collection.checkSelectable(unknown),
     );
-    for (const field of unknown) this.#selectable.add(keyOf(field));
+    for (const field of unknown) this.#selectable.add(fieldKey(field));
   }
 
   /** Switches to new credentials or a new address. Open streams go on, and get whatever differs there. */

@@ -3,7 +3,7 @@ import { Failure, invalid } from './errors.ts';
 export interface Listing<T> {
   /** Up to `limit` items in order, starting after the one whose key is `after`. */
   read(after: string | undefined, limit: number): T[] | Promise<T[]>;
-  keyOf(item: T): string;
+  sortKeyOf(item: T): string;
   count(): number | Promise<number>;
 }
 
@@ -22,10 +22,12 @@ export function compareText(a: string, b: string): number {
 }
 
 /** A listing of items that are already in memory, ordered by key. */
-export function listingOf<T>(items: Iterable<T>, keyOf: (item: T) => string): Listing<T> {
-  const sorted = Array.from(items, (item) => ({ item, key: keyOf(item) })).sort((a, b) => compareText(a.key, b.key));
+export function listingOf<T>(items: Iterable<T>, sortKeyOf: (item: T) => string): Listing<T> {
+  const sorted = Array.from(items, (item) => ({ item, key: sortKeyOf(item) })).sort((a, b) =>
+    compareText(a.key, b.key),
+  );
   return {
-    keyOf,
+    sortKeyOf,
     count: () => sorted.length,
     read: (after, limit) =>
       (after === undefined ? sorted : sorted.filter(({ key }) => key > after)).slice(0, limit).map(({ item }) => item),

@@ -87,7 +87,9 @@ test('a crash loop fires once with its cause, holds while it looks sound, and re
   expect(chat().join()).toContain('• container "main" keeps exiting with code 1. Its logs should say why.');
   const problem = { code: 'CRASH_LOOP', hint: 'Its logs should say why.', pod: web.pod };
   expect((await alertEntries(admin)).find(({ data }) => data.name === 'web')).toMatchObject({
-    ...{ type: 'alert.firing', namespace, clusterId: expect.stringMatching(/^cls_/) },
+    type: 'alert.firing',
+    namespace,
+    clusterId: expect.stringMatching(/^cls_/),
     data: { rule: 'rule', cluster: 'own', kind: 'Deployment', problems: [problem] },
   });
   const shown = {
@@ -138,6 +140,10 @@ test('an object fires only once it has matched for forSeconds, and again after i
   await untilHistory(admin, 'firing lasting', 'resolved lasting');
   await gadgets.fail('lasting');
   await untilHistory(admin, 'firing lasting', 'resolved lasting', 'firing lasting');
+  const recreated = { resource: { name: 'lasting' } };
+  expect(await admin.data('{ project { alerts { nodes { resource { name } } } } }')).toEqual({
+    project: { alerts: { nodes: [recreated, recreated] } },
+  });
 });
 
 test('a changed rule keeps the alerts that still match, a deleted one resolves all, and old alerts are pruned', async () => {
@@ -267,7 +273,8 @@ test("under a cluster's own RBAC, an alert and its entry are shown only to a per
   await kube.post(`/api/v1/namespaces/${web.namespace}/events`, {
     metadata: { name: 'mount' },
     involvedObject: { kind: 'Pod', namespace: web.namespace, name: 'mounting', uid: metadata.uid },
-    ...{ reason: 'FailedMount', message: 'MountVolume.SetUp failed for volume "data"' },
+    reason: 'FailedMount',
+    message: 'MountVolume.SetUp failed for volume "data"',
   });
   await web.setStatus('mounting', podStatus('starting'));
   await setRule(admin, { kinds: ['Pod'], namespaces: [web.namespace], health: ['PROGRESSING'] }, { name: 'slow' });

@@ -55,7 +55,9 @@ test("a login of the service account's own that kpack would prefer is refused by
   });
   const git = basic({ 'kpack.io/git': 'https://127.0.0.1:1' });
   const listed = {
-    ...{ 'a-git': git, 'z-git': git, 'b-other-git': basic({ 'kpack.io/git': '127.0.0.1:2' }) },
+    'a-git': git,
+    'z-git': git,
+    'b-other-git': basic({ 'kpack.io/git': '127.0.0.1:2' }),
     ...{
       basic: basic({ 'kpack.io/docker': `http://${lab.host()}/v2/` }),
       legacy: legacy(lab.host()),

@@ -1,7 +1,8 @@
-import type { V1Ingress } from '@kubernetes/client-node';
+import type { V1Ingress, V1Job } from '@kubernetes/client-node';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { kubeconfigFor, uniqueName } from '../../lab/kube.ts';
 import { pullSecretName } from '../../src/features/pull-secrets/secret.ts';
+import type { KubeObject } from '../../src/kube/objects.ts';
 import {
   actionsOf,
   baselineNamespace,
@@ -113,6 +114,39 @@ describe('a promotion', () => {
     expect(await staging.drift()).toEqual({});
   });
 
+  test('moves service accounts that a binding names as users or groups, and warns of selectors and short addresses', async () => {
+    const [staging, production] = await twoNamespaces();
+    const from = staging.namespace;
+    const subjectsIn = (namespace: string) => [
+      { kind: 'User', name: `system:serviceaccount:${namespace}:web` },
+      { kind: 'Group', name: `system:serviceaccounts:${namespace}` },
+      { kind: 'Group', name: `system:serviceaccounts:${from}-tools` },
+    ];
+    const roleRef = { apiGroup: RBAC, kind: 'ClusterRole', name: 'view' };
+    const policy = (name: string, namespaceSelector: object) =>
+      objectOf('networking.k8s.io/v1 NetworkPolicy', name, {
+        spec: { podSelector: {}, ingress: [{ from: [{ namespaceSelector }] }] },
+      });
+    const key = 'kubernetes.io/metadata.name';
+    const { id } = await staging.succeed([
+      plain(
+        configMap('short', { db: `db.${from}:5432` }),
+        configMap('unrelated', { tier: from, host: `www.${from}.example.com` }),
+        objectOf(`${RBAC}/v1 RoleBinding`, 'web', { subjects: subjectsIn(from), roleRef }),
+        policy('label', { matchLabels: { [key]: from } }),
+        policy('expression', { matchExpressions: [{ key, operator: 'In', values: [from] }] }),
+      ),
+    ]);
+    const run = await production.promote(id);
+    expect(await production.find('rolebindings', 'web')).toMatchObject({ subjects: subjectsIn(production.namespace) });
+    expect(run.warnings).toEqual(
+      ['ConfigMap "short"', 'NetworkPolicy "label"', 'NetworkPolicy "expression"'].map(
+        (title) => `${title}: it still refers to "${from}"`,
+      ),
+    );
+    expect((await (await newNamespace()).promote(run.id, { dryRun: true })).warnings).toEqual([]);
+  });
+
   test("gives an Ingress the target's host, or warns that it has the source's", async () => {
     const [staging, production] = await twoNamespaces();
     const { id } = await staging.succeed([{ ...WEB, host: 'staging.example.com' }]);
@@ -153,7 +187,7 @@ describe('a promotion', () => {
     expect(await refusal(blind, id)).toBe('NOT_FOUND: there is no run with that id');
     expect((await both.promote(id)).status).toBe('SUCCEEDED');
     const role = await staging.succeed([plain(objectOf(`${RBAC}/v1 Role`, 'boss'))]);
-    expect(await refusal(both, role.id)).toMatch(/^FORBIDDEN: .*cannot deploy or delete a Role/);
+    expect(await refusal(both, role.id)).toMatch(/^FORBIDDEN: .*cannot create, change or delete a Role/);
     const wide = await staging.succeed([plain(objectOf(`${RBAC}/v1 ClusterRole`, uniqueName('hidden')))]);
     expect(await refusal(both, wide.id)).toBe(`FORBIDDEN: run ${wide.id} has objects outside the key's namespaces`);
   });
@@ -215,6 +249,14 @@ describe('a run that needs approval', () => {
   test.for([
     ['an object', (at: Deployer) => kube.patch(at.path('configmaps', 'settings'), { data: { mode: 'by hand' } })],
     ["a Secret's value", (at: Deployer) => kube.patch(at.path('secrets', 'keys'), { stringData: { key: 'by hand' } })],
+    [
+      "an object's owners",
+      async (at: Deployer) => {
+        const { metadata } = await kube.get<KubeObject>(at.path('configmaps', 'gone'));
+        const ownerReferences = [{ apiVersion: 'v1', kind: 'ConfigMap', name: 'gone', uid: metadata.uid }];
+        return kube.patch(at.path('configmaps', 'settings'), { metadata: { ownerReferences } });
+      },
+    ],
     ['what it prunes', (at: Deployer) => kube.patch(at.path('configmaps', 'gone'), { data: { now: 'needed' } })],
     ['what it creates', (at: Deployer) => kube.post(at.path('configmaps'), { metadata: { name: 'added' } })],
   ] as const)('applies nothing if %s has changed since the diff', async ([, change]) => {
@@ -246,6 +288,85 @@ describe('a run that needs approval', () => {
       expect.stringContaining('stale: ConfigMap "settings"'),
       'by hand',
     ]);
+  });
+
+  describe('with a Job', () => {
+    const job = (image: string) =>
+      plain(
+        objectOf('batch/v1 Job', 'once', {
+          spec: {
+            suspend: true,
+            template: { spec: { restartPolicy: 'Never', containers: [{ name: 'main', image }] } },
+          },
+        }),
+      );
+    const imageIn = async (at: Deployer) =>
+      (await at.find<V1Job>('jobs', 'once'))?.spec?.template.spec?.containers[0]?.image;
+    const remove = (at: Deployer, name = 'once') =>
+      kube.delete(`${at.path('jobs', name)}?propagationPolicy=Background`);
+    const label = (at: Deployer) => kube.patch(at.path('jobs', 'once'), { metadata: { labels: { by: 'hand' } } });
+    const MIGRATE = { name: 'migrate', type: 'JOB', image: 'web:1' } as const;
+
+    test.for([
+      ['replaces one whose template changes', 'web:2', async () => undefined, [undefined, 'web:2']],
+      ['creates one that was to be replaced, and has gone meanwhile', 'web:2', remove, [undefined, 'web:2']],
+      ['keeps one that was to be replaced, and has changed meanwhile', 'web:2', label, ['PLAN_STALE', 'web:1']],
+      ['does not run one again that was unchanged, and has gone meanwhile', 'web:1', remove, ['PLAN_STALE', undefined]],
+    ] as const)('%s', async ([, image, meanwhile, outcome]) => {
+      const at = await newNamespace();
+      await at.succeed([job('web:1')]);
+      const { id } = await at.deploy([job(image)], APPROVAL);
+      await meanwhile(at);
+      expect([(await at.approve(id)).problems[0]?.code, await imageIn(at)]).toEqual(outcome);
+    });
+
+    test('keeps one that was to be replaced, and changes while earlier steps run', async () => {
+      const at = await newNamespace();
+      await at.succeed([job('web:1')]);
+      const { id } = await at.deploy([MIGRATE, job('web:2')], APPROVAL);
+      await gateway.admin.mutate('runApprove', { run: id });
+      await at.job('migrate', id);
+      await label(at);
+      await at.report('migrate', { phase: 'Succeeded' });
+      expect([(await at.ended(id)).problems[0]?.code, await imageIn(at)]).toEqual(['PLAN_STALE', 'web:1']);
+    });
+
+    test("is made stale by a JOB app's env group, and not by its last Job's deletion", async () => {
+      const at = await newNamespace();
+      const setGroup = (MODE: string) =>
+        gateway.admin.mutate('envGroupSet', {
+          cluster: 'lab',
+          namespace: at.namespace,
+          name: 'shared',
+          variables: { MODE },
+        });
+      const apps = [{ ...MIGRATE, envGroups: ['shared'] }];
+      const finish = async (id: string) => {
+        await at.job('migrate', id);
+        await at.report('migrate', { phase: 'Succeeded' });
+        return (await at.ended(id)).status;
+      };
+      await setGroup('old');
+      await finish(await at.start(apps));
+      const stale = await at.deploy(apps, APPROVAL);
+      await setGroup('new');
+      expect((await at.approve(stale.id)).problems[0]?.code).toBe('PLAN_STALE');
+
+      const { id } = await at.deploy(apps, APPROVAL);
+      await remove(at, 'migrate');
+      await gateway.admin.mutate('runApprove', { run: id });
+      expect(await finish(id)).toBe('SUCCEEDED');
+    });
+  });
+
+  test('warns of a diff that it cannot show whole', async () => {
+    const at = await newNamespace();
+    const { id, warnings } = await at.deploy(
+      [plain(configMap('small'), configMap('large', { text: 'x'.repeat(110_000) }))],
+      APPROVAL,
+    );
+    expect(warnings).toEqual([expect.stringMatching(/^ConfigMap "large": its diff is too large to show whole/)]);
+    await at.cancel(id);
   });
 
   test('is not made stale by a count that it keeps, or by a port that the server picks', async () => {

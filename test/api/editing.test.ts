@@ -177,6 +177,24 @@ describe('resourcePatch', () => {
     expect(await tryPatch(id, {}, { type: 'STRATEGIC' })).toMatch(/^INVALID_INPUT: .*takes no STRATEGIC patch/);
   });
 
+  test("shows a change of owners or of a custom resource's status, and warns of a status that is ignored", async () => {
+    const { at, open, apply, patch } = await newEditor();
+    const gadgets = await installKind(kube, 'Gadget', { version: FREE_FORM });
+    const { metadata } = await gadgets.create({ name: 'g', namespace: at.namespace }, {}, { phase: 'New' });
+    const ready = await patch((await open(`gadgets.${gadgets.group}`, 'g')).id, { status: { phase: 'Ready' } });
+    expect([changedLines(ready.diff), ready.warnings]).toEqual([['-phase: New', '+phase: Ready'], []]);
+
+    await at.succeed([WEB]);
+    const { id, yaml } = await open('Service', 'web');
+    const status = { loadBalancer: { ingress: [{ hostname: 'example.com' }] } };
+    const ignored = { diff: null, warnings: [expect.stringContaining('no effect on `status`')] };
+    expect([await apply(yaml + yamlOf({ status })), await patch(id, { status })]).toMatchObject([ignored, ignored]);
+    const ownerReferences = [{ apiVersion: gadgets.apiVersion, kind: 'Gadget', name: 'g', uid: metadata.uid }];
+    expect(changedLines((await patch(id, { metadata: { ownerReferences } }, { dryRun: true })).diff)).toEqual(
+      expect.arrayContaining(['+ownerReferences:', `+uid: ${metadata.uid}`]),
+    );
+  });
+
   test('loses none of many patches at once, and leaves a namesake of its object alone', async () => {
     const { at, open, apply, patch, tryPatch, data } = await newEditor();
     await apply(configMap('a'));
@@ -204,6 +222,10 @@ describe('resourcePatch', () => {
       [[{ op: 'test', path: '/spec/replicas', value: 9 }], /^INVALID_INPUT: .*a `test` has failed/, JSON_PATCH],
       [[{ op: 'add', path: '/metadata/resourceVersion', value: '1' }], /^CONFLICT: .*changed since/, JSON_PATCH],
       [{ metadata: { resourceVersion: '1' } }, /^CONFLICT: .*changed since/],
+      [{ spec: { $patch: 'swap' } }, /^INVALID_INPUT: .*`\$patch` must be `replace` or `delete`/],
+      [inPod({ containers: [{ name: 'web', $patch: 'swap' }] }), /^INVALID_INPUT: .*`\$patch` must be/],
+      [{ metadata: { labels: { a: true } } }, /^INVALID_INPUT: patch: metadata.labels.a: expected text/],
+      [inPod({ nodeSelector: { a: true } }), /^INVALID_INPUT: .*nodeSelector/],
       [{ spec: { replica: 1 } }, /^INVALID_INPUT: [^{]*unknown field "spec.replica"/],
       [{ spec: { replicas: 'many' } }, /^INVALID_INPUT: patch: Deployment "web": [^{]*int32/],
       [{ spec: { replicas: -1 } }, /^INVALID_INPUT: .*greater than or equal to 0/],
@@ -263,6 +285,59 @@ describe('a Secret', () => {
     expect(await values()).toEqual(UNTOUCHED);
   });
 
+  test("refuses a diff's mask, plain text in `data`, and any mask in a deploy", async () => {
+    const { at, id, yaml, tryApply, tryPatch, values } = await withSecret();
+    const changed = '*** (changed)';
+    for (const answer of [
+      await tryApply(yaml.replace('other: "***"', `other: "${changed}"`)),
+      await tryApply(secret({ other: changed })),
+      await tryPatch(id, { data: { other: btoa(changed) } }),
+      await tryPatch(id, [{ op: 'add', path: '/metadata/annotations/note', value: changed }], JSON_PATCH),
+    ])
+      expect(answer).toMatch(/^INVALID_INPUT: .*which is a diff's mask/);
+    expect(await tryPatch(id, { data: { other: 'plain text' } })).toBe(
+      'INVALID_INPUT: patch: data.other: expected base64: plain text goes in stringData',
+    );
+    for (const mask of ['***', changed]) {
+      const annotated = { metadata: { name: 'keys', annotations: { copy: mask } } };
+      for (const masked of [secret({ kept: mask }), secret({}, { data: { kept: btoa(mask) } }), secret({}, annotated)])
+        expect(await at.refusal([plain(masked)])).toMatch(/^INVALID_INPUT: .* is a mask: give the value/);
+    }
+    expect(await values()).toEqual(UNTOUCHED);
+  });
+
+  test('loses no value that an annotation holds, unless the annotation goes too', async () => {
+    const { id, yaml, patch, tryApply, tryPatch, values } = await withSecret();
+    const restoring = ['other', '***'].map((value) => ({ op: 'add', path: '/metadata/annotations/copy', value }));
+    for (const answer of [
+      await tryPatch(id, { stringData: { kept: 'new' } }),
+      await tryPatch(id, { stringData: { kept: SECRET } }, { dryRun: true }),
+      await tryPatch(id, { data: { kept: null } }),
+      await tryPatch(id, [{ op: 'remove', path: '/data/kept' }, ...restoring], JSON_PATCH),
+      await tryApply(secret({ kept: 'new' })),
+      await tryApply(yaml.replace('  kept: "***"\n', '')),
+    ])
+      expect(answer).toMatch(/^INVALID_INPUT: .*the annotation "copy" holds a value/);
+    expect(await values()).toEqual(UNTOUCHED);
+    await patch(id, { stringData: { kept: 'new' }, metadata: { annotations: { copy: null } } });
+    expect(await values()).toEqual({ kept: 'new', other: 'old', note: 'plain' });
+  });
+
+  test('that is immutable answers a right guess as it does a wrong one, and can still be labelled', async () => {
+    const { at, id, open, tryApply, tryPatch } = await withSecret();
+    await kube.patch(at.path('secrets', 'keys'), { immutable: true });
+    const guess = async (other: string) => [
+      await tryPatch(id, { stringData: { other } }, { dryRun: true }),
+      await tryPatch(id, { data: { other: btoa(other) } }),
+      await tryApply(secret({ other }), { dryRun: true }),
+    ];
+    const right = await guess('old');
+    expect(right).toEqual(right.map(() => expect.stringMatching(/^INVALID_INPUT: .*it is immutable, so data.other/)));
+    expect(await guess('wrong')).toEqual(right);
+    const { yaml } = await open('Secret', 'keys');
+    expect(await tryApply(yaml.replace('metadata:\n', 'metadata:\n  labels: { team: shop }\n'))).toBe('OK');
+  });
+
   test('gives no value away by an operation that reads, an error, or the diff of a guess', async () => {
     const { id, yaml, apply, patch, tryPatch, values } = await withSecret();
     for (const operation of [
@@ -278,13 +353,13 @@ describe('a Secret', () => {
     expect([failure.split(':')[0], failure.includes(btoa(SECRET))]).toEqual(['INVALID_INPUT', false]);
 
     const dryRun = { dryRun: true };
-    const guess = (kept: string) =>
+    const guess = (other: string) =>
       Promise.all([
-        patch(id, { stringData: { kept } }, dryRun),
-        patch(id, [{ op: 'add', path: '/data/kept', value: btoa(kept) }], { ...dryRun, ...JSON_PATCH }),
-        apply(secret({ kept }), dryRun),
+        patch(id, { stringData: { other } }, dryRun),
+        patch(id, [{ op: 'add', path: '/data/other', value: btoa(other) }], { ...dryRun, ...JSON_PATCH }),
+        apply(secret({ other }), dryRun),
       ]);
-    expect(await guess(SECRET)).toEqual(await guess('a wrong guess'));
+    expect(await guess('old')).toEqual(await guess('a wrong guess'));
     expect([(await apply(yaml, dryRun)).diff, await values()]).toEqual([null, UNTOUCHED]);
   });
 });
@@ -332,6 +407,53 @@ describe('an edit', () => {
     await kube.patch(at.path('deployments', 'web'), inPod({ serviceAccountName: null, serviceAccount: null }));
     await kube.patch(`/api/v1/namespaces/${at.namespace}`, { metadata: { labels: null } });
     expect(await partner.tryPatch(web.id, image)).toMatch(/^FORBIDDEN: .*does not enforce Pod Security/);
+    expect(await partner.tryApply(configMap('a'))).toMatch(/^FORBIDDEN: .*does not enforce Pod Security/);
+  });
+
+  test('cannot add its object to a deploy, but can release it', async () => {
+    const { at, open, apply, tryApply, tryPatch } = await newEditor();
+    await at.succeed([plain(configMap('deployed'))]);
+    await apply(configMap('a'));
+    const { id, yaml } = await open('ConfigMap', 'a');
+    const labelled = (deploy: string | null) => ({ metadata: { labels: { 'fairlead.dev/deploy': deploy } } });
+    const refused = /^INVALID_INPUT: .*only a deploy sets the label/;
+    expect(await tryApply(yaml.replace('metadata:\n', 'metadata:\n  labels: { fairlead.dev/deploy: shop }\n'))).toMatch(
+      refused,
+    );
+    expect(await tryPatch(id, labelled('shop'))).toMatch(refused);
+    expect(await tryPatch((await open('ConfigMap', 'deployed')).id, labelled(null))).toBe('OK');
+  });
+
+  test("of a deploy's object is undone by a rollback, with the fields that it has added", async () => {
+    const { at, open, apply, patch, data } = await newEditor();
+    const { id } = await at.succeed([WEB, plain(configMap('a', { stated: '1' }))]);
+    const before = (await at.deployment('web')).spec;
+    await patch(
+      (await open('Deployment', 'web')).id,
+      inPod({ containers: [{ name: 'web', env: [{ name: 'DEBUG', value: 'all' }] }] }),
+    );
+    await apply(configMap('a', { added: '1' }));
+    expect(changedLines((await at.rollBack(id, { dryRun: true })).changes.at(-1)?.diff)).toEqual(['-added: "1"']);
+    await at.rollBack(id);
+    expect([(await at.deployment('web')).spec, await data('a'), await at.drift()]).toEqual([
+      before,
+      { stated: '1' },
+      {},
+    ]);
+  });
+
+  test('of a Node takes an ADMIN without a scope, as viewer.can says', async () => {
+    const { at, tryApply } = await newEditor();
+    const scoped = editorOf(at.as(await gateway.key({ role: 'ADMIN', clusters: ['lab'] })));
+    const cordoned = objectOf('v1 Node', uniqueName('edited'), { spec: { unschedulable: true } });
+    expect(await scoped.tryApply(cordoned, { dryRun: true })).toBe(
+      'FORBIDDEN: this takes an ADMIN key without a scope',
+    );
+    expect(await tryApply(cordoned, { dryRun: true })).toBe('OK');
+    const can = (kind: string) => `${kind}: can(mutation: "resourceApply", cluster: "lab", kind: "${kind}")`;
+    expect(await scoped.at.client.data(`{ viewer { ${can('Node')} ${can('ClusterRole')} } }`)).toEqual({
+      viewer: { Node: false, ClusterRole: true },
+    });
   });
 
   test('of a cluster-wide kind other than Namespace takes ADMIN, as viewer.can says', async () => {

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { actionsOf, Deployer, WEB } from '../harness/deploys.ts';
 import { useGateway } from '../harness/fixture.ts';
 import { inLab, Live } from '../harness/live.ts';
 import { Workloads } from '../harness/workloads.ts';
@@ -59,6 +60,17 @@ test('restart rolls the users after a change, and says which one it could not', 
     { metadata: { generation: 2 } },
     { metadata: { generation: 1 } },
   ]);
+});
+
+test('a restart is not drift, and the next deploy does not restart the pods again', async () => {
+  const { address, set } = await newNamespace();
+  const deployer = new Deployer(kube, gateway.admin, address.namespace);
+  const apps = [{ ...WEB, envGroups: [name] }];
+  await set({ variables: { A: '1' } });
+  await deployer.succeed(apps);
+  await set({ variables: { A: '2' }, secrets: { B: '1' }, restart: true });
+  expect(await deployer.drift()).toEqual({});
+  expect(actionsOf(await deployer.succeed(apps))).toEqual(['UNCHANGED Deployment/web', 'UNCHANGED Service/web']);
 });
 
 test('deleting a group that is in use succeeds, with a warning', async () => {

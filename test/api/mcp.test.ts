@@ -87,6 +87,16 @@ describe('the endpoint', () => {
     await expect.poll(async () => (await post(key, PING)).headers.get('retry-after')).toBe('1');
     expect(await Promise.all([1, 2, 3, 4, 5].map(() => key.code('{ __typename }')))).toContain('LIMIT_EXCEEDED');
   });
+
+  test.for([
+    ['an unknown tool', { name: 'nonsense', arguments: {} }],
+    ['a tool that is not offered', { name: 'mutate', arguments: { query: '{ __typename }' } }],
+    ['bad arguments', { name: 'query', arguments: { query: 1 } }],
+  ] as const)('counts a call with %s against the rate', async ([, params]) => {
+    const key = await strict.key({ role: 'VIEWER' });
+    const call = { jsonrpc: '2.0', id: 1, method: 'tools/call', params };
+    await expect.poll(async () => (await post(key, call)).status).toBe(429);
+  });
 });
 
 describe('operations', () => {
@@ -299,6 +309,9 @@ describe('diagnose_namespace', () => {
       /Faults: 12\.[\s\S]*Last log lines[\s\S]*\n\d+ more faults are left out\. List them with the tool `query`/,
     );
     expect(bytes).toBeLessThanOrEqual(8000);
+    const [, search] = /`(search\(.*\))`/.exec(text) ?? [];
+    expect(search).toMatch(/clusters: \["cls_\w+"\].*kinds: \["Pod"\]/);
+    expect(await gateway.admin.data(`{ ${search} { totalCount } }`)).toEqual({ search: { totalCount: 12 } });
   });
 
   test('says that nothing is wrong, what does not exist, and which clusters there are to choose from', async () => {

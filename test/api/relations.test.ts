@@ -124,7 +124,9 @@ test("a CronJob has its Jobs and their pods, and stands for them among its names
     some: workloads(labelSelector: "app") { totalCount } pods(labelSelector: "job-name") { totalCount } }`;
   expect(await read(gateway.admin, { kind: 'ns', name: namespace }, contents)).toEqual({
     workloads: { nodes: [{ kind: 'CronJob' }, { kind: 'Deployment' }, { kind: 'Job' }] },
-    ...{ jobs: { nodes: [{ name: 'nightly-by-hand' }] }, some: { totalCount: 1 }, pods: { totalCount: 2 } },
+    jobs: { nodes: [{ name: 'nightly-by-hand' }] },
+    some: { totalCount: 1 },
+    pods: { totalCount: 2 },
   });
 });
 

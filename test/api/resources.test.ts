@@ -204,7 +204,11 @@ describe('json', () => {
       inherited: json(path: "/constructor")`;
     expect(await read(gateway.admin, { kind: 'cm', namespace, name: 'map' }, fields)).toEqual({
       json: { ...created, metadata: { ...created.metadata, managedFields: undefined } },
-      ...{ slash: '', item: 'example.com/one', absent: null, length: null, inherited: null },
+      slash: '',
+      item: 'example.com/one',
+      absent: null,
+      length: null,
+      inherited: null,
     });
   });
 
@@ -243,7 +247,9 @@ test("a Secret's values and their copies are masked however it is reached", asyn
       note: 'kept',
     },
     json: { data: { password: '***', empty: '***' } },
-    ...{ one: '***', type: 'Opaque', keys: ['empty', 'nothing', 'password'] },
+    one: '***',
+    type: 'Opaque',
+    keys: ['empty', 'nothing', 'password'],
   });
   for (const text of [value, btoa(value), 'stringData']) expect(JSON.stringify(direct)).not.toContain(text);
 

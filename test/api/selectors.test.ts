@@ -182,8 +182,12 @@ describe('a field selector', () => {
       () => [
         {
           regarding: events[0]?.involvedObject,
-          ...{ eventTime: '2026-01-01T00:00:00.000000Z', action: 'Pull', reason: 'Pulled', type: 'Normal' },
-          ...{ reportingController: 'new', reportingInstance: 'one' },
+          eventTime: '2026-01-01T00:00:00.000000Z',
+          action: 'Pull',
+          reason: 'Pulled',
+          type: 'Normal',
+          reportingController: 'new',
+          reportingInstance: 'one',
         },
       ],
       { ...about('regarding'), reason: 'Pulled', reportingController: 'new', type: 'Normal' },

@@ -47,11 +47,16 @@ test('a Pod has its metadata, its state and its containers', async () => {
   const name = await create('/api/v1', 'pods', {
     spec: { ...spec, initContainers: [{ name: 'setup', image: 'setup:1' }] },
     status: {
-      ...{ phase: 'Running', podIP: '10.1.2.3', startTime: EARLY, conditions: [{ type: 'Ready', status: 'False' }] },
+      phase: 'Running',
+      podIP: '10.1.2.3',
+      startTime: EARLY,
+      conditions: [{ type: 'Ready', status: 'False' }],
       initContainerStatuses: [{ name: 'setup', state: { terminated: { exitCode: 0, reason: 'Completed' } } }],
       containerStatuses: [
         {
-          ...{ name: 'c1', restartCount: 4, state: { waiting: { reason: 'CrashLoopBackOff' } } },
+          name: 'c1',
+          restartCount: 4,
+          state: { waiting: { reason: 'CrashLoopBackOff' } },
           lastState: { terminated: { exitCode: 3 } },
         },
         { name: 'c0', ready: true, state: { running: {} } },
@@ -63,10 +68,24 @@ test('a Pod has its metadata, its state and its containers', async () => {
   );
   const quiet = { ready: false, restarts: 0, reason: null, exitCode: null };
   await expectFields('Pod', name, {
-    ...{ apiVersion: 'v1', kind: 'Pod', name, namespace, uid: metadata.uid, resourceVersion: metadata.resourceVersion },
-    ...{ createdAt: metadata.creationTimestamp, deletedAt: null, labels: map({}), cluster: { name: 'lab' } },
-    ...{ status: 'CrashLoopBackOff', phase: 'Running', ready: false, restarts: 4, ip: '10.1.2.3', nodeName: null },
-    ...{ startedAt: EARLY, images: ['web:1', 'proxy:2'] },
+    apiVersion: 'v1',
+    kind: 'Pod',
+    name,
+    namespace,
+    uid: metadata.uid,
+    resourceVersion: metadata.resourceVersion,
+    createdAt: metadata.creationTimestamp,
+    deletedAt: null,
+    labels: map({}),
+    cluster: { name: 'lab' },
+    status: 'CrashLoopBackOff',
+    phase: 'Running',
+    ready: false,
+    restarts: 4,
+    ip: '10.1.2.3',
+    nodeName: null,
+    startedAt: EARLY,
+    images: ['web:1', 'proxy:2'],
     containers: [
       { ...quiet, name: 'c0', image: 'web:1', state: 'RUNNING', ready: true },
       {
@@ -186,8 +205,13 @@ test('a CronJob has its schedule and its times, and no counts', async () => {
     status: { lastScheduleTime: LATE, lastSuccessfulTime: EARLY },
   });
   await expectFields('CronJob', name, {
-    ...{ ...plan, suspended: true, lastScheduledAt: LATE, lastSucceededAt: EARLY },
-    ...{ images: ['web:1', 'proxy:2'], desiredReplicas: null, readyReplicas: null },
+    ...plan,
+    suspended: true,
+    lastScheduledAt: LATE,
+    lastSucceededAt: EARLY,
+    images: ['web:1', 'proxy:2'],
+    desiredReplicas: null,
+    readyReplicas: null,
   });
 });
 
@@ -207,7 +231,10 @@ test('a Service has its ports and addresses', async () => {
     `/api/v1/namespaces/${namespace}/services/${name}`,
   );
   await expectFields('Service', name, {
-    ...{ type: 'LoadBalancer', clusterIp: spec.clusterIP, addresses, selector: map({ app: 'none' }) },
+    type: 'LoadBalancer',
+    clusterIp: spec.clusterIP,
+    addresses,
+    selector: map({ app: 'none' }),
     ports: [
       { ...ports[0], protocol: 'TCP', nodePort: spec.ports[0]?.nodePort },
       { ...ports[1], targetPort: '53', nodePort: spec.ports[1]?.nodePort },
@@ -235,13 +262,24 @@ test('an Event reads the same through whichever API it was written', async () =>
   const regarding = { kind: 'Pod', namespace, name: 'web', uid: 'some-uid' };
   const both = { type: 'Warning', reason: 'BackOff' };
   const core = await create('/api/v1', 'events', {
-    ...{ ...both, involvedObject: regarding, message: 'Again', count: 5, source: { component: 'kubelet' } },
-    ...{ firstTimestamp: EARLY, lastTimestamp: LATE },
+    ...both,
+    involvedObject: regarding,
+    message: 'Again',
+    count: 5,
+    source: { component: 'kubelet' },
+    firstTimestamp: EARLY,
+    lastTimestamp: LATE,
   });
   const micro = (time: string) => time.replace('Z', '.000000Z');
   const series = await create('/apis/events.k8s.io/v1', 'events', {
-    ...{ ...both, regarding, note: 'Again', action: 'Start', reportingController: 'kubelet', reportingInstance: 'a' },
-    ...{ eventTime: micro(EARLY), series: { count: 5, lastObservedTime: micro(LATE) } },
+    ...both,
+    regarding,
+    note: 'Again',
+    action: 'Start',
+    reportingController: 'kubelet',
+    reportingInstance: 'a',
+    eventTime: micro(EARLY),
+    series: { count: 5, lastObservedTime: micro(LATE) },
   });
   const fields = { ...both, regarding, message: 'Again', count: 5, source: 'kubelet' };
   await expectFields('Event', core, { ...fields, lastSeenAt: LATE });

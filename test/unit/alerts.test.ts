@@ -109,7 +109,9 @@ describe('a pod has crashed lately', () => {
     lastState: { terminated: { exitCode: 1, startedAt: ago(upFor + ranFor), finishedAt: ago(upFor) } },
   });
   const podWith = (status: Pod['status'], deletionTimestamp?: string): Pod => ({
-    ...{ apiVersion: 'v1', kind: 'Pod', status },
+    apiVersion: 'v1',
+    kind: 'Pod',
+    status,
     metadata: { name: 'pod', uid: '', resourceVersion: '', deletionTimestamp },
   });
   const running = (upFor: number, ranFor: number) => podWith({ containerStatuses: [restarted(upFor, ranFor)] });

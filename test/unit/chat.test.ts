@@ -18,7 +18,13 @@ function entry(type: string, data: Activity['data'], more: Partial<Activity> = {
       actorId: 'key_1',
       actorName: 'ci',
     },
-    ...{ clusterId: 'cls_1', namespace: 'shop', mentions: [], offScope: false, occurredAt: new Date(0), data, ...more },
+    clusterId: 'cls_1',
+    namespace: 'shop',
+    mentions: [],
+    offScope: false,
+    occurredAt: new Date(0),
+    data,
+    ...more,
   };
 }
 

@@ -82,7 +82,10 @@ test("the app's fields go into the container with its name, and all else stays",
         containers: [
           proxy,
           {
-            ...{ name: 'web', image: 'registry.test/team/web', command: ['serve'], args: ['-v'] },
+            name: 'web',
+            image: 'registry.test/team/web',
+            command: ['serve'],
+            args: ['-v'],
             env: [
               { name: 'A', value: '1' },
               { name: 'B', value: '$(A)' },

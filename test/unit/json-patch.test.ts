@@ -36,7 +36,10 @@ test.for([true, false])(
   (hasId) => {
     const row = (at: number, restarts = 0) => ({
       ...(hasId && { id: `res_${'x'.repeat(100)}${at}` }),
-      ...{ name: `web-7d9c6b5f4d-${at}`, namespace: 'shop', status: 'Running', restarts },
+      name: `web-7d9c6b5f4d-${at}`,
+      namespace: 'shop',
+      status: 'Running',
+      restarts,
     });
     const rows = Array.from({ length: 1000 }, (_, at) => row(at));
     const page = (nodes: unknown[]) => ({ cluster: { pods: { nodes } } });

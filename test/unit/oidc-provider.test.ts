@@ -34,8 +34,12 @@ function expiredLogin(seconds: number, write = (config: object) => `# mine\n${st
   const [path, refreshToken] = [workspace.path(uniqueName('config')), uniqueName('refresh')];
   grants.set(refreshToken, seconds);
   const config = {
-    ...{ 'idp-issuer-url': issuer, 'idp-certificate-authority-data': btoa(authority.cert) },
-    ...{ 'client-id': 'kubectl', 'client-secret': 'hush', 'id-token': idToken(-60), 'refresh-token': refreshToken },
+    'idp-issuer-url': issuer,
+    'idp-certificate-authority-data': btoa(authority.cert),
+    'client-id': 'kubectl',
+    'client-secret': 'hush',
+    'id-token': idToken(-60),
+    'refresh-token': refreshToken,
   };
   const file = {
     shared: config,

@@ -5,7 +5,7 @@ import { valueAt } from '../../kube/objects.ts';
 import { Failure } from '../../lib/errors.ts';
 import { compareText } from '../../lib/listing.ts';
 import { schema } from '../schema.ts';
-import { fieldFor, graphqlName, type Place } from './fields.ts';
+import { fieldFor, graphqlName, type SchemaLocation } from './fields.ts';
 
 /** A `status` could not be selected beside Pod's, which is a String. */
 const FIELDS = { spec: 'spec', status: 'typedStatus' };
@@ -25,7 +25,7 @@ function withTypesFor(kinds: CustomKind[]): GraphQLSchema {
   const customTypes = new Map<string, string>();
   const types = kinds.map((custom) => {
     const { file, group, kind, versions } = custom;
-    const claim: Place['claim'] = (name, path) => {
+    const claim: SchemaLocation['claim'] = (name, path) => {
       if (owners.has(name)) throw new Failure('INVALID_INPUT', `the name ${name} is taken by ${owners.get(name)}`);
       owners.set(name, `${[`${kind}.${group}`, path.join('.')].join(' ').trim()} in ${file}`);
     };
@@ -44,7 +44,10 @@ function withTypesFor(kinds: CustomKind[]): GraphQLSchema {
 }
 
 /** Its name is made of the group and the kind alone: `CertManagerIoCertificate`. */
-function typeFor({ group, kind, schema: shape, versions }: CustomKind, claim: Place['claim']): GraphQLObjectType {
+function typeFor(
+  { group, kind, schema: shape, versions }: CustomKind,
+  claim: SchemaLocation['claim'],
+): GraphQLObjectType {
   const words = `${group}.${kind}`.split(/[.-]/).map((word) => word.charAt(0).toUpperCase() + word.slice(1));
   const root = graphqlName(words.join(''));
   claim(root, []);

@@ -34,7 +34,7 @@ export function isAllowedKind({ namespaces }: Permissions, kind: Kind): boolean 
 }
 
 export function requireAllowedKind(caller: Permissions, kind: Kind): void {
-  if (!isAllowedKind(caller, kind)) throw refusal(caller, `deploy or delete a ${kind.kind}`);
+  if (!isAllowedKind(caller, kind)) throw refusal(caller, `create, change or delete a ${kind.kind}`);
 }
 
 /** Refuses an object that a key for some namespaces may not write, overwrite or delete. */

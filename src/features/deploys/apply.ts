@@ -20,7 +20,7 @@ import { desired, isOwnedBy } from './desired.ts';
 import type { Found } from './find.ts';
 import { namespaceOf, referenceTo } from './namespaces.ts';
 import { findWritable } from './permission.ts';
-import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
+import { hasLeftPlan, plannedWrite, stalePlan } from './plan.ts';
 
 /** An item that the caller may write, with the body to send. */
 export interface Prepared extends Found {
@@ -108,10 +108,13 @@ export function apply(target: DeployTarget, item: Item, signal: AbortSignal, ear
 /** Earlier steps may take long, so each object is compared with the plan again as its turn comes. */
 async function requireApproved(target: DeployTarget, item: Item, prepared: Prepared): Promise<void> {
   if (!target.plan) return;
-  const present = plannedChange({ ...prepared.unchanged, sent: prepared.body });
+  const present = plannedWrite(item, prepared);
   if (!hasLeftPlan(target.plan, present)) return;
   // After a crash, the change may be this run's own write.
-  if (changeOf(await send(target, item, prepared, 'All'), false).action !== 'UNCHANGED') throw stalePlan(present);
+  const tried = await send(target, item, prepared, 'All').catch((error) => {
+    throw isImmutable(error) ? stalePlan(present) : error;
+  });
+  if (changeOf(tried, false).action !== 'UNCHANGED') throw stalePlan(present);
 }
 
 /**

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isFields, type Manifest, mergedAt, typeOf, withAt } from '../../kube/manifests/manifest.ts';
+import { isFields, type Manifest, typeOf, withAt } from '../../kube/manifests/manifest.ts';
 import { withoutServerFields } from '../../kube/manifests/server-fields.ts';
 import { valueAt } from '../../kube/objects.ts';
 import { parseQuantity } from '../../kube/quantity.ts';
+import { ENV_VERSIONS } from '../env-groups/versions.ts';
 import { RESTARTED_AT } from '../workloads/actions.ts';
 import { POD_ANNOTATIONS } from './desired.ts';
 
@@ -61,8 +62,10 @@ export function baselineOf({ manifest, serverPart }: Applied, live: Manifest): M
   for (const path of keys.map((key) => ['data', key]))
     baseline = withAt(baseline, path, valueAt(manifest, path) ?? valueAt(live, path) ?? '');
 
-  const restartedAt = valueAt(live, [...POD_ANNOTATIONS, RESTARTED_AT]);
-  return restartedAt ? mergedAt(baseline, POD_ANNOTATIONS, { [RESTARTED_AT]: restartedAt }) : baseline;
+  // A restart changes these annotations, and is not drift.
+  for (const path of [RESTARTED_AT, ENV_VERSIONS].map((key) => [...POD_ANNOTATIONS, key]))
+    if (valueAt(live, path)) baseline = withAt(baseline, path, valueAt(live, path));
+  return baseline;
 }
 
 function overlaidFields(live: unknown, stated: Record<string, unknown>): Record<string, unknown> {

@@ -36,6 +36,8 @@ export interface Item {
   isRepeat?: boolean;
   /** How it is applied otherwise than it is written. */
   warning?: string;
+  /** What the latest promotion could not move to its target. */
+  promotionWarnings?: string[];
 }
 
 /** Objects that are applied in order, and must have rolled out before the next stage begins. */
@@ -98,6 +100,8 @@ export interface PlannedChange extends Omit<Change, 'action' | 'diff'> {
   isNew: boolean;
   /** Of the object that was there, and of what is to be sent. It is kept sealed, since a secret could be guessed from it. */
   digest: string;
+  /** For a Job that is to be replaced, the digest after this run, or the Job's TTL, has deleted it. */
+  digestOnceDeleted?: string;
 }
 
 /** What every viewer of the namespace is shown of a deploy, so it holds no secret. */

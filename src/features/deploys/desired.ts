@@ -1,12 +1,12 @@
 import { type Manifest, mergedAt, typeOf, withAt, withoutAt } from '../../kube/manifests/manifest.ts';
 import { valueAt } from '../../kube/objects.ts';
+import { ENV_VERSIONS } from '../env-groups/versions.ts';
 import { RESTARTABLE, RESTARTED_AT } from '../workloads/actions.ts';
 import { DEPLOY_LABEL, NAMESPACE_LABEL, owningDeploy } from '../writes/deploy-labels.ts';
 import type { DeployName, DeployTarget, Item } from './deploy.ts';
 import { keyIn, namespaceOf } from './namespaces.ts';
 import { listIn } from './workload.ts';
 
-const ENV_VERSIONS = 'fairlead.dev/env-groups';
 const POD = ['spec', 'template', 'spec'];
 export const POD_ANNOTATIONS = ['spec', 'template', 'metadata', 'annotations'];
 const REPLICATED = ['Deployment.apps', 'StatefulSet.apps', 'ReplicaSet.apps'];

@@ -19,7 +19,7 @@ import {
   RUN_ANNOTATION,
 } from './deploy.ts';
 import { itemVisibleIn, namespaceAmong, namespaceOf } from './namespaces.ts';
-import { plannedChange } from './plan.ts';
+import { plannedWrite } from './plan.ts';
 import { warningsOf } from './progress.ts';
 
 /** What trying one item gave: a change with the server's warnings, or an error. */
@@ -53,12 +53,13 @@ export async function dryRunAll(target: DeployTarget, items: Item[], isShown: bo
             .map((each) => trials.get(each)),
         )
       ).flatMap((trial) => trial?.change ?? []);
-    const work = () => retryClusterOutages(signal, () => preview(target, item, earlier, isShown));
-    const trial = withWriteErrors(item, work).then((write) => ({
-      change: changeOf(write, isShown),
-      planned: plannedChange(write),
-      texts: write.warnings,
-    }));
+    const work = async (): Promise<Trial> => {
+      const prepared = await prepare(target, item);
+      const write = await preview(target, item, prepared, earlier, isShown);
+      const planned = plannedWrite(item, prepared, write.isReplacement);
+      return { change: changeOf(write, isShown), planned, texts: write.warnings };
+    };
+    const trial = withWriteErrors(item, () => retryClusterOutages(signal, work));
     trials.set(
       item,
       trial.catch((error) => ({ error })),
@@ -85,8 +86,13 @@ export async function dryRunAll(target: DeployTarget, items: Item[], isShown: bo
   return { changes, plan, warnings };
 }
 
-async function preview(target: DeployTarget, item: Item, earlier: Earlier, isShown: boolean): Promise<Write> {
-  const prepared = await prepare(target, item);
+async function preview(
+  target: DeployTarget,
+  item: Item,
+  prepared: Prepared,
+  earlier: Earlier,
+  isShown: boolean,
+): Promise<Write> {
   const { live, body, unchanged, definition, kind } = prepared;
   const untried = () => ({ ...unchanged, after: live ? mergedLocally(live, body, FIELD_MANAGER) : body, sent: body });
   // The server cannot judge an object by a schema that it does not have yet.

@@ -1,9 +1,8 @@
 import { KINDS } from '../../kube/kinds.ts';
 import type { Manifest } from '../../kube/manifests/manifest.ts';
-import { Failure, failedWith, unless } from '../../lib/errors.ts';
+import { failedWith, unless } from '../../lib/errors.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { POD_SECURITY_LABEL, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
-import { type ConfigMap, owned, type Secret } from '../env-groups/group.ts';
 import { problemsAbout } from '../runs/visibility.ts';
 import { listAutoscalers, scaleTargetOf } from './autoscalers.ts';
 import {
@@ -16,9 +15,10 @@ import {
   workloadsAmong,
 } from './deploy.ts';
 import { isOwnedBy } from './desired.ts';
+import { envVersionsOf } from './env-versions.ts';
 import { clusterWideTypes } from './find.ts';
 import { isPhasedHook } from './hooks.ts';
-import { keyIn, namespaceAmong, namespaceOf, namespacesOf, unlessOwn } from './namespaces.ts';
+import { namespaceAmong, namespacesOf, unlessOwn } from './namespaces.ts';
 import { findWritable } from './permission.ts';
 
 /** `isInstalled` is what the deploy's earlier runs say, if there are any. */
@@ -72,30 +72,4 @@ async function findNamespace(client: ClusterClient, name: string): Promise<Manif
     if (failedWith(error, 'FORBIDDEN')) return { name };
     throw error;
   }
-}
-
-/** The env groups' versions, read directly, since a mirror may not yet show a change through another replica. */
-async function envVersionsOf(client: ClusterClient, deploy: DeployName, items: Item[]) {
-  const versions = new Map<string, string>();
-  for (const { manifest, runs } of items) {
-    const namespace = namespaceOf(deploy, manifest);
-    for (const name of runs?.envGroups ?? []) {
-      const key = keyIn(deploy, namespace, name);
-      if (!versions.has(key))
-        versions.set(
-          key,
-          await problemsAbout(unlessOwn(deploy, namespace), () => envVersionOf(client, namespace, name)),
-        );
-    }
-  }
-  return Object.fromEntries(versions);
-}
-
-async function envVersionOf(client: ClusterClient, namespace: string, name: string): Promise<string> {
-  const { ConfigMap, Secret } = owned({
-    ConfigMap: await unless(client.collection<ConfigMap>(KINDS.ConfigMap, namespace).get(name), 'NOT_FOUND'),
-    Secret: await unless(client.collection<Secret>(KINDS.Secret, namespace).get(name), 'NOT_FOUND'),
-  });
-  if (ConfigMap) return `${ConfigMap.metadata.resourceVersion}/${Secret?.metadata.resourceVersion ?? ''}`;
-  throw new Failure('NOT_FOUND', `there is no env group "${name}" in "${namespace}": make it with envGroupSet`);
 }

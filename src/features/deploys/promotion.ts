@@ -15,6 +15,7 @@ import type { Clusters } from '../clusters/clusters.ts';
 import { pullSecretName } from '../pull-secrets/secret.ts';
 import { checkHost } from './app.ts';
 import { APP_LABEL, type DeployInput, type DeployRun, type Item, isNamespace, itemsOf } from './deploy.ts';
+import { refersTo } from './namespace-references.ts';
 import { listIn, type PullSource, sourcesOf, withPullSecrets } from './workload.ts';
 
 export interface Move {
@@ -105,20 +106,30 @@ function moved(item: Item, { from, to, hosts }: Move): Item {
   if (isNamespace(manifest)) manifest = withAt(manifest, ['metadata', 'name'], to);
   // Left alone, a binding would give the source's service account a role at the target.
   if (BINDINGS.includes(typeOf(manifest)))
-    manifest = mapAt(manifest, ['subjects', 'namespace'], (namespace) => (namespace === from ? to : namespace));
+    manifest = mapAt(manifest, ['subjects'], (subject) => movedSubject(subject, from, to));
 
   const keptHost = hostsOf(manifest).find((host) => !Object.hasOwn(hosts, host));
   const rename = (host: unknown) => valueAt(hosts, [String(host)]) ?? host;
   if (isIngress(manifest))
     manifest = mapAt(mapAt(manifest, ['spec', 'rules', 'host'], rename), ['spec', 'tls', 'hosts'], rename);
 
-  const text = from === to || typeOf(manifest) === 'Secret' ? '' : JSON.stringify(manifest);
-  const warnings = [
-    item.warning?.replaceAll(`"${from}"`, `"${to}"`),
-    keptHost && `it has the source's host "${keptHost}": \`hosts\` gives it another`,
-    (text.includes(`"namespace":"${from}"`) || text.includes(`.${from}.svc`)) && `it still refers to "${from}"`,
+  const isSearched = from !== to && typeOf(manifest) !== 'Secret';
+  const promotionWarnings = [
+    ...(keptHost ? [`it has the source's host "${keptHost}": \`hosts\` gives it another`] : []),
+    ...(isSearched && refersTo(manifest, from) ? [`it still refers to "${from}"`] : []),
   ];
-  return { ...item, manifest, warning: warnings.filter(Boolean).join('; ') || undefined };
+  return { ...item, manifest, warning: item.warning?.replaceAll(`"${from}"`, `"${to}"`), promotionWarnings };
+}
+
+/** A binding names service accounts by their namespace, by their user name, or by their namespace's group. */
+function movedSubject(subject: unknown, from: string, to: string): unknown {
+  if (!isFields(subject)) return subject;
+  if (subject.namespace === from) return { ...subject, namespace: to };
+  if (typeof subject.name !== 'string') return subject;
+  return {
+    ...subject,
+    name: subject.name.replace(new RegExp(`^(system:serviceaccounts?):${from}(?=:|$)`), `$1:${to}`),
+  };
 }
 
 const isIngress = (manifest: Manifest) => typeOf(manifest) === 'Ingress.networking.k8s.io';

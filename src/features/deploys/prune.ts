@@ -8,7 +8,7 @@ import { writerOf } from './apply.ts';
 import type { DeployContext, DeployTarget, DeployWarning } from './deploy.ts';
 import { inventoryOf, type Leftover, leftovers } from './inventory.ts';
 import { namespaceOf, referenceTo, visibleIn } from './namespaces.ts';
-import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
+import { hasLeftPlan, plannedDeletion, stalePlan } from './plan.ts';
 import { record } from './progress.ts';
 
 /** What a prune would delete, given the inventory of the runs before. */
@@ -22,7 +22,7 @@ export async function previewPrune(
   const writes = found.map((leftover) => deletionOf(target, leftover));
   return {
     changes: writes.map((write) => changeOf(write, isShown)),
-    plan: writes.map(plannedChange),
+    plan: writes.map(plannedDeletion),
     warnings: unreachable.map(notPruned),
   };
 }
@@ -33,7 +33,7 @@ export async function prune(context: DeployContext, target: DeployTarget): Promi
   for (const leftover of found) {
     const { kind, live } = leftover;
     const deletion = deletionOf(target, leftover);
-    const planned = plannedChange(deletion);
+    const planned = plannedDeletion(deletion);
     if (target.plan && hasLeftPlan(target.plan, planned)) throw stalePlan(planned);
     const change = changeOf(deletion);
     const writer = writerOf({ client: target.client, namespace: namespaceOf(target, live) }, kind);

@@ -2,13 +2,13 @@ import { titleOf } from '../../kube/manifests/manifest.ts';
 import { digest } from '../../lib/digest.ts';
 import { linesOf } from '../runs/run.ts';
 import type { ObjectReference } from '../writes/change.ts';
-import { changeOf } from '../writes/change.ts';
+import { type Change, changeOf, isPartialDiff, titleOfChange } from '../writes/change.ts';
 import { createNamespace } from './create-namespace.ts';
 import type { DeployContext, DeployTarget, DeployWarning, Item } from './deploy.ts';
 import { dryRunAll } from './dry-run.ts';
 import { reasonToSkip } from './hooks.ts';
 import { inventoryOf } from './inventory.ts';
-import { itemVisibleIn, mentionsOf, namespaceAmong, referenceKey, referenceTo } from './namespaces.ts';
+import { itemVisibleIn, mentionsOf, namespaceAmong, referenceKey, referenceTo, visibleIn } from './namespaces.ts';
 import { requireSamePlan } from './plan.ts';
 import { linesOfChange, withWarnings } from './progress.ts';
 import { previewPrune } from './prune.ts';
@@ -36,6 +36,7 @@ export async function validate(
   const made = isImplied ? [changeOf(await createNamespace(target, signal, { dryRun: 'All' }))] : [];
   const changes = isShown ? [...made, ...applied.changes, ...pruned.changes] : [];
   const { warnings, lines } = withWarnings(run.details, 'validate', [
+    ...(isPlanOnly ? changes.filter(({ diff }) => isPartialDiff(diff)).map(partialDiffWarning) : []),
     ...(facts.hasNamespace ? [] : [{ message: `namespace "${target.namespace}" is new: the deploy creates it` }]),
     ...itemWarnings(context, target, items),
     ...applied.warnings,
@@ -65,7 +66,13 @@ function itemWarnings({ run, input }: DeployContext, target: DeployTarget, appli
   const keys = new Set(applied.map(({ manifest }) => referenceKey(referenceTo(target, manifest))));
   return [...(input.skipped ?? []), ...target.items].flatMap((item) => {
     const isApplied = keys.has(referenceKey(referenceTo(target, item.manifest)));
-    const text = isApplied ? item.warning : `skipped, since ${reasonToSkip(run.details, item, target.facts)}`;
+    const notes = [item.warning ?? [], item.promotionWarnings ?? []].flat().join('; ');
+    const text = isApplied ? notes : `skipped, since ${reasonToSkip(run.details, item, target.facts)}`;
     return text ? { message: `${titleOf(item.manifest)}: ${text}`, namespace: itemVisibleIn(target, item) } : [];
   });
+}
+
+function partialDiffWarning(change: Change): DeployWarning {
+  const text = 'its diff is too large to show whole, so an approval also covers changes that are not shown';
+  return { message: `${titleOfChange(change)}: ${text}`, namespace: visibleIn(change) };
 }

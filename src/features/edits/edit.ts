@@ -1,16 +1,19 @@
+import { isDeepStrictEqual } from 'node:util';
+import { EDIT_MANAGERS } from '../../kube/apply/managed-fields.ts';
 import { ApiError } from '../../kube/client/api-error.ts';
 import type { Writer } from '../../kube/client/writer.ts';
 import { KINDS, type Kind } from '../../kube/kinds.ts';
-import { type Manifest, podSpecPath } from '../../kube/manifests/manifest.ts';
-import type { KubeObject } from '../../kube/objects.ts';
+import type { Manifest } from '../../kube/manifests/manifest.ts';
+import { type KubeObject, valueAt } from '../../kube/objects.ts';
 import { Failure, invalid } from '../../lib/errors.ts';
 import { retry } from '../../lib/retry.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
-import { requireRole } from '../access/caller.ts';
+import { requireRole, requireUnscopedAdmin } from '../access/caller.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import { requireAllowedKind, requirePodSecurity } from '../clusters/scoped-key-rules.ts';
 import type { Resource } from '../resources/resource.ts';
 import { changeOf } from '../writes/change.ts';
+import { DEPLOY_LABEL, owningDeploy } from '../writes/deploy-labels.ts';
 import { requireAllowedObjects } from '../writes/permission.ts';
 import { shownWarnings } from '../writes/warnings.ts';
 
@@ -23,9 +26,10 @@ export interface EditResult {
 }
 
 /** Patches and replacements have a field manager of their own, so that a later `resourceApply` does not remove their fields. */
-export const UPDATE = { fieldManager: 'fairlead-edit', fieldValidation: 'Strict' };
+export const UPDATE = { fieldManager: EDIT_MANAGERS.update, fieldValidation: 'Strict' };
 const CONTENTION_MS = 10_000;
 const MAX_PAUSE_MS = 100;
+const STATUS_IGNORED = 'the edit has no effect on `status`, which for most kinds only their controller can set';
 
 /** Another write came between reading an object and writing it. */
 export class LostRace extends Failure {
@@ -49,37 +53,55 @@ export class Edit {
     const readers = kind === KINDS.Namespace ? name : kind.namespaced ? namespace : undefined;
     audit.note({ namespace: readers, data: { kind: kind.kind, name } });
     this.writer = client.writer(audit, kind, kind.namespaced ? namespace : undefined);
+    if (kind === KINDS.Node) requireUnscopedAdmin(audit.caller);
     if (!kind.namespaced && kind !== KINDS.Namespace) requireRole(audit.caller, 'ADMIN');
     requireAllowedKind(audit.caller, kind);
     if (!kind.verbs.includes('patch')) throw invalid(path, `${kind.plural} cannot be edited`);
   }
 
   /** Holds a caller for some namespaces to the rules of a deploy, for the object as it is or as it is to be. */
-  async judge(object: Manifest): Promise<void> {
+  async requireAllowed(object: Manifest): Promise<void> {
     const { kind, namespace = '' } = this.target;
     await requireAllowedObjects(this.client, kind, namespace, [object]);
-    if (podSpecPath(object)) await requirePodSecurity(this.client, namespace);
+    await requirePodSecurity(this.client, namespace);
   }
 
-  /** `before` and `sent` have a Secret's values, by which the diff tells which of them change. */
-  result(before: Manifest | undefined, sent: Manifest, after: KubeObject, own: string[] = []): EditResult {
+  /**
+   * `before` and `sent` have a Secret's values, by which the diff tells which of them change. `setsStatus` says that the
+   * caller has asked for another status.
+   */
+  result(
+    write: { before?: Manifest; sent: Manifest; after: KubeObject; setsStatus: boolean },
+    own: string[] = [],
+  ): EditResult {
     const { kind, name, dryRun } = this.target;
-    const change = changeOf({ kind, name, before, sent, after }, true, ['live', 'edited']);
+    const { before, sent, after, setsStatus } = write;
+    const changesStatus =
+      before !== undefined && !isDeepStrictEqual(valueAt(before, ['status']), valueAt(after, ['status']));
+    const change = changeOf({ kind, name, before, sent, after, changesStatus }, true, ['live', 'edited']);
+    const ignored = setsStatus && !changesStatus ? [STATUS_IGNORED] : [];
     return {
       resource: dryRun ? undefined : { cluster: this.client.cluster, kind, object: after },
       diff: change.diff,
-      warnings: [...own, ...shownWarnings(change, [...this.writer.warnings])],
+      warnings: [...own, ...ignored, ...shownWarnings(change, [...this.writer.warnings])],
     };
   }
 }
 
-/** A write holds only for the version of the object that was judged, so one that loses a race starts over. */
+/** A write holds only for the version of the object that was checked, so one that loses a race starts over. */
 export function untilWritten<T>(attempt: () => Promise<T>): Promise<T> {
   const when = (error: unknown) => error instanceof LostRace;
   return retry(attempt, { when, maxMs: CONTENTION_MS, pauseMs: () => Math.random() * MAX_PAUSE_MS });
 }
 
-/** For a write that names the version which was read. */
+/** An edit may release an object from its deploy. To add one would let the deploy overwrite or prune it. */
+export function refuseJoiningDeploy(before: Manifest, after: Manifest): void {
+  const deploy = owningDeploy(after);
+  if (!deploy || deploy === owningDeploy(before)) return;
+  throw new Failure('INVALID_INPUT', `only a deploy sets the label ${DEPLOY_LABEL}: add the object to its manifests`);
+}
+
+/** Turns the conflict of a write that names a resourceVersion into a `LostRace`. */
 export function asLostRace(error: unknown): never {
   throw error instanceof ApiError && error.status === 409 ? new LostRace() : error;
 }

@@ -10,9 +10,18 @@ import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { Clusters } from '../clusters/clusters.ts';
 import { parseResourceId } from '../resources/resource.ts';
 import { withWriteErrors } from '../writes/errors.ts';
-import { asLostRace, changedSinceRead, Edit, type EditResult, LostRace, UPDATE, untilWritten } from './edit.ts';
-import { type Patch, partsOf, readPatch, withLiveValues } from './read-patch.ts';
-import { withoutGuesses } from './secret-masks.ts';
+import {
+  asLostRace,
+  changedSinceRead,
+  Edit,
+  type EditResult,
+  LostRace,
+  refuseJoiningDeploy,
+  UPDATE,
+  untilWritten,
+} from './edit.ts';
+import { namesStatus, type Patch, partsOf, readPatch, withLiveValues } from './read-patch.ts';
+import { refuseImmutableValues, refuseUnmasking, withoutGuesses } from './secret-guards.ts';
 
 export interface PatchInput {
   resource: string;
@@ -23,7 +32,7 @@ export interface PatchInput {
 
 const VERSION = ['metadata', 'resourceVersion'];
 
-/** Patches the object that an id names. What the patch would leave is tried first, so that it can be judged. */
+/** Patches the object that an id names. What the patch would leave is tried first, so that it can be checked. */
 export async function patchResource(
   audit: AuditedMutation,
   clusters: Clusters,
@@ -40,22 +49,28 @@ export async function patchResource(
   if (!client || !kind || !client.sees(kind, { namespace, name })) throw notFound;
   const edit = new Edit(audit, client, { path: 'resource', kind, namespace, name, dryRun: input.dryRun });
   const given = readPatch(input.patch, input.type, kind === KINDS.Secret);
+  const [parts, setsStatus] = [partsOf(given), namesStatus(given)];
 
   const attempt = async () => {
     const live = await unless(edit.writer.getUntrimmed(name), 'NOT_FOUND');
     if (!live || live.metadata.uid !== uid) throw notFound;
-    await edit.judge(live);
+    await edit.requireAllowed(live);
     const { resourceVersion } = live.metadata;
     if ((valueAt(given, VERSION) ?? resourceVersion) !== resourceVersion) throw changedSinceRead();
     const patch = kind === KINDS.Secret ? withLiveValues(given, live) : given;
+    refuseImmutableValues(live, parts);
     const { type, tried } = await tryPatch(edit.writer, name, patch, input.type);
     if (tried.metadata.resourceVersion !== resourceVersion) throw new LostRace();
-    await edit.judge(tried);
-    if (input.dryRun) return edit.result(withoutGuesses(live, partsOf(given)), tried, trim(tried));
+    await edit.requireAllowed(tried);
+    refuseJoiningDeploy(live, tried);
+    refuseUnmasking(live, parts, tried);
+    if (input.dryRun)
+      return edit.result({ before: withoutGuesses(live, parts), sent: tried, after: trim(tried), setsStatus });
     const locked = Array.isArray(patch)
       ? [...patch, { op: 'add', path: '/metadata/resourceVersion', value: resourceVersion }]
       : mergedAt(patch, ['metadata'], { resourceVersion });
-    return edit.result(live, tried, await edit.writer.patch(name, type, locked, UPDATE).catch(asLostRace));
+    const after = await edit.writer.patch(name, type, locked, UPDATE).catch(asLostRace);
+    return edit.result({ before: live, sent: tried, after, setsStatus });
   };
   const manifest = { apiVersion: apiVersionOf(kind), kind: kind.kind, metadata: { name } };
   return withWriteErrors({ manifest, origin: 'patch' }, () => untilWritten(attempt));
@@ -78,7 +93,7 @@ async function tryPatch(
   }
 }
 
-/** The server has no words of its own for some faults of a patch, and takes others for faults of its own. */
+/** The API server gives no reason for some faults of a patch, and reports others as internal errors. */
 function explained(error: ApiError, type: PatchType): Failure {
   const fault = (message: string) => new Failure('INVALID_INPUT', message);
   if (error.status === 409) return changedSinceRead();
@@ -87,5 +102,7 @@ function explained(error: ApiError, type: PatchType): Failure {
     return fault('the patch does not fit the object: a `test` has failed, or a path leads nowhere');
   if (error.status === 500 && /merge key/.test(error.message))
     return fault("an item of a list lacks the key by which it is merged, such as a container's `name`");
+  if (error.status === 500 && /unknown patch type|merging lists cannot/.test(error.message))
+    return fault('`$patch` must be `replace` or `delete`');
   return error;
 }

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { PatchType } from '../../kube/client/writer.ts';
-import { isFields, withAt } from '../../kube/manifests/manifest.ts';
+import { entriesAt, isFields, withAt } from '../../kube/manifests/manifest.ts';
+import { base64, NOT_BASE64 } from '../../kube/manifests/read-manifests.ts';
 import type { KubeObject } from '../../kube/objects.ts';
+import { maskIn } from '../../kube/secret-masks.ts';
 import { invalid } from '../../lib/errors.ts';
 import { stepsOf } from '../resources/json-pointer.ts';
 import { unmasked, withoutMasks } from './secret-masks.ts';
@@ -18,8 +20,32 @@ export type Patch = Operation[] | Record<string, unknown>;
 /** The parts of a Secret that `test`, `copy` and `move` may name. Annotations may hold copies of its values. */
 const READABLE = /^\/(type|immutable|metadata\/(name|namespace|uid|resourceVersion|(labels|finalizers)(\/.*)?))$/;
 
-/** Checks a patch's form. No message quotes it, since it may hold a Secret's values. */
+const TEXT_MAPS = [
+  ['metadata', 'labels'],
+  ['metadata', 'annotations'],
+];
+
+/** Checks a patch. No message quotes a value of it, since that may be a Secret's. */
 export function readPatch(patch: unknown, type: PatchType | undefined, isSecret: boolean): Patch {
+  const read = readForm(patch, type, isSecret);
+  for (const part of partsOf(read)) checkValues(part, isSecret);
+  return read;
+}
+
+/** The API server refuses these values too, but does not say where they are. */
+function checkValues(part: unknown, isSecret: boolean): void {
+  for (const map of isSecret ? [...TEXT_MAPS, ['data'], ['stringData']] : TEXT_MAPS) {
+    for (const [key, value] of entriesAt(part, map)) {
+      // A null removes its key, and `$` begins a directive of a strategic patch.
+      if (value === null || key.startsWith('$') || maskIn(value)) continue;
+      const fault = (message: string) => invalid('patch', `${[...map, key].join('.')}: ${message}`);
+      if (typeof value !== 'string') throw fault('expected text: put it in quotes');
+      if (map[0] === 'data' && !base64.safeParse(value).success) throw fault(NOT_BASE64);
+    }
+  }
+}
+
+function readForm(patch: unknown, type: PatchType | undefined, isSecret: boolean): Patch {
   if (type !== 'json') {
     if (isFields(patch) && isFields(patch.metadata === undefined ? {} : patch.metadata)) return patch;
     if (isFields(patch)) throw invalid('patch.metadata', 'expected an object');
@@ -64,4 +90,9 @@ export function partsOf(patch: Patch): unknown[] {
     if (!('value' in operation)) return [];
     return [operation.path === '' ? operation.value : withAt({}, stepsOf(operation.path), operation.value)];
   });
+}
+
+export function namesStatus(patch: Patch): boolean {
+  if (!Array.isArray(patch)) return patch.status !== undefined;
+  return patch.some(({ op, path }) => op !== 'test' && stepsOf(path)[0] === 'status');
 }

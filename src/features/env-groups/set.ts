@@ -16,6 +16,7 @@ import { GroupClient } from './group-client.ts';
 import { type Step, slotsIn, stepsToSet, stepsToUndo } from './steps.ts';
 import { type NextWrite, type Transaction, tracked, transact } from './transaction.ts';
 import { restartUsers, usersOf, uses } from './users.ts';
+import { versionOf } from './versions.ts';
 
 export interface SetResult {
   envGroup: EnvGroup;
@@ -41,9 +42,10 @@ export async function setEnvGroup(
   const merge = new Merge(group, edits, input.createOnly);
   const objects = await transact(group, merge);
   const envGroup = groupOf(client.cluster.id, objects);
-  if (!envGroup) throw new Error('a finished change left no group');
+  const version = versionOf(objects);
+  if (!envGroup || !version) throw new Error('a finished change left no group');
   const users = merge.hasWritten() ? candidates.filter(({ object }) => uses(object, envGroup)) : [];
-  const restarts = await restartUsers(audit, client, users);
+  const restarts = await restartUsers(audit, client, users, { name: envGroup.name, version });
   return {
     envGroup,
     restarted: restarts.restarted,

@@ -7,6 +7,7 @@ import { RESTARTABLE, restartWorkload } from '../workloads/actions.ts';
 import { listWorkloads } from '../workloads/relations.ts';
 import { endOf, templateOf, type Workload } from '../workloads/workloads.ts';
 import type { EnvGroup, GroupKind } from './group.ts';
+import { ENV_VERSIONS, withVersion } from './versions.ts';
 
 type Used = Pick<EnvGroup, 'namespace' | 'name' | 'kinds'>;
 
@@ -25,13 +26,21 @@ export function uses(workload: Workload, { name, kinds }: Used): boolean {
 }
 
 /** The group has changed by now, so a workload that cannot be restarted is a warning, and the others still are. */
-export async function restartUsers({ caller, note }: WriteContext, client: ClusterClient, users: Resource<Workload>[]) {
+export async function restartUsers(
+  { caller, note }: WriteContext,
+  client: ClusterClient,
+  users: Resource<Workload>[],
+  group: { name: string; version: string },
+) {
   const [restarted, warnings]: [Resource[], string[]] = [[], []];
   const context: WriteContext = { caller, note: ({ mentions }) => note({ mentions }) };
   for (const user of users.filter(({ object }) => RESTARTABLE.includes(typeOf(object)))) {
     const { namespace = '', name } = user.object.metadata;
+    // With the old version on its pods, a deploy's workload would be restarted again by its next run.
+    const versions = templateOf(user.object)?.metadata?.annotations?.[ENV_VERSIONS];
+    const annotations = versions ? { [ENV_VERSIONS]: withVersion(versions, group.name, group.version) } : undefined;
     try {
-      restarted.push(await restartWorkload(context, client, { kind: user.kind.kind, namespace, name }));
+      restarted.push(await restartWorkload(context, client, { kind: user.kind.kind, namespace, name }, annotations));
     } catch (error) {
       if (!(error instanceof Failure)) throw error;
       warnings.push(`${titleOf(user.object)} was not restarted: ${error.message}`);

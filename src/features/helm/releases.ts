@@ -26,11 +26,11 @@ const MAX_REVISION = 2 ** 31 - 1;
 /** The latest revision of each release, by namespace and name. */
 export async function listReleases(client: ClusterClient, namespace?: string): Promise<Listing<Release>> {
   const latest = new Map<string, Release>();
-  const keyOf = (release: Release) => objectKey(release.namespace, release.name);
+  const releaseKey = (release: Release) => objectKey(release.namespace, release.name);
   for (const release of await revisionsIn(client, namespace, 'owner=helm')) {
-    if (release.revision > (latest.get(keyOf(release))?.revision ?? 0)) latest.set(keyOf(release), release);
+    if (release.revision > (latest.get(releaseKey(release))?.revision ?? 0)) latest.set(releaseKey(release), release);
   }
-  return listingOf(latest.values(), keyOf);
+  return listingOf(latest.values(), releaseKey);
 }
 
 /** The revisions of a release that Helm has kept, newest first. */

@@ -76,6 +76,7 @@ async function kindIn(cluster: Cluster | undefined, caller: Caller, name = 'depl
 function scopeAllows(authority: Authority, name: MutationName, kind: Kind, namespace: string | undefined): boolean {
   const { actions }: Requirement = REQUIREMENTS[name];
   const isEdit = name === 'resourceApply' || name === 'resourcePatch';
+  if (isEdit && kind === KINDS.Node && !hasRank(authority, 'PROJECT_ADMIN')) return false;
   if (isEdit && !kind.namespaced && kind !== KINDS.Namespace && !hasRole(authority, 'ADMIN')) return false;
   if (name === 'namespaceCreate' || (name === 'resourceDelete' && kind === KINDS.Namespace))
     return namespace === undefined

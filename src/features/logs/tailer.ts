@@ -59,7 +59,7 @@ export class Tailer {
     this.#settings = start.settings;
     this.#started = start.containerCursors !== null;
     for (const containerCursor of start.containerCursors ?? [])
-      this.#containerCursors.set(keyOf(containerCursor), containerCursor);
+      this.#containerCursors.set(cursorKey(containerCursor), containerCursor);
   }
 
   get containerCursors(): ContainerCursor[] | null {
@@ -134,9 +134,9 @@ export class Tailer {
       try {
         for (const each of allContainers ? containerNames(pod) : [chooseContainer(pod, container)]) {
           const containerCursor = { uid, pod: name, container: each, position: { run: 0, time: notBefore, stage } };
-          if (this.#containerCursors.has(keyOf(containerCursor))) continue;
+          if (this.#containerCursors.has(cursorKey(containerCursor))) continue;
           if (this.#containerCursors.size >= this.#settings.maxContainers) throw this.#tooMany();
-          this.#containerCursors.set(keyOf(containerCursor), containerCursor);
+          this.#containerCursors.set(cursorKey(containerCursor), containerCursor);
           found.push(containerCursor);
         }
       } catch (error) {
@@ -161,7 +161,7 @@ export class Tailer {
       this.signal,
     );
     const events = new Follower(log, pods, { containerCursor, tailLines, isNew }, this.signal).events();
-    const key = keyOf(containerCursor);
+    const key = cursorKey(containerCursor);
     this.#following.add(key);
     return { key, events, next: events.next(), handle: (event) => this.#handle(key, containerCursor, event) };
   }
@@ -223,6 +223,6 @@ export class Tailer {
   }
 }
 
-function keyOf({ uid, container }: ContainerCursor): string {
+function cursorKey({ uid, container }: ContainerCursor): string {
   return `${uid} ${container}`;
 }

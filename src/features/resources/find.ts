@@ -20,9 +20,18 @@ export async function findResource<T extends KubeObject>(
 }
 
 export async function findResourceById(clusters: Clusters, caller: Caller, id: string): Promise<Resource | undefined> {
+  const found = await findResourceByName(clusters, caller, id);
+  return found && (found.object.metadata.uid ?? '') === parseResourceId(id).uid ? found : undefined;
+}
+
+/** The object that now has the name in a resource's id, even if it has been recreated since. */
+export async function findResourceByName(
+  clusters: Clusters,
+  caller: Caller,
+  id: string,
+): Promise<Resource | undefined> {
   const where = parseResourceId(id);
   const client = (await clusters.find(caller, where.cluster))?.for(caller);
   const kind = await client?.findKind(where.kind);
-  const found = client && kind && (await unless(findResource(client, kind, where), 'INVALID_INPUT', 'NOT_FOUND'));
-  return found && (found.object.metadata.uid ?? '') === where.uid ? found : undefined;
+  return client && kind && unless(findResource(client, kind, where), 'INVALID_INPUT', 'NOT_FOUND');
 }

@@ -15,7 +15,7 @@ export async function listResources<T extends KubeObject>(
   if (!kind.verbs.includes('list')) throw invalid('kind', `${kind.plural} cannot be listed`);
   const objects = await client.reader.list<T>(kind, selectors);
   return {
-    keyOf: ({ object }) => keyOf(object),
+    sortKeyOf: ({ object }) => keyOf(object),
     read(after, limit) {
       const page: Resource<T>[] = [];
       for (const object of objects.values(after))

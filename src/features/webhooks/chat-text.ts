@@ -26,16 +26,17 @@ export function chatText(entries: Activity[]): string {
   for (const [index, entry] of entries.entries()) {
     if (entry.type !== entries[index - 1]?.type) open.clear();
     let paragraph = paragraphOf(entry);
-    if (!open.has(keyOf(paragraph)) && paragraphs.length >= MAX_EXPLAINED) paragraph = { ...paragraph, causes: [] };
-    const same = open.get(keyOf(paragraph));
+    if (!open.has(paragraphKey(paragraph)) && paragraphs.length >= MAX_EXPLAINED)
+      paragraph = { ...paragraph, causes: [] };
+    const same = open.get(paragraphKey(paragraph));
     if (same && paragraph.objects.length > 0) same.objects.push(...paragraph.objects);
     else paragraphs.push(paragraph);
-    if (!same) open.set(keyOf(paragraph), paragraph);
+    if (!same) open.set(paragraphKey(paragraph), paragraph);
   }
   return paragraphs.map(textOf).join('\n\n');
 }
 
-function keyOf({ heading, causes }: Paragraph): string {
+function paragraphKey({ heading, causes }: Paragraph): string {
   return [heading, ...causes].join('\n');
 }
 

@@ -33,11 +33,15 @@ export async function scaleWorkload(
   return { cluster: client.cluster, kind, object: await writer.get(input.name) };
 }
 
-/** Changes the template, as `kubectl rollout restart` does, so that pods are replaced by the workload's own strategy. */
+/**
+ * Changes the template, as `kubectl rollout restart` does, so that pods are replaced by the workload's own strategy.
+ * `annotations` are set on the template in the same write.
+ */
 export async function restartWorkload(
   audit: WriteContext,
   client: ClusterClient,
   input: Named & { kind: string },
+  annotations: Record<string, string> = {},
 ): Promise<Resource> {
   const { kind, writer } = await open(audit, client, input);
   if (!RESTARTABLE.includes(`${kind.kind}.${kind.group}`)) {
@@ -46,7 +50,7 @@ export async function restartWorkload(
   if (valueAt(await writer.get(input.name), ['spec', 'paused']) === true) {
     throw new Failure('CONFLICT', `Deployment "${input.name}" is paused: run \`kubectl rollout resume\` first`);
   }
-  const template = { metadata: { annotations: { [RESTARTED_AT]: new Date().toISOString() } } };
+  const template = { metadata: { annotations: { ...annotations, [RESTARTED_AT]: new Date().toISOString() } } };
   const object = await writer.patch(input.name, 'merge', { spec: { template } });
   return { cluster: client.cluster, kind, object };
 }

@@ -33,18 +33,26 @@ export interface Write {
   /** What was sent, which tells a Secret's new values: the answer has them masked. */
   sent?: Manifest;
   isReplacement?: boolean;
+  /** Set if the write itself has changed the status, which a diff otherwise leaves out. */
+  changesStatus?: boolean;
   /** The API server's, and the differences that were left. */
   warnings?: string[];
 }
 
 const MAX_DIFF_LENGTH = 100_000;
 const DIFF_MS = 500;
+const CUT = '[the diff is cut here]';
+const TIMED_OUT = '[too much has changed to show]';
+const OWNERS = ['metadata', 'ownerReferences'];
 
 /** What a diff's header calls the object before and after. */
 type Sides = readonly [string, string];
 
 export function changeOf(write: Write, withDiff = true, sides: Sides = ['live', 'deployed']): Change {
-  const [before, after] = [write.before && shown(write.before), write.after && shown(write.after, write)];
+  const side = (object: Manifest, masked: Manifest) =>
+    write.changesStatus ? withFieldOf(object, ['status'], masked) : masked;
+  const before = write.before && side(write.before, shown(write.before));
+  const after = write.after && side(write.after, shown(write.after, write));
   const action = actionOf(before, after, write.isReplacement);
   const diff =
     withDiff && action !== 'UNCHANGED' ? diffOf(`${write.kind.kind}/${write.name}`, before, after, sides) : undefined;
@@ -63,9 +71,20 @@ function actionOf(before?: object, after?: object, isReplacement = false): Chang
   return isDeepStrictEqual(before, after) ? 'UNCHANGED' : 'CONFIGURED';
 }
 
+/** The fields that a diff compares. Owners are among them, since an object is deleted with its owner. */
+export function diffedFields(object: Manifest): Manifest {
+  return withFieldOf(object, OWNERS, withoutServerFields(object));
+}
+
+/** `target` with the value that `source` has at `path`, if it has one. */
+function withFieldOf(source: Manifest, path: string[], target: Manifest): Manifest {
+  const value = valueAt(source, path);
+  return value === undefined ? target : withAt(target, path, value);
+}
+
 /** An object as a diff shows it. A Secret's annotations are masked too, since tools keep copies of its values there. */
 export function shown(object: Manifest, { before, sent }: Pick<Write, 'before' | 'sent'> = {}): Manifest {
-  const stripped = withoutServerFields(object);
+  const stripped = diffedFields(object);
   const hasAnnotations = Object.keys(stripped.metadata.annotations ?? {}).length > 0;
   const plain = hasAnnotations ? stripped : withoutAt(stripped, ['metadata'], ['annotations']);
   if (typeOf(object) !== 'Secret') return plain;
@@ -90,8 +109,13 @@ export function diffOf(
   const [old = '', fresh = ''] = [before, after].map((each) => each && writeYaml(each));
   const options = { headerOptions: FILE_HEADERS_ONLY, context: 3, timeout: DIFF_MS };
   const diff = createTwoFilesPatch(`${from}/${title}`, `${to}/${title}`, old, fresh, undefined, undefined, options);
-  if (diff === undefined) return '[too much has changed to show]';
-  return diff.length > MAX_DIFF_LENGTH ? `${diff.slice(0, MAX_DIFF_LENGTH)}\n[the diff is cut here]` : diff;
+  if (diff === undefined) return TIMED_OUT;
+  return diff.length > MAX_DIFF_LENGTH ? `${diff.slice(0, MAX_DIFF_LENGTH)}\n${CUT}` : diff;
+}
+
+/** Whether a diff leaves out a part of its change, for its length or the time that it took. */
+export function isPartialDiff(diff: string | undefined): boolean {
+  return diff === TIMED_OUT || diff?.endsWith(CUT) === true;
 }
 
 export function titleOfChange({ kind, name, namespace }: ObjectReference): string {

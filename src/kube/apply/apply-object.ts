@@ -16,8 +16,8 @@ export const ABSENT = '1';
 const MAX_FAULTS = 20;
 
 /**
- * A forced server-side apply that also takes over the fields of `kubectl apply` and Helm. It fails with CONFLICT unless
- * `live`, which must have its `managedFields`, is still what is there.
+ * A forced server-side apply that also takes over the fields of `kubectl apply`, Helm and edits. It fails with CONFLICT
+ * unless `live`, which must have its `managedFields`, is still what is there.
  *
  * The merge is made here and sent as a patch where the server's own will not do: it refuses list items that share a
  * key, it can leave fields that contradict the body, and it cannot preview a takeover without recording it.

@@ -11,7 +11,10 @@ export interface FieldSet {
 
 type Entry = NonNullable<KubeObject['metadata']['managedFields']>[number];
 
-const APPLIERS = ['kubectl-client-side-apply', 'kubectl-last-applied', 'helm'];
+/** The field managers of the gateway's edits. A deploy takes their fields over, so that it undoes what an edit has added. */
+export const EDIT_MANAGERS = { apply: 'fairlead-apply', update: 'fairlead-edit' };
+
+const ADOPTED_MANAGERS = ['kubectl-client-side-apply', 'kubectl-last-applied', 'helm', ...Object.values(EDIT_MANAGERS)];
 const LAST_APPLIED = 'f:kubectl.kubernetes.io/last-applied-configuration';
 
 /** Who owns an object's fields once `manager` has taken over those of the tools that applied it before. */
@@ -41,7 +44,7 @@ function isAdoptable(entry: Entry, manager: string): boolean {
   const hasLastApplied = fieldsOf(entry)['f:metadata']?.['f:annotations']?.[LAST_APPLIED] !== undefined;
   // `kubectl` is the manager of `apply --server-side`, but also of updates such as `cordon`.
   const isKubectlApply = entry.operation === 'Apply' ? entry.manager === 'kubectl' : hasLastApplied;
-  return isKubectlApply || [manager, ...APPLIERS].includes(entry.manager ?? '');
+  return isKubectlApply || [manager, ...ADOPTED_MANAGERS].includes(entry.manager ?? '');
 }
 
 function fieldsOf({ fieldsV1 }: Entry): FieldSet {

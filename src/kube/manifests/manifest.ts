@@ -45,6 +45,12 @@ export function isFields(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
+/** The entries of the map at `path`, or none if there is no map. */
+export function entriesAt(root: unknown, path: readonly string[]): [key: string, value: unknown][] {
+  const map = valueAt(root, path);
+  return isFields(map) ? Object.entries(map) : [];
+}
+
 /** A copy with `value` at `path`. */
 export function withAt<T extends object>(root: T, [key, ...rest]: readonly string[], value: unknown): T {
   if (key === undefined) return root;

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { invalid } from '../../lib/errors.ts';
 import { valueAt } from '../objects.ts';
-import { MASK } from '../secret-masks.ts';
-import { isFields, type Manifest, mergedAt, typeOf, withAt, withoutAt, withoutNulls } from './manifest.ts';
+import { MASKABLE_MAPS, maskIn } from '../secret-masks.ts';
+import { entriesAt, isFields, type Manifest, mergedAt, typeOf, withAt, withoutAt, withoutNulls } from './manifest.ts';
 import { withoutServerFields } from './server-fields.ts';
 import { faultAt, hasBareKey, type NodeBudget, readYaml, type YamlLocation, type YamlSource } from './yaml.ts';
 
@@ -45,9 +45,8 @@ const objectSchema = z.looseObject({
   ),
 });
 
-const base64 = text
-  .transform((each) => each.replace(/[\r\n]/g, ''))
-  .pipe(z.base64('expected base64: plain text goes in stringData'));
+export const NOT_BASE64 = 'expected base64: plain text goes in stringData';
+export const base64 = text.transform((each) => each.replace(/[\r\n]/g, '')).pipe(z.base64(NOT_BASE64));
 const valuesOf = (value: z.ZodType<string>) =>
   z
     .record(
@@ -57,7 +56,7 @@ const valuesOf = (value: z.ZodType<string>) =>
     .nullish();
 const secretSchema = z.object({ data: valuesOf(base64), stringData: valuesOf(text) });
 const maskedSecretSchema = secretSchema.extend({
-  data: valuesOf(text.transform((each) => (each === MASK ? btoa(MASK) : each)).pipe(base64)),
+  data: valuesOf(text.transform((each) => (each === maskIn(each) ? btoa(each) : each)).pipe(base64)),
 });
 const versionSchema = z.object({ metadata: z.object({ resourceVersion: text.optional() }) });
 
@@ -122,9 +121,20 @@ function objectsIn(value: unknown, locate: Locate): Written[] {
 
 function readyToApply({ object, locate, hasGeneratedName }: Written): ParsedManifest {
   const plain = withoutServerFields(object);
+  if (typeOf(plain) === 'Secret') refuseMasks(plain, locate);
   const manifest = typeOf(plain) === 'Secret' ? encoded(plain, locate) : plain;
   const exportedFrom = plain.metadata.namespace ? undefined : object.metadata.namespace;
   return { manifest, location: locate([]), hasGeneratedName, exportedFrom };
+}
+
+/** A Secret that was copied from an answer of the gateway has masks, which would overwrite the real values. */
+function refuseMasks(secret: Manifest, locate: Locate): void {
+  for (const path of MASKABLE_MAPS) {
+    for (const [key, value] of entriesAt(secret, path)) {
+      const mask = maskIn(value);
+      if (mask) throw faultAt(locate([...path, key]), `${[...path, key].join('.')}: ${mask} is a mask: give the value`);
+    }
+  }
 }
 
 function generatedName(job: object, { title }: YamlLocation): string | undefined {

@@ -50,7 +50,7 @@ export class McpCaller {
     return outcome as ExecutionResult<Data>;
   }
 
-  /** For a tool that runs no operation, and must count against the caller's limits all the same. */
+  /** For a request that runs no operation, and must count against the caller's limits all the same. */
   admit(): Promise<void> {
     return this.deps.pipeline.admit(this.session.caller);
   }

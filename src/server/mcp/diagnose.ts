@@ -41,11 +41,19 @@ export async function diagnose(caller: McpCaller, input: { cluster?: string; nam
       ),
     ),
   );
-  const narrow = `search(filter: {kinds: ["Deployment", "Pod"], namespaces: ["${address.namespace}"], health: [DEGRADED]})`;
+  const narrow = searchFor(faults, address);
   return boundedText(
     [describeOverview(overview, address, faults.length, errors), ...blocks],
     (count) => `\n${count} more faults are left out. List them with the tool \`query\` and \`${narrow}\`.`,
   );
+}
+
+/** A `search` field that finds all of the faults. */
+function searchFor(faults: Fault[], { cluster, namespace }: NamespaceAddress): string {
+  const kinds = [...new Set(faults.map(({ object }) => object.kind))];
+  const states = [...new Set(faults.flatMap(({ object }) => object.health?.state ?? []))];
+  const where = `clusters: ${JSON.stringify([cluster])}, namespaces: ${JSON.stringify([namespace])}`;
+  return `search(filter: {${where}, kinds: ${JSON.stringify(kinds)}, health: [${states.join(', ')}]})`;
 }
 
 async function onlyCluster(caller: McpCaller): Promise<string> {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/streamableHttp.js';
-import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
+import { CallToolRequestSchema, type CallToolResult, isJSONRPCRequest } from '@modelcontextprotocol/sdk/types.js';
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import type { ExecutionResult, GraphQLSchema } from 'graphql';
 import { z } from 'zod';
@@ -67,12 +67,21 @@ const DIAGNOSE_NAMESPACE = {
   annotations: READS,
 };
 
+const ARGUMENTS = new Map<string, z.ZodType>([
+  ['diagnose_namespace', z.object(DIAGNOSE_NAMESPACE.inputSchema)],
+  ['search_schema', z.object(SEARCH_SCHEMA.inputSchema)],
+  ['query', z.object(QUERY.inputSchema)],
+  ['mutate', z.object(MUTATE.inputSchema)],
+]);
+
 /** Answers one HTTP request with a server of its own, which has the tools that its caller may use. */
 export async function answer(
   schema: GraphQLSchema,
   caller: McpCaller,
   { req, res, message }: { req: IncomingMessage; res: ServerResponse; message: unknown },
 ): Promise<void> {
+  // A tool's work counts against the caller's limits as it is done. Any other request counts here.
+  if (!runsTool(caller, message)) await caller.admit();
   const server = new McpServer(INFO, OPTIONS);
   // The SDK would send the message of whatever is thrown.
   const tool =
@@ -106,6 +115,13 @@ export async function answer(
   const transport = new StreamableHTTPServerTransport({ sessionIdGenerator: undefined, enableJsonResponse: true });
   await server.connect(transport);
   await transport.handleRequest(req, res, message).finally(() => server.close());
+}
+
+/** Whether a message calls one of the caller's tools, with arguments that the tool takes. */
+function runsTool(caller: McpCaller, message: unknown): boolean {
+  const call = isJSONRPCRequest(message) ? CallToolRequestSchema.safeParse(message).data?.params : undefined;
+  if (!call || (call.name === 'mutate' && caller.mutations.length === 0)) return false;
+  return ARGUMENTS.get(call.name)?.safeParse(call.arguments).success ?? false;
 }
 
 /** An operation counts as failed if it has errors and no field of it has a value. */

@@ -20,7 +20,6 @@ const STATUSES: Partial<Record<ErrorCode, number>> = {
 };
 /** The first of the codes that JSON-RPC leaves to servers. */
 const SERVER_ERROR = -32_000;
-const ToolCall = z.object({ method: z.literal('tools/call') });
 
 /** The Model Context Protocol over streamable HTTP. It keeps no sessions, so any replica answers any request. */
 export class McpTransport {
@@ -42,8 +41,7 @@ export class McpTransport {
       const session = await sessions.authenticate(bearerToken(req.headers.authorization));
       if (req.method !== 'POST') return refuse(res.setHeader('allow', 'POST'), 405, 'send MCP messages with POST');
       const message = await readMessage(req, this.settings.maxBodyBytes);
-      // A tool's work is counted as it is done.
-      if (!ToolCall.safeParse(message).success) await pipeline.admit(session.caller);
+
       // The SDK is large, and most gateways never need it.
       const { answer } = await import('../mcp/server.ts');
       await answer(schema, new McpCaller({ pipeline, log }, session, trace, closed.signal), { req, res, message });
