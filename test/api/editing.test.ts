@@ -225,7 +225,11 @@ describe('resourcePatch', () => {
       [{ spec: { $patch: 'swap' } }, /^INVALID_INPUT: .*`\$patch` must be `replace` or `delete`/],
       [inPod({ containers: [{ name: 'web', $patch: 'swap' }] }), /^INVALID_INPUT: .*`\$patch` must be/],
       [{ metadata: { labels: { a: true } } }, /^INVALID_INPUT: patch: metadata.labels.a: expected text/],
-      [inPod({ nodeSelector: { a: true } }), /^INVALID_INPUT: .*nodeSelector/],
+      [inPod({ nodeSelector: { a: true } }), /^INVALID_INPUT: .*put numbers and booleans in quotes/],
+      [
+        { spec: { template: { metadata: { annotations: { port: 80 } } } } },
+        /^INVALID_INPUT: patch: spec.template.metadata.annotations.port: expected text/,
+      ],
       [{ spec: { replica: 1 } }, /^INVALID_INPUT: [^{]*unknown field "spec.replica"/],
       [{ spec: { replicas: 'many' } }, /^INVALID_INPUT: patch: Deployment "web": [^{]*int32/],
       [{ spec: { replicas: -1 } }, /^INVALID_INPUT: .*greater than or equal to 0/],

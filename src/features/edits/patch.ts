@@ -104,5 +104,7 @@ function explained(error: ApiError, type: PatchType): Failure {
     return fault("an item of a list lacks the key by which it is merged, such as a container's `name`");
   if (error.status === 500 && /unknown patch type|merging lists cannot/.test(error.message))
     return fault('`$patch` must be `replace` or `delete`');
+  if (/unrecognized type: string$/.test(error.message))
+    return fault('a field that takes text has a value of another type: put numbers and booleans in quotes');
   return error;
 }

@@ -20,10 +20,11 @@ export type Patch = Operation[] | Record<string, unknown>;
 /** The parts of a Secret that `test`, `copy` and `move` may name. Annotations may hold copies of its values. */
 const READABLE = /^\/(type|immutable|metadata\/(name|namespace|uid|resourceVersion|(labels|finalizers)(\/.*)?))$/;
 
-const TEXT_MAPS = [
-  ['metadata', 'labels'],
-  ['metadata', 'annotations'],
-];
+/** The labels and annotations of an object, and of its pod template. */
+const TEXT_MAPS = [['metadata'], ['spec', 'template', 'metadata']].flatMap((metadata) => [
+  [...metadata, 'labels'],
+  [...metadata, 'annotations'],
+]);
 
 /** Checks a patch. No message quotes a value of it, since that may be a Secret's. */
 export function readPatch(patch: unknown, type: PatchType | undefined, isSecret: boolean): Patch {
