@@ -1,11 +1,12 @@
 import type { EditResult } from '../features/edits/edit.ts';
-import { editableYaml } from '../features/edits/editor.ts';
+import { editableYaml } from '../features/edits/editable-yaml.ts';
 import { ABOUT } from './arguments.ts';
 import { builder } from './builder.ts';
 import { mutation } from './mutation.ts';
 import { ResourceRef } from './refs.ts';
 
-const TAKES = 'Takes DEVELOPER; a cluster-wide kind other than Namespace takes ADMIN.';
+const TAKES =
+  'Takes DEVELOPER; a cluster-wide kind other than Namespace takes ADMIN, and a Node an ADMIN without a scope.';
 const DRY_RUN = 'Gives the diff and the warnings, and writes nothing.';
 
 builder.interfaceField(ResourceRef, 'yaml', (t) =>

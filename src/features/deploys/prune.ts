@@ -1,13 +1,14 @@
 import { retryClusterOutages } from '../../kube/client/outages.ts';
 import { unless } from '../../lib/errors.ts';
 import { CLUSTER_WIDE, problemsAbout } from '../runs/visibility.ts';
+import type { ObjectReference } from '../writes/change.ts';
+import { changeOf, type Write } from '../writes/change.ts';
+import { withWriteErrors } from '../writes/errors.ts';
 import { writerOf } from './apply.ts';
-import { changeOf, type Write } from './change.ts';
-import type { DeployContext, DeployTarget, DeployWarning, ObjectReference } from './deploy.ts';
+import type { DeployContext, DeployTarget, DeployWarning } from './deploy.ts';
 import { inventoryOf, type Leftover, leftovers } from './inventory.ts';
-import { withItemErrors } from './item-errors.ts';
 import { namespaceOf, referenceTo, visibleIn } from './namespaces.ts';
-import { hasLeftPlan, plannedChange, stalePlan } from './plan.ts';
+import { hasLeftPlan, plannedDeletion, stalePlan } from './plan.ts';
 import { record } from './progress.ts';
 
 /** What a prune would delete, given the inventory of the runs before. */
@@ -21,7 +22,7 @@ export async function previewPrune(
   const writes = found.map((leftover) => deletionOf(target, leftover));
   return {
     changes: writes.map((write) => changeOf(write, isShown)),
-    plan: writes.map(plannedChange),
+    plan: writes.map(plannedDeletion),
     warnings: unreachable.map(notPruned),
   };
 }
@@ -32,13 +33,13 @@ export async function prune(context: DeployContext, target: DeployTarget): Promi
   for (const leftover of found) {
     const { kind, live } = leftover;
     const deletion = deletionOf(target, leftover);
-    const planned = plannedChange(deletion);
+    const planned = plannedDeletion(deletion);
     if (target.plan && hasLeftPlan(target.plan, planned)) throw stalePlan(planned);
     const change = changeOf(deletion);
     const writer = writerOf({ client: target.client, namespace: namespaceOf(target, live) }, kind);
     const remove = () => unless(writer.delete(live.metadata.name, { uid: live.metadata.uid }), 'NOT_FOUND', 'CONFLICT');
     const removal = () =>
-      withItemErrors({ manifest: live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
+      withWriteErrors({ manifest: live, origin: 'prune' }, () => retryClusterOutages(signal, remove));
     await problemsAbout(visibleIn(change), removal, signal);
     await record(context, {}, 'prune', { changes: [change] });
   }
