@@ -14,7 +14,7 @@ export class Lifetime {
 
   constructor() {
     // The handlers stay, because npm passes on the signal that a terminal has already sent.
-    for (const name of ['SIGINT', 'SIGTERM']) process.on(name, () => this.#interrupt.abort());
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => this.#interrupt.abort());
     subscribe('child_process', (message) => {
       const child = message instanceof Object && 'process' in message && message.process;
       if (!(child instanceof ChildProcess)) return;

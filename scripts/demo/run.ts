@@ -1,11 +1,7 @@
 import { once } from 'node:events';
-import { chmodSync, writeFileSync } from 'node:fs';
+import { chmodSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
-import { startControlPlane } from '../../lab/control-plane.ts';
-import { Kube, kubeconfigFor } from '../../lab/kube.ts';
-import { startNode } from '../../lab/node.ts';
 import { ensurePrograms } from '../../lab/programs.ts';
-import { runnerSettings } from '../../lab/runner-image.ts';
 import { Workspace } from '../../lab/workspace.ts';
 import { signedInLink } from '../../src/cli/serve.ts';
 import { type Config, readConfig } from '../../src/config.ts';
@@ -13,17 +9,18 @@ import { type Gateway, startGateway } from '../../src/gateway.ts';
 import { Failure, reasonOf, systemCode } from '../../src/lib/errors.ts';
 import { createLog } from '../../src/lib/log.ts';
 import { findProgram } from '../../src/lib/programs.ts';
+import { CLUSTER } from './cluster.ts';
 import { buildDashboard, serveDashboard } from './dashboard.ts';
+import { startLabCluster } from './lab-cluster.ts';
 import type { Lifetime } from './lifetime.ts';
-import { startMetrics } from './metrics.ts';
+import { borrowCluster } from './own-cluster.ts';
 import type { Progress } from './progress.ts';
-import { applySample, NAMESPACE, sampleRuns } from './sample.ts';
 
-const CLUSTER = 'demo';
-
-/** Starts a cluster, the sample app and a gateway, and says how to reach them. It returns only by failing. */
-export async function runDemo(lifetime: Lifetime, progress: Progress): Promise<never> {
-  const { signal } = lifetime;
+/**
+ * Starts the sample app and a gateway, in the cluster of `context` or else in a new one, and says how to reach them.
+ * It returns only by failing.
+ */
+export async function runDemo(context: string | undefined, lifetime: Lifetime, progress: Progress): Promise<never> {
   const workspace = new Workspace('demo');
   lifetime.keep({ stop: () => workspace.remove() });
   // PostgreSQL's user must be able to pass through.
@@ -34,39 +31,28 @@ export async function runDemo(lifetime: Lifetime, progress: Progress): Promise<n
 
   const hasKubectl = findProgram('kubectl') !== undefined;
   await ensurePrograms(['postgres', 'kubectl', 'tofu'], progress.step);
-  const controlPlane = lifetime.keep(await startControlPlane({ name: CLUSTER, progress: progress.step }));
-  writeFileSync(kubeconfig, kubeconfigFor({ ...controlPlane, name: CLUSTER, namespace: NAMESPACE }), { mode: 0o600 });
-
   const built = buildDashboard();
-  // It builds while the node boots, and `offerDashboard` reports its failure.
+  // It builds while the cluster starts, and `offerDashboard` reports its failure.
   built.catch(() => undefined);
-  const node = await startNode(controlPlane, progress.step).then(
-    (started) => lifetime.keep(started),
-    (error: unknown) => ({ image: undefined, failure: error instanceof Failure ? error.message : reasonOf(error) }),
-  );
-  signal.throwIfAborted();
-  const forJobs = 'failure' in node ? {} : await runnerSettings(node, port.number, progress.step);
+  const cluster = context
+    ? await borrowCluster({ context, kubeconfig }, lifetime, progress)
+    : await startLabCluster({ kubeconfig, gatewayPort: port.number }, lifetime, progress);
+  lifetime.signal.throwIfAborted();
 
   progress.step('Starting PostgreSQL and the gateway');
   await port.release();
-  const config = readConfig({ ...settings, ...forJobs, PORT: String(port.number) });
+  const config = readConfig({ ...settings, ...cluster.settings, PORT: String(port.number) });
   const gateway = lifetime.keep(await startGateway(config, createLog(config.logLevel)));
 
   progress.step('Starting the sample app');
-  const kube = new Kube(controlPlane);
-  await applySample(kube, node.image);
-  if (!('failure' in node)) lifetime.keep(await startMetrics(kube));
-  if ('failure' in node) {
-    progress.say(`\nThe cluster has no node, so its pods stay Pending and have no logs. All else works.`);
-    progress.say(`The node did not start: ${node.failure}`);
-  } else if (!(await sampleRuns(kube, signal)))
-    progress.say('The sample app is slow to start, so its logs will be late.');
+  await cluster.startSample();
 
   progress.step('Starting the dashboard');
-  const dashboard = await offerDashboard(built, gateway, lifetime);
+  const dashboard = await offerDashboard(built, gateway, cluster.namespace, lifetime);
+  const kubectl = [(!hasKubectl && findProgram('kubectl')) || 'kubectl', ...cluster.kubectlArgs];
 
   progress.say(`
-The demo is ready: cluster "${CLUSTER}", with a sample app in namespace "${NAMESPACE}".
+The demo is ready: cluster "${CLUSTER}", with a sample app in namespace "${cluster.namespace}".
 
 GraphiQL, signed in as admin:
   ${signedInLink(gateway)}
@@ -74,19 +60,24 @@ GraphiQL, signed in as admin:
 ${dashboard}
 
 kubectl:
-  ${quoted((!hasKubectl && findProgram('kubectl')) || 'kubectl')} --kubeconfig ${quoted(kubeconfig)} get pods
+  ${kubectl.map(quoted).join(' ')} get pods
 
-Ctrl-C stops it all and deletes its data.`);
+Ctrl-C stops it all and deletes its ${context ? 'namespace and its ' : ''}data.`);
   throw await gateway.broken;
 }
 
 /** The dashboard's link, or one line on why there is none. */
-async function offerDashboard(built: Promise<void>, gateway: Gateway, lifetime: Lifetime): Promise<string> {
+async function offerDashboard(
+  built: Promise<void>,
+  gateway: Gateway,
+  namespace: string,
+  lifetime: Lifetime,
+): Promise<string> {
   try {
     await built;
     lifetime.signal.throwIfAborted();
     const { origin } = lifetime.keep(await serveDashboard(gateway.url));
-    return `The example dashboard:\n  ${origin}/${new URL(signedInLink(gateway)).hash}&namespace=${NAMESPACE}`;
+    return `The example dashboard:\n  ${origin}/${new URL(signedInLink(gateway)).hash}&namespace=${namespace}`;
   } catch (error) {
     return `There is no dashboard: ${String(error instanceof Error ? error.message : error).split('\n')[0]}`;
   }

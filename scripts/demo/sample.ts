@@ -8,11 +8,15 @@ export const NAMESPACE = 'demo';
 
 const START_TIMEOUT_MS = 120_000;
 
+export function sampleManifests(image: string): string {
+  const text = readFileSync(new URL('sample.yaml', import.meta.url), 'utf8');
+  return text.replaceAll('image: busybox', `image: ${image}`);
+}
+
 /** Creates the sample app. `image` is the name under which the node finds busybox. */
 export async function applySample(kube: Kube, image = 'busybox'): Promise<void> {
-  const text = readFileSync(new URL('sample.yaml', import.meta.url), 'utf8');
   await kube.post('/api/v1/namespaces', { metadata: { name: NAMESPACE } });
-  for (const document of parseAllDocuments(text.replaceAll('image: busybox', `image: ${image}`))) {
+  for (const document of parseAllDocuments(sampleManifests(image))) {
     const object: { apiVersion: string; kind: string; metadata: { name: string } } = document.toJS();
     const api = object.apiVersion === 'v1' ? '/api/v1' : `/apis/${object.apiVersion}`;
     const path = `${api}/namespaces/${NAMESPACE}/${object.kind.toLowerCase()}s/${object.metadata.name}`;

@@ -4,7 +4,7 @@ import { Kube } from '../../lab/kube.ts';
 import { Graphiql, useBrowser } from '../harness/browser.ts';
 import { TestGateway } from '../harness/gateway.ts';
 
-const TABS = ['Pods', 'LivePods', 'Logs', 'SetSecret', 'Workloads', 'Clusters', 'Provision', 'Runs'];
+const TABS = ['Pods', 'LivePods', 'Logs', 'SetSecret', 'Workloads', 'Clusters', 'Provision', 'Runs', 'Register'];
 
 const newProfile = useBrowser();
 let cluster: ControlPlane;
@@ -59,12 +59,23 @@ test("every example works as it is on a user's own cluster, and writes to no app
   expect(await kube.get('/api/v1/namespaces/shop/secrets')).toMatchObject({ items: [] });
 });
 
-test('a tab takes a click after the window has been resized', async () => {
+test('it can be used after a resize, at the width of a phone, and after the system turns dark', async () => {
   const graphiql = await signedIn();
+  const { page } = graphiql;
   await graphiql.choose('Logs');
-  await graphiql.page.setViewportSize({ width: 1500, height: 900 });
-  await graphiql.choose('LivePods');
-  expect(await graphiql.operation()).toContain('subscription LivePods');
+  await page.setViewportSize({ width: 390, height: 800 });
+  await graphiql.run('LivePods');
+  await expect.poll(graphiql.result).toContain('"name": "cart-');
+  for (const part of ['.graphiql-editors', '.result-window']) {
+    const { x = -1, y = -1, width = 0, height = 0 } = (await page.locator(part).boundingBox()) ?? {};
+    expect([x >= 0, width > 340, x + width <= 390, height > 200, y + height <= 800], part).not.toContain(false);
+  }
+
+  const brightness = () =>
+    page.locator('.result-window .view-lines').evaluate((lines) => Number(/\d+/.exec(getComputedStyle(lines).color)));
+  expect(await brightness()).toBeLessThan(100);
+  await page.emulateMedia({ colorScheme: 'dark' });
+  await expect.poll(brightness).toBeGreaterThan(150);
 });
 
 test("a link's token leaves the address bar, signs introspection in, and outlasts a reload with the tabs", async () => {
@@ -80,26 +91,32 @@ test("a link's token leaves the address bar, signs introspection in, and outlast
   expect(await viewerRole(graphiql)).toBe('ADMIN');
 });
 
-test("a new link's token replaces the old one in a tab that is already open, unless a header overrides it", async () => {
+test("a new link's token replaces the old one if it works, a header overrides it, and a revoked one is signed out", async () => {
   const profile = await newProfile(gateway.url);
   const first = await Graphiql.open(profile, linkFor(gateway.admin.token));
   expect(await viewerRole(first)).toBe('ADMIN');
 
-  const second = await Graphiql.open(profile, linkFor((await gateway.key({ role: 'VIEWER' })).token));
-  await first.page.getByText('(VIEWER)').waitFor();
-  await second.page.close();
-  expect(await viewerRole(first)).toBe('VIEWER');
-
-  await first.page.goto(linkFor((await gateway.key({ role: 'DEVELOPER' })).token));
+  const developer = await gateway.key({ role: 'DEVELOPER', namespaces: ['staging'] });
+  const second = await Graphiql.open(profile, linkFor(developer.token));
   await first.page.getByText('(DEVELOPER)').waitFor();
+  await second.page.close();
+  await first.choose('LivePods');
+  await expect.poll(first.operation).toContain('$namespace: String = "staging"');
+
+  await first.page.goto(linkFor('from-an-earlier-run'));
+  await first.page.getByText('your session goes on').waitFor();
   expect(await viewerRole(first)).toBe('DEVELOPER');
 
   await first.setHeaders({ Authorization: `Bearer ${gateway.admin.token}` });
   await first.run();
   await expect.poll(first.result).toContain('"role": "ADMIN"');
+
+  await gateway.admin.mutate('apiKeyRevoke', { apiKey: developer.keyId });
+  await first.page.getByText('does not accept this token').waitFor();
+  expect(await first.page.innerText('body')).not.toContain('Signed in');
 });
 
-test('a visitor without a good token is told what to do, can paste one, and can sign out', async () => {
+test('a visitor without a good token is told what to do, can paste one, and leaves nothing by signing out', async () => {
   const graphiql = await Graphiql.open(await newProfile(gateway.url), `${gateway.url}/graphql`);
   const { page } = graphiql;
   await page.getByText('Open the link that the gateway printed').waitFor();
@@ -111,27 +128,40 @@ test('a visitor without a good token is told what to do, can paste one, and can 
   await page.getByRole('button', { name: 'Sign in' }).click();
   expect(await viewerRole(graphiql)).toBe('ADMIN');
 
-  await page.getByRole('button', { name: 'Sign out' }).click();
-  await page.getByLabel('Token').waitFor();
-  expect(await page.evaluate(() => JSON.stringify(localStorage))).not.toContain(gateway.admin.token);
+  await graphiql.write('Pasted', '# a-pasted-secret\nsubscription Pasted { live { viewer { role } } }');
+  await graphiql.run();
+  await expect.poll(graphiql.status).toBe('Live');
+  expect(await graphiql.stored()).toContain('a-pasted-secret');
+  await graphiql.signOut();
+  expect(await graphiql.stored()).not.toMatch(new RegExp(`a-pasted-secret|${gateway.admin.token}`));
+  await expect.poll(() => gateway.metric('fairlead_live_queries')).toBe(0);
 });
 
-test('unedited examples follow the clusters that the gateway has, and a lost stream says so', async () => {
+test('a first cluster is added in Register, the examples follow it, and a failed Provision can be run again', async () => {
   const empty = await new TestGateway().start();
   onTestFinished(() => empty.stop());
   const graphiql = await Graphiql.open(await newProfile(empty.url), linkFor(empty.admin.token, empty));
   await expect.poll(graphiql.operation).toContain('There is no cluster yet');
 
-  await empty.register('staging', cluster.kubeconfig);
-  await graphiql.page.reload();
-  await expect.poll(graphiql.operation).toContain('$cluster: ID = "staging"');
+  await graphiql.choose('Register');
+  await graphiql.write('Register', (await graphiql.operation()).replace(/^ +KUBECONFIG$/m, cluster.kubeconfig));
+  await graphiql.run();
+  await expect.poll(graphiql.result).toContain('"version": "v1.');
+  await graphiql.choose('Pods');
+  await expect.poll(graphiql.operation).toContain('$cluster: ID = "my-cluster"');
+  expect(await graphiql.operation()).not.toContain('no cluster yet');
   expect(await graphiql.tabs()).toEqual(TABS);
 
-  await graphiql.run('LivePods');
-  await expect.poll(graphiql.result).toContain('"state": "LIVE"');
-  await empty.shutDown();
-  await expect.poll(graphiql.result).toContain('the connection was lost');
-  expect(await graphiql.result()).toContain('"name": "cart-');
+  const provision = async () => {
+    await graphiql.run('Provision');
+    await expect.poll(graphiql.result).toContain('"status": "QUEUED"');
+    const [run] = /run_\w+/.exec(await graphiql.result()) ?? [];
+    await empty.admin.mutate('runCancel', { run });
+    return run;
+  };
+  const failed = await provision();
+  await expect.poll(graphiql.operation).toContain('"example-2"');
+  expect(await provision()).not.toBe(failed);
 });
 
 test('the page is small and never cached, and its assets are compressed and cached for good', async () => {

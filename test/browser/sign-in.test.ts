@@ -45,16 +45,20 @@ test('a person signs in with PKCE, sees only their namespaces, and loses a live 
   await expect.poll(() => gateway.metric('fairlead_live_queries')).toBe(0);
 });
 
-test('a token that is about to expire is renewed, and signing out forgets both tokens', async () => {
-  const { graphiql, page } = await signIn(25);
-  const token = () => page.evaluate(() => localStorage.getItem('fairlead:token'));
-  const first = await token();
-  await graphiql.write('Mine', 'query Mine { viewer { name } }');
-  await expect.poll(() => graphiql.run().then(token)).not.toBe(first);
-  await expect.poll(graphiql.result).toContain('"name": "reader@example.com"');
+test('streams outlast the token that started them, and signing out forgets both tokens', async () => {
+  const { graphiql, page, namespace } = await signIn(8);
+  const changes = `resourceChanges(cluster: "lab", kinds: ["Service"], namespace: "${namespace}")`;
+  await graphiql.write('Mine', `subscription Mine { ${changes} { state changes { resource { name } } } }`);
+  const opened = page.waitForEvent('websocket');
+  await graphiql.run();
+  await expect.poll(graphiql.result).toContain('"state": "LIVE"');
+  const socket = await opened;
+  await expect.poll(() => socket.isClosed()).toBe(true);
+  const service = { metadata: { name: 'later' }, spec: { clusterIP: 'None' } };
+  await kube.post(`/api/v1/namespaces/${namespace}/services`, service);
+  await expect.poll(graphiql.result).toContain('"name": "later"');
+  expect(await graphiql.result()).not.toMatch(/errors|cursor/i);
 
-  await page.getByRole('button', { name: 'Sign out' }).click();
-  await expect
-    .poll(() => page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }])))
-    .not.toMatch(/eyJ|refresh_token/);
+  await graphiql.signOut();
+  expect(await graphiql.stored()).not.toMatch(/eyJ|refresh_token/);
 });

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { listenOnLoopback, reservePorts } from '../../lab/ports.ts';
 import { findProgram } from '../../src/lib/programs.ts';
 import { Demo } from '../harness/demo.ts';
-import { allExamples, errorsOf } from '../harness/examples.ts';
+import { allExamples } from '../harness/examples.ts';
 
 function start(env?: Record<string, string>): Demo {
   const demo = new Demo(env);
@@ -74,7 +74,7 @@ test('without QEMU it says what to install and serves the control plane, also in
       demo.admin().data('{ cluster(id: "demo") { pods(labelSelector: "app=web") { nodes { status } } } }');
     await expect.poll(pods).toEqual({ cluster: { pods: { nodes: [{ status: 'Pending' }, { status: 'Pending' }] } } });
     for (const { place, text } of allExamples().filter(({ place }) => place.startsWith('schema/'))) {
-      expect(await errorsOf(demo.admin(), text), place).toEqual([]);
+      expect(await demo.errorsOf(text), place).toEqual([]);
     }
     await demo.pressCtrlC();
     await expect.poll(demo.remains, { timeout: 10_000 }).toEqual([]);

@@ -10,7 +10,7 @@ import { run } from '../../lab/workspace.ts';
 import { Graphiql, useBrowser } from '../harness/browser.ts';
 import { Dashboard } from '../harness/dashboard.ts';
 import { Demo } from '../harness/demo.ts';
-import { allExamples, errorsOf } from '../harness/examples.ts';
+import { allExamples } from '../harness/examples.ts';
 import { settled, textOf } from '../harness/runs.ts';
 
 // The tests share one demo, since its node is slow to boot, and the last of them stops it.
@@ -70,21 +70,21 @@ test('GraphiQL shows a live pod list', async () => {
   const [doomed, other] = await webPods();
   const shown = async () => (await graphiql.result()).replace(/\s/g, '');
   await graphiql.run('LivePods');
-  await expect.poll(shown).toContain(`"type":"ADDED","resource":{"name":"${doomed}","status":"Running"`);
+  await expect.poll(shown).toContain(`{"name":"${doomed}","status":"Running"`);
 
   await kubectl(`delete pod ${doomed}`);
   const replacement = (await webPods()).find((name) => name !== other);
-  await expect.poll(shown).toContain(`"type":"DELETED","resource":{"name":"${doomed}"`);
-  await expect.poll(shown).toContain(`"type":"UPDATED","resource":{"name":"${replacement}","status":"Running"`);
+  await expect.poll(shown).not.toContain(`"${doomed}"`);
+  await expect.poll(shown).toContain(`{"name":"${replacement}","status":"Running"`);
 });
 
 test('GraphiQL shows real log lines, old and new', async () => {
   const graphiql = await openLink();
   const [pod] = await webPods();
   await graphiql.run('Logs');
-  await expect.poll(graphiql.result).toMatch(new RegExp(`"tick \\d+: hello from ${pod}"`));
+  await expect.poll(graphiql.result).toMatch(new RegExp(`^[\\d:]{8} ${pod} tick \\d+: hello from ${pod}$`, 'm'));
   await kubectl(`exec ${pod} -- sh -c 'echo "<b>written just now</b>" > /proc/1/fd/1'`);
-  await expect.poll(graphiql.result).toContain('"text": "<b>written just now</b>"');
+  await expect.poll(graphiql.result).toContain(`${pod} <b>written just now</b>\n`);
   await graphiql.page
     .locator('.result-window')
     .getByText(/tick.\d+/)
@@ -94,10 +94,12 @@ test('GraphiQL shows real log lines, old and new', async () => {
 
 test("a secret set in GraphiQL reaches a real pod's environment, and no log", async () => {
   const graphiql = await openLink();
+  await graphiql.run('Logs');
+  await expect.poll(graphiql.result).toContain('hello from');
   await graphiql.run('SetSecret');
   await expect.poll(graphiql.result).toMatch(/"secretKeys": \[\s+"API_KEY"/);
 
-  await graphiql.run('Logs');
+  await graphiql.choose('Logs');
   await expect.poll(graphiql.result).toContain('env: API_KEY is a secret of 13 characters');
   const [pod] = await webPods();
   await expect.poll(graphiql.result).toContain(`ahoy from ${pod}`);
@@ -108,7 +110,9 @@ test("a secret set in GraphiQL reaches a real pod's environment, and no log", as
 test.for(['beside the gateway', 'as a Job'])('TEST infra is provisioned from GraphiQL, %s', async (where) => {
   const graphiql = await openLink();
   await graphiql.choose('Provision');
-  const asJob = (await graphiql.operation()).replaceAll('"example"', '"job"').replace('name:', 'runOn: "demo" name:');
+  const asJob = (await graphiql.operation())
+    .replaceAll('"example"', '"job"')
+    .replace('name: $', 'runOn: "demo" name: $');
   if (where === 'as a Job') await graphiql.write('InJob', asJob.replace('mutation Provision', 'mutation InJob'));
   await graphiql.run();
   await expect.poll(graphiql.result).toContain('"status": "QUEUED"');
@@ -151,7 +155,7 @@ test("it leaves the user's kubeconfig, database, data folder and token alone", a
 });
 
 test.for(allExamples())('the example at $place runs without an error', async ({ text }) => {
-  expect(await errorsOf(demo.admin(), text)).toEqual([]);
+  expect(await demo.errorsOf(text)).toEqual([]);
 });
 
 test('Ctrl-C leaves no process and no data', async () => {

@@ -5,7 +5,10 @@ import { findProgram } from '../../src/lib/programs.ts';
 const TIMEOUT_MS = 120_000;
 
 interface Monaco {
-  editor: { getModels(): { uri: { path: string }; getValue(): string; setValue(text: string): void }[] };
+  editor: {
+    getEditors(): { getModel(): unknown; getScrollTop(): number }[];
+    getModels(): { uri: { path: string }; getValue(): string; setValue(text: string): void }[];
+  };
 }
 
 declare global {
@@ -79,13 +82,33 @@ export class Graphiql {
 
   async run(tab?: string): Promise<void> {
     if (tab) await this.choose(tab);
-    await this.#set('response.json', '');
     await this.page.getByRole('button', { name: /^Execute query/ }).click();
   }
 
   readonly operation = (): Promise<string> => this.#get('operation.graphql');
 
   readonly result = (): Promise<string> => this.#get('response.json');
+
+  /** What the bar above the result says. */
+  readonly status = (): Promise<string> => this.page.locator('#state').innerText();
+
+  async resultScrollTop(): Promise<number | undefined> {
+    return (await this.#model('response.json')).evaluate((model) =>
+      globalThis.__MONACO?.editor
+        .getEditors()
+        .find((editor) => editor.getModel() === model)
+        ?.getScrollTop(),
+    );
+  }
+
+  /** All that the page keeps in the browser. */
+  readonly stored = (): Promise<string> =>
+    this.page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }]));
+
+  async signOut(): Promise<void> {
+    await this.page.getByRole('button', { name: 'Sign out' }).click();
+    await this.page.getByLabel('Token').waitFor();
+  }
 
   /** GraphiQL takes in a new text after a pause and stores it, and stores its tabs after another. */
   async #settled(name: string): Promise<void> {

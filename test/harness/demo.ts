@@ -6,6 +6,7 @@ import { systemCode } from '../../src/lib/errors.ts';
 import { packaged } from '../../src/lib/package-root.ts';
 import { Wakeup } from '../../src/lib/wait.ts';
 import { Client } from './client.ts';
+import { errorsOf } from './examples.ts';
 
 /** `npm run demo` in a process group of its own, as a terminal would run it, but with its output in a pipe. */
 export class Demo {
@@ -16,9 +17,9 @@ export class Demo {
   readonly #group: number;
   #exit: number | string | undefined;
 
-  constructor(env: Record<string, string> = {}) {
+  constructor(env: Record<string, string> = {}, args: string[] = []) {
     chmodSync(this.folder, 0o711);
-    const child = spawn('npm', ['run', '--silent', 'demo'], {
+    const child = spawn('npm', ['run', '--silent', 'demo', '--', ...args], {
       cwd: packaged(''),
       // tsx and Node would keep their caches in TMPDIR.
       env: {
@@ -54,6 +55,14 @@ export class Demo {
   admin(): Client {
     const { origin, pathname, hash } = this.link;
     return new Client(origin + pathname, hash.slice('#token='.length));
+  }
+
+  /** The errors of an example. The one that asks for a kubeconfig gets the demo's own, and its cluster is removed again. */
+  errorsOf(example: string) {
+    if (!/^mutation Register\b[^]*^ +KUBECONFIG$/m.test(example)) return errorsOf(this.admin(), example);
+    const kubeconfig = readFileSync(/--kubeconfig (\S+)/.exec(this.output)?.[1] ?? '', 'utf8');
+    const removal = 'mutation Remove { clusterRemove(input: { cluster: "my-cluster" }) { __typename } }';
+    return errorsOf(this.admin(), `${example.replace(/^ +KUBECONFIG$/m, kubeconfig)}\n${removal}`);
   }
 
   async printed(text: string): Promise<void> {

@@ -3,6 +3,7 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { digest } from '../../lib/digest.ts';
 import { packaged, readBundle } from '../../lib/package-root.ts';
+import { PAGE_STYLE } from './page-style.ts';
 import type { PageSettings } from './settings.ts';
 
 /** A file whose URL changes with its text, so that it can be cached for good. */
@@ -39,6 +40,7 @@ export async function loadAssets() {
     script: new Asset('graphiql.js', bundle.js),
     style: new Asset('graphiql.css', bundle.css),
     pageScript: new Asset('page.js', `const SETTINGS = ${JSON.stringify(settings)};\n${readBundle('explorer')}`),
+    pageStyle: new Asset('page.css', PAGE_STYLE),
     editorWorker,
     jsonWorker,
     graphqlWorker,

@@ -1,31 +1,48 @@
-import type { PageSettings, SignInProvider } from '../settings.ts';
-import { createFetcher } from './fetcher.ts';
-import { finishSignIn, forgetSignIn, renewed, startSignIn } from './oidc.ts';
-import { exampleTabs } from './tabs.ts';
+import type { PageSettings } from '../settings.ts';
+import { Explorer } from './explorer.ts';
+import { finishSignIn, forgetSignIn, startSignIn } from './oidc.ts';
+import { element, providers, showEditor, showSignIn, showViewer } from './page.ts';
+import { claimTabs, forgetTabs, freshToken, identify, storedToken, TOKEN, takeTokenFromLink } from './session.ts';
 
-// Signs the visitor in and shows GraphiQL. The token is kept in one place and read for each request, so a new one
-// holds at once in every tab.
+// Signs the visitor in and out. A page serves one viewer: for any other it is loaded again, which ends every stream
+// and leaves no result, header or undo history in memory.
 
 declare const SETTINGS: PageSettings;
-declare const YogaGraphiQL: { renderYogaGraphiQL(root: HTMLElement, options: object): void };
 
-const TOKEN = 'fairlead:token';
-
-// The page has each of these elements.
-const element = <T extends HTMLElement>(id: string) => document.getElementById(id) as T;
-const token = () => localStorage.getItem(TOKEN);
-const refused = 'The gateway does not accept this token. It may have expired, or be from an earlier run of the demo.';
-const providers = (): SignInProvider[] => JSON.parse(decodeURIComponent(element('providers').dataset.providers ?? ''));
-const fetcher = createFetcher(location.pathname, freshToken, () => askForToken(refused));
-let rendered: Promise<void> | undefined;
+let explorer: Explorer | undefined;
 /** Only the last attempt to sign in may change the page. */
 let attempts = 0;
 
-async function freshToken(): Promise<string | null> {
-  const old = token();
-  const fresh = old && (await renewed(old, providers()));
-  if (fresh && token() === old) localStorage.setItem(TOKEN, fresh);
-  return token();
+const askForToken = (reason: string) => showSignIn(reason, storedToken() !== '');
+
+/** A token that is `offered` replaces the stored one only if the gateway accepts it. */
+async function signIn(offered?: string): Promise<void> {
+  const attempt = ++attempts;
+  const candidate = offered ? await identify(offered) : undefined;
+  const refusal = candidate && 'refusal' in candidate ? candidate.refusal : '';
+  const viewer = candidate && !refusal ? candidate : await identify(await freshToken());
+  if (attempt !== attempts) return;
+  if ('refusal' in viewer) return askForToken(refusal || viewer.refusal);
+  if (offered && !refusal) localStorage.setItem(TOKEN, offered);
+  if (explorer && explorer.viewerId !== viewer.id) return location.reload();
+
+  claimTabs(viewer);
+  showViewer(viewer);
+  showEditor(refusal && 'The new token was not accepted, so your session goes on.');
+  explorer ??= new Explorer(viewer.id, SETTINGS);
+  await explorer.open(update);
+}
+
+function update(offered?: string): void {
+  signIn(offered).catch((error) => askForToken(`GraphiQL could not start: ${error}`));
+}
+
+async function signOut(): Promise<void> {
+  attempts++;
+  localStorage.removeItem(TOKEN);
+  forgetTabs();
+  await forgetSignIn(providers());
+  location.reload();
 }
 
 function offerProviders(): void {
@@ -41,80 +58,22 @@ function offerProviders(): void {
   }
 }
 
-function takeTokenFromLink(): void {
-  const [, given] = /[#&]token=([^&]+)/.exec(location.hash) ?? [];
-  if (!given) return;
-  history.replaceState(null, '', location.pathname + location.search);
-  // In a link that was written by hand, a plus sign is no space.
-  localStorage.setItem(TOKEN, new URLSearchParams(`token=${given.replaceAll('+', '%2B')}`).get('token') ?? '');
-}
-
-function show(...ids: string[]): void {
-  for (const id of ['loading', 'sign-in', 'editor', 'account']) element(id).hidden = !ids.includes(id);
-}
-
-function askForToken(reason: string): void {
-  element('refusal').textContent = reason;
-  show('sign-in');
-}
-
-async function render(): Promise<void> {
-  const getWorker = (_id: string, label: string) => new Worker(SETTINGS.workers[label] ?? '');
-  Object.assign(window, { MonacoEnvironment: { getWorker } });
-  YogaGraphiQL.renderYogaGraphiQL(element('editor'), {
-    title: 'Fairlead',
-    logo: ' ',
-    fetcher: fetcher.forGraphiql,
-    defaultTabs: await exampleTabs(SETTINGS.examples, fetcher),
-    defaultEditorToolsVisibility: false,
-    // By default the headers are stored and the operation is copied to the address bar. Both can hold secrets.
-    shouldPersistHeaders: false,
-    onEditQuery: undefined,
-  });
-}
-
-async function signIn(): Promise<void> {
-  const [attempt, tried] = [++attempts, await freshToken()];
-  if (!tried) return askForToken('');
-  if (!/^[!-~]+$/.test(tried)) return askForToken(refused);
-  const { data, errors: [error] = [] } = await fetcher.query('{ viewer { name role } }');
-  if (attempt !== attempts) return;
-  // The gateway says why it refuses a person's token.
-  if (error)
-    return askForToken(error.extensions?.code === 'UNAUTHENTICATED' && !tried.includes('.') ? refused : error.message);
-  // The shape of the query above.
-  const { viewer } = data as { viewer: { name: string; role: string } };
-  element('viewer').textContent = `Signed in as ${viewer.name} (${viewer.role})`;
-  rendered ??= render();
-  await rendered;
-  if (attempt === attempts) show('editor', 'account');
-}
-
-const update = () => void signIn().catch((error) => askForToken(`GraphiQL could not start: ${error}`));
-takeTokenFromLink();
+const linked = takeTokenFromLink();
+// GraphiQL saves its tabs after a pause, so it may have done so once more after a sign-out.
+if (!storedToken()) forgetTabs();
 addEventListener('DOMContentLoaded', () => {
-  addEventListener('hashchange', () => {
-    takeTokenFromLink();
-    update();
-  });
-  addEventListener('storage', ({ key }) => key === TOKEN && update());
+  addEventListener('hashchange', () => update(takeTokenFromLink()));
+  addEventListener('storage', ({ key, newValue }) => key === TOKEN && (newValue ? update() : void signOut()));
   element('sign-in').addEventListener('submit', (event) => {
     event.preventDefault();
-    localStorage.setItem(TOKEN, element<HTMLInputElement>('token').value.trim());
-    element<HTMLInputElement>('token').value = '';
-    update();
+    const input = element<HTMLInputElement>('token');
+    update(input.value.trim());
+    input.value = '';
   });
-  element('sign-out').addEventListener('click', () => {
-    localStorage.removeItem(TOKEN);
-    void forgetSignIn(providers());
-    update();
-  });
+  for (const id of ['sign-out', 'forget']) element(id).addEventListener('click', () => void signOut());
   offerProviders();
   finishSignIn(providers()).then(
-    (given) => {
-      if (given) localStorage.setItem(TOKEN, given);
-      update();
-    },
+    (given) => update(given ?? linked),
     (error) => askForToken(`Signing in has failed: ${error.message}`),
   );
 });
