@@ -64,6 +64,15 @@ test('each tab keeps its own stream or answer, logs read as logs, and streams ou
   await graphiql.choose('Tail');
   await expectLog();
 
+  // A log is shown from its end, and the next answer from its start.
+  await inView(/while.another.tab/).waitFor();
+  await graphiql.choose('Runs');
+  await graphiql.write('Long', 'query Long { __schema { directives { name locations } } }');
+  await graphiql.run();
+  await expect.poll(graphiql.result).toContain('"name": "live"');
+  expect(await graphiql.resultScrollTop()).toBe(0);
+  await graphiql.choose('Tail');
+
   await gateway.shutDown();
   await expect.poll(graphiql.status).toBe('Reconnecting');
   write('while the gateway was down');

@@ -71,6 +71,14 @@ test('it can be used after a resize, at the width of a phone, and after the syst
     expect([x >= 0, width > 340, x + width <= 390, height > 200, y + height <= 800], part).not.toContain(false);
   }
 
+  // Long lines are wrapped, so the whole example can be read.
+  const overflow = () =>
+    page.locator('.graphiql-query-editor').evaluate((editor) => {
+      const ends = [...editor.querySelectorAll('.view-line > span')].map((line) => line.getBoundingClientRect().right);
+      return Math.max(...ends) - editor.getBoundingClientRect().right;
+    });
+  await expect.poll(overflow).toBeLessThan(0);
+
   const brightness = () =>
     page.locator('.result-window .view-lines').evaluate((lines) => Number(/\d+/.exec(getComputedStyle(lines).color)));
   expect(await brightness()).toBeLessThan(100);
@@ -110,6 +118,8 @@ test("a new link's token replaces the old one if it works, a header overrides it
   await first.setHeaders({ Authorization: `Bearer ${gateway.admin.token}` });
   await first.run();
   await expect.poll(first.result).toContain('"role": "ADMIN"');
+  await first.choose('Pods');
+  expect(await first.stored()).not.toContain(gateway.admin.token);
 
   await gateway.admin.mutate('apiKeyRevoke', { apiKey: developer.keyId });
   await first.page.getByText('does not accept this token').waitFor();

@@ -49,11 +49,16 @@ test('streams outlast the token that started them, and signing out forgets both 
   const { graphiql, page, namespace } = await signIn(8);
   const changes = `resourceChanges(cluster: "lab", kinds: ["Service"], namespace: "${namespace}")`;
   await graphiql.write('Mine', `subscription Mine { ${changes} { state changes { resource { name } } } }`);
-  const opened = page.waitForEvent('websocket');
+  let subscribed = 0;
+  page.on('websocket', (socket) =>
+    socket.on('framesent', ({ payload }) => {
+      if (payload.includes('resourceChanges')) subscribed++;
+    }),
+  );
   await graphiql.run();
   await expect.poll(graphiql.result).toContain('"state": "LIVE"');
-  const socket = await opened;
-  await expect.poll(() => socket.isClosed()).toBe(true);
+  // The gateway ends the stream when its token expires, and the page subscribes again.
+  await expect.poll(() => subscribed).toBeGreaterThan(1);
   const service = { metadata: { name: 'later' }, spec: { clusterIP: 'None' } };
   await kube.post(`/api/v1/namespaces/${namespace}/services`, service);
   await expect.poll(graphiql.result).toContain('"name": "later"');

@@ -43,7 +43,14 @@ test("with --context it stays inside one new namespace of the user's cluster, an
   );
 
   const graphiql = await Graphiql.open(await newProfile(demo.link.origin), demo.link.href);
-  const expected = { LivePods: '"name": "web-', Logs: '-- web-', Workloads: '"name": "report"', SetSecret: 'API_KEY' };
+  // The README's steps, in its order.
+  const expected = {
+    LivePods: '"name": "web-',
+    Logs: '-- web-',
+    SetSecret: 'API_KEY',
+    Provision: '"status": "QUEUED"',
+    Runs: '"status": "SUCCEEDED"',
+  };
   for (const [tab, text] of Object.entries(expected)) {
     await graphiql.run(tab);
     await expect.poll(graphiql.result, { message: tab }).toContain(text);

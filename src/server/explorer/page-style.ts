@@ -10,6 +10,7 @@ body { background: light-dark(#fff, hsl(219 29% 18%)); }
 
 #loading, #sign-in { position: fixed; inset: 15vh 0 0; max-width: 38em; margin: 0 auto; padding: 0 1em; overflow: auto; }
 #sign-in :is(input, button) { box-sizing: border-box; max-width: 100%; padding: 0.3em 0.6em; font: inherit; }
+#sign-in button { margin-top: 0.3em; }
 #refusal, #notice { color: light-dark(#b8320f, #ff9a7d); font-weight: 600; }
 #account { display: flex; flex-wrap: wrap; gap: 0 1em; justify-content: end; align-items: center; }
 #account { padding: 4px 16px; font-size: 13px; overflow-wrap: anywhere; }

@@ -42,6 +42,7 @@ export class TabbedEditor {
       onEditQuery: undefined,
     });
     const { monaco, operation, response } = await editorsReady();
+    for (const { editor } of [operation, response]) editor.updateOptions({ wordWrap: 'on', wrappingIndent: 'indent' });
     this.#pane = new ResultPane(monaco, response);
     this.examples.attach(operation.model);
     followSystemTheme(monaco);

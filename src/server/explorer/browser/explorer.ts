@@ -7,6 +7,9 @@ import { codeOf } from './request.ts';
 import { freshToken } from './session.ts';
 import { type Overview, readOverview, surroundingsOf, watchOverview } from './surroundings.ts';
 
+/** A slow cluster holds up the editor for this long at most. The examples catch up when it answers. */
+const FIRST_LOOKUP_MS = 4000;
+
 /** What one viewer sees once signed in: the editor, with examples that follow what they can reach. */
 export class Explorer {
   readonly #examples = new ExampleTabs();
@@ -32,14 +35,14 @@ export class Explorer {
   }
 
   async #render(): Promise<void> {
-    await this.#adaptTo(await readOverview(freshToken));
+    await this.#adaptTo(await readOverview(freshToken), AbortSignal.timeout(FIRST_LOOKUP_MS));
     await new TabbedEditor(freshToken, this.#examples).render(this.settings.workers);
   }
 
-  async #adaptTo(overview: Overview): Promise<void> {
+  async #adaptTo(overview: Overview, signal?: AbortSignal): Promise<void> {
     this.#latest = overview;
     if (overview.viewer) showViewer(overview.viewer);
-    const surroundings = await surroundingsOf(overview, freshToken);
+    const surroundings = await surroundingsOf(overview, freshToken, signal);
     if (this.#latest === overview) this.#examples.offer(adaptExamples(this.settings.examples, surroundings));
   }
 }

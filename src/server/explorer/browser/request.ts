@@ -20,7 +20,7 @@ export const codeOf = ({ errors }: Result<unknown>) => errors?.[0]?.extensions?.
 export async function post<Data = Record<string, unknown>>(
   request: GraphqlRequest,
   token: TokenSource,
-  options: { headers?: Record<string, string>; signal?: AbortSignal } = {},
+  options: { headers?: Record<string, string>; signal?: AbortSignal | undefined } = {},
 ): Promise<Result<Data>> {
   try {
     const headers = new Headers({

@@ -12,7 +12,7 @@ export class ResultPane {
     private readonly monaco: Monaco,
     private readonly pane: Pane,
   ) {
-    pane.editor.updateOptions({ scrollBeyondLastLine: false, wordWrap: 'on', wrappingIndent: 'indent' });
+    pane.editor.updateOptions({ scrollBeyondLastLine: false });
   }
 
   get isEmpty(): boolean {
@@ -29,6 +29,8 @@ export class ResultPane {
     if (before) this.#replace(0, output.dropped - before.dropped, '');
     this.#changeTo(output.text);
     if (output.grows && (atEnd || !before)) editor.setScrollTop(editor.getScrollHeight());
+    // The editor would keep the position that it had in the last output.
+    else if (!before) editor.setScrollTop(0);
   }
 
   #changeTo(text: string): void {

@@ -17,8 +17,7 @@ const OVERVIEW = `{
 }`;
 const APPS = `query ($id: ID!) { cluster(id: $id) { resources(kind: "deployments.apps") {
   nodes { name namespace ... on Deployment { readyReplicas } } } } }`;
-/** A cluster that is down must not hold up the page. */
-const LOOKUP_MS = 4000;
+
 
 export async function readOverview(token: TokenSource): Promise<Overview> {
   return (await post<Overview>({ query: OVERVIEW }, token)).data ?? {};
@@ -36,22 +35,23 @@ export function watchOverview(
   });
 }
 
-export async function surroundingsOf(overview: Overview, token: TokenSource): Promise<Surroundings> {
+/** Looks up the Deployments of the cluster that the examples will use. If `signal` aborts first, there are none. */
+export async function surroundingsOf(overview: Overview, token: TokenSource, signal?: AbortSignal): Promise<Surroundings> {
   const clusters = overview.clusters?.nodes ?? [];
   const chosen = clusters.find(({ name }) => name === 'demo') ?? clusters[0];
   const isAmbiguous = clusters.filter(({ name }) => name === chosen?.name).length > 1;
   const infra = overview.projects?.nodes.flatMap(({ infras }) => infras?.nodes ?? []) ?? [];
   return {
     cluster: isAmbiguous ? chosen?.id : chosen?.name,
-    apps: chosen ? await appsIn(chosen.id, token) : [],
+    apps: chosen ? await appsIn(chosen.id, token, signal) : [],
     namespaces: overview.viewer?.scope.namespaces ?? [],
     failedInfra: infra.filter(({ status }) => status === 'FAILED').map(({ name }) => name),
   };
 }
 
-async function appsIn(id: string, token: TokenSource): Promise<App[]> {
+async function appsIn(id: string, token: TokenSource, signal?: AbortSignal): Promise<App[]> {
   type Data = { cluster: { resources: { nodes: App[] } | null } | null };
-  const signal = AbortSignal.timeout(LOOKUP_MS);
+  
   const { data } = await post<Data>({ query: APPS, variables: { id } }, token, { signal });
   return data?.cluster?.resources?.nodes ?? [];
 }
