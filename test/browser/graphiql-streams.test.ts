@@ -1,3 +1,4 @@
+import type { Route } from 'playwright-core';
 import { expect, test } from 'vitest';
 import { Graphiql, useBrowser } from '../harness/browser.ts';
 import { useGateway } from '../harness/fixture.ts';
@@ -45,22 +46,6 @@ test('each tab keeps its own stream or answer, logs read as logs, and streams ou
   await graphiql.run();
   await expectPods('app');
   write('while another tab was open');
-
-  // An answer is held back until its tab has been left.
-  const held = new Promise<() => Promise<void>>((resolve) => {
-    void page.route('**/graphql', (route) =>
-      route.request().postData()?.includes('query Clusters') ? resolve(() => route.continue()) : route.continue(),
-    );
-  });
-  await graphiql.run('Clusters');
-  const release = await held;
-  await graphiql.choose('Workloads');
-  await Promise.all([page.waitForEvent('requestfinished'), release()]);
-  await graphiql.choose('Runs');
-  await graphiql.choose('Workloads');
-  expect(await graphiql.result()).toBe('');
-  await graphiql.choose('Clusters');
-  await expect.poll(graphiql.result).toContain('"name": "lab"');
   await graphiql.choose('Tail');
   await expectLog();
 
@@ -88,4 +73,22 @@ test('each tab keeps its own stream or answer, logs read as logs, and streams ou
   await expect.poll(() => gateway.metric('fairlead_live_queries')).toBe(2);
   await page.locator('.graphiql-tab-active .graphiql-tab-close').click();
   await expect.poll(() => gateway.metric('fairlead_live_queries')).toBe(1);
+
+  // An answer is held back until its tab has been left. This comes last because a route turns off the browser's cache,
+  // from which the editor loads its workers while the gateway is down.
+  const held = new Promise<Route>((resolve) => {
+    void page.route('**/graphql', (route) =>
+      route.request().postData()?.includes('query Clusters') ? resolve(route) : route.continue(),
+    );
+  });
+  await graphiql.run('Clusters');
+  const route = await held;
+  await graphiql.choose('Workloads');
+  await Promise.all([page.waitForEvent('requestfinished', (request) => request === route.request()), route.continue()]);
+  await graphiql.choose('Provision');
+  expect(await graphiql.result()).toBe('');
+  await graphiql.choose('Workloads');
+  expect(await graphiql.result()).toBe('');
+  await graphiql.choose('Clusters');
+  await expect.poll(graphiql.result).toContain('"name": "lab"');
 });
