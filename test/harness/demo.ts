@@ -59,7 +59,7 @@ export class Demo {
 
   /** The errors of an example. The one that asks for a kubeconfig gets the demo's own, and its cluster is removed again. */
   errorsOf(example: string) {
-    if (!/^mutation Register\b[^]*^ +KUBECONFIG$/m.test(example)) return errorsOf(this.admin(), example);
+    if (!/^mutation Register\b.*^ +KUBECONFIG$/ms.test(example)) return errorsOf(this.admin(), example);
     const kubeconfig = readFileSync(/--kubeconfig (\S+)/.exec(this.output)?.[1] ?? '', 'utf8');
     const removal = 'mutation Remove { clusterRemove(input: { cluster: "my-cluster" }) { __typename } }';
     return errorsOf(this.admin(), `${example.replace(/^ +KUBECONFIG$/m, kubeconfig)}\n${removal}`);

@@ -18,7 +18,6 @@ const OVERVIEW = `{
 const APPS = `query ($id: ID!) { cluster(id: $id) { resources(kind: "deployments.apps") {
   nodes { name namespace ... on Deployment { readyReplicas } } } } }`;
 
-
 export async function readOverview(token: TokenSource): Promise<Overview> {
   return (await post<Overview>({ query: OVERVIEW }, token)).data ?? {};
 }
@@ -36,7 +35,11 @@ export function watchOverview(
 }
 
 /** Looks up the Deployments of the cluster that the examples will use. If `signal` aborts first, there are none. */
-export async function surroundingsOf(overview: Overview, token: TokenSource, signal?: AbortSignal): Promise<Surroundings> {
+export async function surroundingsOf(
+  overview: Overview,
+  token: TokenSource,
+  signal?: AbortSignal,
+): Promise<Surroundings> {
   const clusters = overview.clusters?.nodes ?? [];
   const chosen = clusters.find(({ name }) => name === 'demo') ?? clusters[0];
   const isAmbiguous = clusters.filter(({ name }) => name === chosen?.name).length > 1;
@@ -51,7 +54,7 @@ export async function surroundingsOf(overview: Overview, token: TokenSource, sig
 
 async function appsIn(id: string, token: TokenSource, signal?: AbortSignal): Promise<App[]> {
   type Data = { cluster: { resources: { nodes: App[] } | null } | null };
-  
+
   const { data } = await post<Data>({ query: APPS, variables: { id } }, token, { signal });
   return data?.cluster?.resources?.nodes ?? [];
 }
