@@ -5,6 +5,7 @@ import { type StandInKubelet, startStandInKubelet } from '../../lab/stand-in-kub
 import { actionsOf, configMap, Deployer, objectOf, plain, READY, yamlOf } from '../harness/deploys.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { inDatabase } from '../harness/postgres.ts';
 import { GatewayProcess } from '../harness/process.ts';
 import { textOf, untilLogged } from '../harness/runs.ts';
 
@@ -138,8 +139,10 @@ describe('a JOB', () => {
     ['an image that cannot be pulled', 'FAILED', 'IMAGE_PULL'],
   ] as const)('is stopped by %s', async ([, status, code], { expect }) => {
     const at = await newNamespace();
-    const id = await at.start([MIGRATE, NEXT], { timeoutSeconds: code === 'DEADLINE_EXCEEDED' ? 3 : 100 });
+    const id = await at.start([MIGRATE, NEXT]);
     await at.newPod('migrate');
+    if (code === 'DEADLINE_EXCEEDED')
+      await inDatabase(gateway.dataDir, `update runs set deadline = now() where id = '${id}'`);
     if (status === 'CANCELLED') await at.cancel(id);
     if (code === 'IMAGE_PULL') {
       const path = await schedule(at, 'migrate');

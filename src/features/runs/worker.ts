@@ -134,7 +134,7 @@ export class RunWorker {
   /** Watches for a cancel, the deadline and a takeover, until the attempt is over. */
   async #watch(run: Run, ending: AbortController, handover: AbortController): Promise<void> {
     const { sql, notifyListener, log } = this.deps;
-    const columns = { attempt: runs.attempt, cancelRequestedAt: runs.cancelRequestedAt };
+    const columns = { attempt: runs.attempt, cancelRequestedAt: runs.cancelRequestedAt, deadline: runs.deadline };
     for await (const _ of notifyListener.wakeups(run.id, handover.signal, POLL_MS)) {
       try {
         const [now] = await sql.select(columns).from(runs).where(eq(runs.id, run.id));
