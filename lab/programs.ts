@@ -18,14 +18,16 @@ interface Source {
 /** A cluster's parts must agree on their version, so the machine's own copies are never used. */
 const pinned = (spec: string): Source => ({ package: spec, isPresent: () => false });
 
+const KUBERNETES = process.env.LAB_KUBERNETES_VERSION ?? '1.34';
+
 const SOURCES = {
   // A fixed major version, because a data folder opens only with the one that made it.
   postgres: { package: 'postgresql=18', isPresent: () => findPostgres() !== undefined },
   etcd: pinned('etcd'),
-  'kube-apiserver': pinned('kubernetes-server=1.34'),
-  'kube-controller-manager': pinned('kubernetes-server=1.34'),
-  'kube-scheduler': pinned('kubernetes-server=1.34'),
-  kubelet: pinned('kubernetes-node=1.34'),
+  'kube-apiserver': pinned(`kubernetes-server=${KUBERNETES}`),
+  'kube-controller-manager': pinned(`kubernetes-server=${KUBERNETES}`),
+  'kube-scheduler': pinned(`kubernetes-server=${KUBERNETES}`),
+  kubelet: pinned(`kubernetes-node=${KUBERNETES}`),
   kubectl: { package: 'kubernetes-client=1.34' },
   crane: { package: 'crane' },
   helm: { package: 'kubernetes-helm' },
