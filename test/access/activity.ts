@@ -24,7 +24,7 @@ const delivery = once(async (fixture: AccessFixture) =>
 );
 
 /** The cursor before one entry about each of the world's namespaces, which every key of the project can follow. */
-const cursor = once(async ({ gateway, names, others: { outer, sibling } }) => {
+async function cursor({ gateway, names, others: { outer, sibling } }: AccessFixture): Promise<string> {
   const { project } = await gateway.admin.data<{ project: { activity: { nodes: { cursor: string }[] } } }>(
     `{ project(id: "${names.project}") { activity(first: 1) { nodes { cursor } } } }`,
   );
@@ -33,11 +33,11 @@ const cursor = once(async ({ gateway, names, others: { outer, sibling } }) => {
   }
   await gateway.admin.mutate('clusterUpdate', { cluster: `${names.project}/${sibling}` });
   return project.activity.nodes[0]?.cursor ?? '';
-});
+}
 
 // biome-ignore format: a line for each field
 export const TABLE: Line[] = [
-  ['Subscription.activity', 'subscription { activity(project: "%project", after: "%made") { namespace data } }', '%inner', { ...NAMESPACE, otherProject: 'NOT_FOUND', unbound: 'SHOWS' }, { make: cursor }],
+  ['Subscription.activity', 'subscription { activity(project: "%project", after: "%made") { namespace data } }', '%inner', { ...NAMESPACE, otherProject: 'NOT_FOUND' }, { make: cursor }],
   ['Subscription.live', 'subscription { live { cluster(id: "%clusterId") { pods { nodes { name } } } project(id: "%project") { activity { nodes { namespace } } } } }', '"name":"%inner"', NAMESPACE],
   ['Webhook', byId('Webhook', 'url'), '%label', ADMINS, { make: webhook }],
   ['Project.webhooks', inProject('webhooks { totalCount nodes { url } }'), '%label', { ...MANAGE, otherProject: 'HIDES' }, { make: webhook }],

@@ -2,7 +2,7 @@ import { Failure } from '../../lib/errors.ts';
 import type { AuditedMutation } from '../access/audited-mutation.ts';
 import type { ClusterClient } from '../clusters/cluster.ts';
 import type { Resource } from '../resources/resource.ts';
-import { type ChangeInput, type Edit, readChange } from './change.ts';
+import { type ChangeInput, type KeyChange, readChange } from './change.ts';
 import {
   type EnvGroup,
   GROUP_KINDS,
@@ -16,6 +16,7 @@ import { GroupClient } from './group-client.ts';
 import { type Step, slotsIn, stepsToSet, stepsToUndo } from './steps.ts';
 import { type NextWrite, type Transaction, tracked, transact } from './transaction.ts';
 import { restartUsers, usersOf, uses } from './users.ts';
+import { versionOf } from './versions.ts';
 
 export interface SetResult {
   envGroup: EnvGroup;
@@ -33,7 +34,7 @@ export async function setEnvGroup(
 ): Promise<SetResult> {
   const group = new GroupClient(audit, client, input);
   const { edits, warnings } = readChange(input);
-  const keys = (to: Edit['to']) => [...edits].filter(([, edit]) => edit.to === to).map(([key]) => key);
+  const keys = (to: KeyChange['to']) => [...edits].filter(([, edit]) => edit.to === to).map(([key]) => key);
   audit.note({ data: { variables: keys('plain'), secretKeys: keys('secret'), removed: keys('removed') } });
 
   // A caller who may not list the workloads is refused before anything is written.
@@ -41,9 +42,10 @@ export async function setEnvGroup(
   const merge = new Merge(group, edits, input.createOnly);
   const objects = await transact(group, merge);
   const envGroup = groupOf(client.cluster.id, objects);
-  if (!envGroup) throw new Error('a finished change left no group');
+  const version = versionOf(objects);
+  if (!envGroup || !version) throw new Error('a finished change left no group');
   const users = merge.hasWritten() ? candidates.filter(({ object }) => uses(object, envGroup)) : [];
-  const restarts = await restartUsers(audit, client, users);
+  const restarts = await restartUsers(audit, client, users, { name: envGroup.name, version });
   return {
     envGroup,
     restarted: restarts.restarted,
@@ -60,7 +62,7 @@ class Merge implements Transaction {
 
   constructor(
     private readonly group: GroupClient,
-    private readonly edits: Map<string, Edit>,
+    private readonly edits: Map<string, KeyChange>,
     private readonly createOnly = false,
   ) {}
 
@@ -107,7 +109,7 @@ class Merge implements Transaction {
   }
 }
 
-function* surprises(before: GroupObjects, edits: Map<string, Edit>): Generator<string> {
+function* surprises(before: GroupObjects, edits: Map<string, KeyChange>): Generator<string> {
   for (const [key, { to }] of edits) {
     const { ConfigMap, Secret } = slotsIn(before, key);
     if (to === 'plain' && Secret !== undefined) yield `${key} was secret and is now plain, so a VIEWER can read it`;
