@@ -6,7 +6,7 @@ import { TestGateway } from '../harness/gateway.ts';
 import { StandInIssuer } from '../harness/issuer.ts';
 import { Live } from '../harness/live.ts';
 import { namesHeld, watch } from '../harness/mirror.ts';
-import { startSharedPostgres } from '../harness/postgres.ts';
+import { connectTo, startSharedPostgres } from '../harness/postgres.ts';
 import { openSocket, summaryOf } from '../harness/sockets.ts';
 
 const kube = new Kube(inject('cluster'));
@@ -33,6 +33,16 @@ test('two gateways that start at once on an empty database share one default pro
   expect(projects).toMatchObject({ projects: { nodes: [{ name: 'default' }] } });
   expect(await two.admin.data(PROJECTS)).toEqual(projects);
   expect([readdirSync(one.dataDir), readdirSync(two.dataDir)]).toEqual([[], []]);
+});
+
+test('a replica starts while another is writing to the default project', async () => {
+  const [sql, third] = [connectTo(database.dataDir), new TestGateway(settings)];
+  onTestFinished(async () => void (await Promise.all([sql.end(), third.stop()])));
+  await sql.begin(async (tx) => {
+    await tx`update projects set last_activity = last_activity`;
+    await third.start();
+  });
+  expect(await third.admin.data(PROJECTS)).toEqual(await one.admin.data(PROJECTS));
 });
 
 test("a provider and a grant from one replica work on the other, and the grant's deletion ends a live query there", async () => {

@@ -59,6 +59,7 @@ const openLink = async () => Graphiql.open(await newProfile(demo.link.origin), d
 
 test('the sample app runs: a Deployment behind a Service, a CronJob and a pod that crashes', async () => {
   expect(demo.output).not.toContain('no node');
+  await kubectl('rollout status deployment/web');
   const service = await kubectl('get endpointslices --output jsonpath={.items[0].endpoints[0].addresses[0]}');
   expect(await kubectl(`exec deployment/web -- wget -qO- ${service}:8080`)).toBe('hello\n');
   await expect.poll(() => kubectl('get pod crasher'), { interval: 1000 }).toMatch(/Error|CrashLoopBackOff/);

@@ -64,14 +64,14 @@ test('through a kill, a pause past the lease and a restart of PostgreSQL, nothin
   const load = (async () => {
     for (let count = 0; !writing.signal.aborted; count++) {
       const name = `key-${count}`;
+      // Runs that start faster than a busy machine finishes them would slow it further, without end.
+      const startsRun = count % 25 === 0 && (await unfinishedRuns()) < 3;
       const sent = [
         any()
           .mutate('apiKeyCreate', { name, role: 'VIEWER' })
           .then(() => acknowledged.keys.push(name)),
       ];
-      // Runs that start faster than a busy machine finishes them would slow it further, without end.
-      if (count % 25 === 0 && (await unfinishedRuns()) < 3)
-        sent.push(provisionTest(any()).then(({ run }) => acknowledged.runs.push(run)));
+      if (startsRun) sent.push(provisionTest(any()).then(({ run }) => acknowledged.runs.push(run)));
       requests.push(Promise.allSettled(sent));
       await (count % 3 === 2 ? maps.remove(`map-${count - 1}`) : maps.create(`map-${count}`));
       await sleep(200);

@@ -22,12 +22,15 @@ export class Projects {
 
   /** Makes the project `default` if this is the first start. */
   static async open(sql: Sql): Promise<Projects> {
-    const [row] = await sql
-      .insert(projects)
-      .values({ id: newId('Project'), name: DEFAULT })
-      .onConflictDoUpdate({ target: projects.name, set: { name: DEFAULT } })
-      .returning();
-    if (!row) throw new Error('an upsert returned no row');
+    // An upsert would wait for the row's lock, which a busy replica's transactions may hold without a break.
+    const find = () => sql.select().from(projects).where(eq(projects.name, DEFAULT));
+    if ((await find()).length === 0)
+      await sql
+        .insert(projects)
+        .values({ id: newId('Project'), name: DEFAULT })
+        .onConflictDoNothing();
+    const [row] = await find();
+    if (!row) throw new Error('there is no default project');
     return new Projects(sql, row.id);
   }
 
