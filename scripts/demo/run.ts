@@ -10,10 +10,10 @@ import { Failure, reasonOf, systemCode } from '../../src/lib/errors.ts';
 import { createLog } from '../../src/lib/log.ts';
 import { findProgram } from '../../src/lib/programs.ts';
 import { CLUSTER } from './cluster.ts';
+import { prepareContextCluster } from './context-cluster.ts';
 import { buildDashboard, serveDashboard } from './dashboard.ts';
 import { startLabCluster } from './lab-cluster.ts';
 import type { Lifetime } from './lifetime.ts';
-import { borrowCluster } from './own-cluster.ts';
 import type { Progress } from './progress.ts';
 
 /**
@@ -35,7 +35,7 @@ export async function runDemo(context: string | undefined, lifetime: Lifetime, p
   // It builds while the cluster starts, and `offerDashboard` reports its failure.
   built.catch(() => undefined);
   const cluster = context
-    ? await borrowCluster({ context, kubeconfig }, lifetime, progress)
+    ? await prepareContextCluster({ context, kubeconfig }, lifetime, progress)
     : await startLabCluster({ kubeconfig, gatewayPort: port.number }, lifetime, progress);
   lifetime.signal.throwIfAborted();
 

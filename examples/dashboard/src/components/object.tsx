@@ -28,19 +28,19 @@ export function ObjectLink({ object }: { object: Pick<ObjectFragment, 'cluster' 
   return <a href={hrefOf({ cluster: cluster?.id, namespace, kind, name })}>{name}</a>;
 }
 
-/** With `showPlace`, each row names its cluster and namespace. */
-export function ObjectList(props: { objects: ObjectFragment[]; empty: string; showPlace?: boolean }) {
+/** With `showNamespace`, each row names its cluster and namespace. */
+export function ObjectList(props: { objects: ObjectFragment[]; empty: string; showNamespace?: boolean }) {
   if (props.objects.length === 0) return <Empty>{props.empty}</Empty>;
   return (
     <ul className="rows">
       {props.objects.map((object) => {
         const state = stateOf(object);
-        const place = props.showPlace && `${object.cluster?.name}/${object.namespace}`;
+        const where = props.showNamespace && `${object.cluster?.name}/${object.namespace}`;
         const cause = state !== 'HEALTHY' && (problemsOf(object)[0]?.message ?? object.health?.message);
         return (
           <li key={object.id} data-tone={state && toneOf(state)}>
             <ObjectLink object={object} />
-            <small>{[object.kind, summaryOf(object), place].filter(Boolean).join(' · ')}</small>
+            <small>{[object.kind, summaryOf(object), where].filter(Boolean).join(' · ')}</small>
             <Badge state={state} />
             {cause && <p>{cause}</p>}
           </li>

@@ -4,8 +4,8 @@ import type { Client, FormattedExecutionResult, SubscribePayload } from 'graphql
 export type Socket = Client;
 type Errors = readonly GraphQLFormattedError[];
 
-/** The codes of errors that pass by themselves. After UNAUTHENTICATED, the next socket has a fresh token. */
-const PASSING: unknown[] = ['UNAVAILABLE', 'UNAUTHENTICATED'];
+/** The codes of errors after which the operation is tried again. After UNAUTHENTICATED, the next socket has a fresh token. */
+const RETRIED_CODES: unknown[] = ['UNAVAILABLE', 'UNAUTHENTICATED'];
 
 interface Follower<Data> {
   next(result: FormattedExecutionResult<Data, unknown>): void;
@@ -48,7 +48,7 @@ export function follow<Data = Record<string, unknown>>(
       // Anything but a list of errors is a lost connection.
       const errors: Errors = Array.isArray(cause) ? cause : [];
       const [error] = errors;
-      if (error && !PASSING.includes(error.extensions?.code)) {
+      if (error && !RETRIED_CODES.includes(error.extensions?.code)) {
         follower.failed(errors);
         return;
       }

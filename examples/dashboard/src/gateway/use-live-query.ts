@@ -10,7 +10,10 @@ export interface Live<Data> {
   hasFailed: boolean;
 }
 
-/** For a `@live` query. When its variables change, it keeps the old data until the new has come. */
+/**
+ * For a `@live` query. When its variables change, it keeps the old data until the new has come.
+ * `answered` has the variables that `data` belongs to.
+ */
 export function useLiveQuery<Data, Variables extends AnyVariables>(
   query: TypedDocumentNode<Data, Variables>,
   variables: Variables,

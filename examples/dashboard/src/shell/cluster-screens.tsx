@@ -33,21 +33,21 @@ export function ClusterScreens({ page, clusters }: { page: string; clusters: Clu
     // Runs outlive their namespace, so they are listed below the notice.
     if (page === 'runs') return <Runs key={cluster} cluster={cluster} namespace={namespace} notice={absence} />;
     if (absence) return <main>{absence}</main>;
-    const [place, key] = [{ cluster, namespace }, hrefOf({ cluster, namespace, kind, name })];
+    const [where, key] = [{ cluster, namespace }, hrefOf({ cluster, namespace, kind, name })];
     if (page === 'deploys') {
       if (namespace && name) return <Deploy key={key} cluster={cluster} namespace={namespace} name={name} />;
-      return <Deploys key={key} {...place} />;
+      return <Deploys key={key} {...where} />;
     }
     return kind && name ? (
-      <Workload key={key} {...place} kind={kind} name={name} />
+      <Workload key={key} {...where} kind={kind} name={name} />
     ) : (
-      <Workloads key={key} {...place} />
+      <Workloads key={key} {...where} />
     );
   }
 
   return (
     <ShownClusters value={found ? [found] : []}>
-      <div className="place">
+      <div className="pickers">
         <Select
           label="Cluster"
           value={cluster}

@@ -5,7 +5,7 @@ import type { ClusterFragment } from '../operations.ts';
 export const ShownClusters = createContext<ClusterFragment[]>([]);
 
 /** Where a screen looks: a cluster's id, and one of its namespaces or all. */
-export interface Place {
+export interface ClusterNamespace {
   cluster: string;
   namespace?: string | null;
 }

@@ -7,10 +7,10 @@ import { Screen } from '../../components/screen.tsx';
 import { useLiveQuery } from '../../gateway/use-live-query.ts';
 import { DeploysDocument } from '../../operations.ts';
 import { hrefOf, useRoute } from '../../route.ts';
-import type { Place } from '../../shell/clusters.ts';
+import type { ClusterNamespace } from '../../shell/clusters.ts';
 
-export function Deploys(place: Place) {
-  const live = useLiveQuery(DeploysDocument, { ...place, after: useRoute().after });
+export function Deploys(where: ClusterNamespace) {
+  const live = useLiveQuery(DeploysDocument, { ...where, after: useRoute().after });
   return (
     <Screen title="Deploys" live={live}>
       {({ cluster }) =>
@@ -22,7 +22,7 @@ export function Deploys(place: Place) {
                 const latest = revisions?.nodes[0];
                 return (
                   <li key={id} data-tone={health && toneOf(health.state)}>
-                    <a href={hrefOf({ page: 'deploys', cluster: place.cluster, namespace, name })}>{name}</a>
+                    <a href={hrefOf({ page: 'deploys', cluster: where.cluster, namespace, name })}>{name}</a>
                     <small>
                       {namespace} · {latest && <Time at={latest.createdAt} />}
                     </small>

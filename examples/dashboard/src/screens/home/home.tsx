@@ -43,13 +43,13 @@ export function Home() {
                 <ObjectList
                   objects={workloads.nodes.filter(({ owner }) => !OWNERS.includes(owner?.kind ?? ''))}
                   empty="No workload is unhealthy."
-                  showPlace
+                  showNamespace
                 />
               </Card>
             )}
             {pods && (
               <Card title="Failing pods" aside={pods.pageInfo.hasNextPage && <More kind="Pod" />}>
-                <ObjectList objects={pods.nodes} empty="No pod is failing." showPlace />
+                <ObjectList objects={pods.nodes} empty="No pod is failing." showNamespace />
               </Card>
             )}
           </div>

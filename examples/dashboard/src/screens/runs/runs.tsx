@@ -6,12 +6,12 @@ import { Screen } from '../../components/screen.tsx';
 import { useLiveQuery } from '../../gateway/use-live-query.ts';
 import { RunsDocument } from '../../operations.ts';
 import { useRoute } from '../../route.ts';
-import type { Place } from '../../shell/clusters.ts';
+import type { ClusterNamespace } from '../../shell/clusters.ts';
 import { RunRow } from './run-row.tsx';
 
 /** The runs of the cluster's project, newest first. Those that have no namespace are listed under all namespaces. */
-export function Runs({ notice, ...place }: Place & { notice: ReactNode }) {
-  const live = useLiveQuery(RunsDocument, { ...place, after: useRoute().after });
+export function Runs({ notice, ...where }: ClusterNamespace & { notice: ReactNode }) {
+  const live = useLiveQuery(RunsDocument, { ...where, after: useRoute().after });
   return (
     <Screen title="Runs" live={live}>
       {({ cluster }) => {
@@ -21,7 +21,7 @@ export function Runs({ notice, ...place }: Place & { notice: ReactNode }) {
             <>
               {notice}
               <Card title="Runs">
-                {runs.nodes.length === 0 && <Empty>No runs yet in {place.namespace ?? 'this project'}.</Empty>}
+                {runs.nodes.length === 0 && <Empty>No runs yet in {where.namespace ?? 'this project'}.</Empty>}
                 <ul className="rows">
                   {runs.nodes.map((run) => (
                     <RunRow key={run.id} run={run} />

@@ -7,7 +7,7 @@ import { Screen } from '../../components/screen.tsx';
 import { useLiveQuery } from '../../gateway/use-live-query.ts';
 import { type ProblemFragment, WorkloadDocument } from '../../operations.ts';
 import { hrefOf, useRoute } from '../../route.ts';
-import type { Place } from '../../shell/clusters.ts';
+import type { ClusterNamespace } from '../../shell/clusters.ts';
 import { Actions } from './actions.tsx';
 import { Events } from './events.tsx';
 import { Tools } from './tools.tsx';
@@ -15,7 +15,7 @@ import { Tree } from './tree.tsx';
 import { Usage } from './usage.tsx';
 
 /** The page of a workload, a pod or any other object. */
-export function Workload({ cluster, namespace, kind, name }: Place & { kind: string; name: string }) {
+export function Workload({ cluster, namespace, kind, name }: ClusterNamespace & { kind: string; name: string }) {
   const live = useLiveQuery(WorkloadDocument, { cluster, namespace, kind, name });
   const route = useRoute();
   const object = live.data?.cluster?.resource;

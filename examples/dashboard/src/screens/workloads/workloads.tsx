@@ -5,10 +5,10 @@ import { Screen } from '../../components/screen.tsx';
 import { useLiveQuery } from '../../gateway/use-live-query.ts';
 import { WorkloadsDocument } from '../../operations.ts';
 import { hrefOf, useRoute } from '../../route.ts';
-import type { Place } from '../../shell/clusters.ts';
+import type { ClusterNamespace } from '../../shell/clusters.ts';
 
 /** What runs in a namespace: the workloads that no other owns, and the pods that have none. */
-export function Workloads({ cluster, namespace }: Place) {
+export function Workloads({ cluster, namespace }: ClusterNamespace) {
   const live = useLiveQuery(WorkloadsDocument, { cluster, namespace, after: useRoute().after });
   const searchAll = <a href={hrefOf({ page: 'search', text: namespace })}>There may be more: search all pods</a>;
   return (
@@ -24,14 +24,14 @@ export function Workloads({ cluster, namespace }: Place) {
                 <ObjectList
                   objects={workloads.nodes}
                   empty={`No workload runs in ${namespace ?? 'this cluster'}.`}
-                  showPlace={!namespace}
+                  showNamespace={!namespace}
                 />
                 <Pager page={workloads.pageInfo} />
               </Card>
             )}
             {(barePods.length > 0 || hasMorePods) && (
               <Card title="Pods without a workload" aside={hasMorePods && searchAll}>
-                <ObjectList objects={barePods} empty="None among the first pods." showPlace={!namespace} />
+                <ObjectList objects={barePods} empty="None among the first pods." showNamespace={!namespace} />
               </Card>
             )}
           </>

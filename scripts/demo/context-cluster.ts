@@ -15,7 +15,7 @@ const IMAGE = 'busybox:1.37';
  * `kubeconfig`. That holds the token of an account with rights in this namespace alone, so the cluster itself keeps
  * the demo away from all else.
  */
-export async function borrowCluster(
+export async function prepareContextCluster(
   { context, kubeconfig }: { context: string; kubeconfig: string },
   lifetime: Lifetime,
   progress: Progress,
