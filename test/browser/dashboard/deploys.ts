@@ -1,4 +1,5 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
+import { kubeconfigFor } from '../../../lab/kube.ts';
 import type { DashboardLab } from '../../harness/dashboard-lab.ts';
 import { configMap, objectOf, plain, yamlOf } from '../../harness/deploys.ts';
 
@@ -36,13 +37,16 @@ export function testDeploys(lab: DashboardLab): void {
     expect(await deployer.find('configmaps', 'flags')).toMatchObject({ data: { banner: 'one' } });
   });
 
-  test('runs show their namespace and time, come in pages, and a dry run is no success', async () => {
-    const { namespace, deployer, open } = await lab();
+  test('the runs of one cluster show their namespace and time, come in pages, and a dry run is no success', async () => {
+    const { gateway, cluster, namespace, deployer, open } = await lab();
+    await gateway.register('other', kubeconfigFor(cluster));
+    onTestFinished(async () => void (await gateway.admin.mutate('clusterRemove', { cluster: 'other' })));
+    await deployer.succeed(flags('one'), { cluster: 'other', name: 'elsewhere', dryRun: true });
     await deployer.succeed(flags('one'), { name: 'oldest' });
     await Promise.all(
       Array.from({ length: 20 }, () => deployer.succeed(flags('one'), { name: 'oldest', dryRun: true })),
     );
-    const page = await open({ page: 'runs' });
+    const page = await open({ page: 'runs', cluster: 'lab' });
     const row = (state: string) =>
       expect.stringMatching(`^oldest \\| Deploy · ${namespace} · admin · \\w+ \\d+.* \\d\\d:\\d\\d \\| ${state}$`);
     await expect.poll(() => page.rows('Runs')).toEqual(Array(20).fill(row('Dry run')));

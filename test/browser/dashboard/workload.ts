@@ -117,13 +117,14 @@ export function testWorkload(lab: DashboardLab): void {
   });
 
   test('it shows usage, and a terminal that carries keys and output and outlives a change of tab', async () => {
-    const { kube, namespace, open, standInDeployment } = await lab();
+    const { kube, origin, namespace, at, open, standInDeployment } = await lab();
     const main = (await (await standInDeployment('api'))('api-a')).container();
     await main.start();
     const metrics = await startStandInMetrics(kube);
     onTestFinished(() => metrics.stop());
     const containers = [{ name: 'main', usage: { cpu: '120m', memory: '64Mi' } }];
-    metrics.measurements.pods = [{ namespace, name: 'api-a', containers }];
+    await at.create('Pod', 'unbounded', at.podSpec({ resources: { requests: { cpu: '0' } } }));
+    metrics.measurements.pods = ['api-a', 'unbounded'].map((name) => ({ namespace, name, containers }));
     const shells: StandInExec[] = [];
     main.onExec = (exec) => (exec.command.includes('exit 0') ? exec.exit(0) : shells.push(exec));
 
@@ -144,5 +145,9 @@ export function testWorkload(lab: DashboardLab): void {
     await expect
       .poll(() => page.locator('.tile b').allInnerTexts())
       .toEqual(expect.arrayContaining(['120m', '64 MiB']));
+
+    await page.goto(`${origin}/#namespace=${namespace}&kind=Pod&name=unbounded`);
+    await page.getByRole('heading', { name: 'unbounded' }).waitFor();
+    await expect.poll(() => page.locator('.tile dd').nth(1).textContent()).toBe('120m ');
   });
 }

@@ -1,9 +1,10 @@
 import type { TypedDocumentNode } from '@graphql-typed-document-node/core';
 import { print } from 'graphql';
 import { use, useEffect, useEffectEvent, useState } from 'react';
-import type { StreamState } from '../operations.ts';
 import { SocketContext } from './connection.ts';
 import { follow } from './follow.ts';
+
+type StreamState = 'SYNCING' | 'LIVE' | 'STALE';
 
 interface Batch {
   reset: boolean;

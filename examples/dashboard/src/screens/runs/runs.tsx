@@ -9,9 +9,11 @@ import { useRoute } from '../../route.ts';
 import type { ClusterNamespace } from '../../shell/clusters.ts';
 import { RunRow } from './run-row.tsx';
 
-/** The runs of the cluster's project, newest first. Those that have no namespace are listed under all namespaces. */
+/** The runs in the chosen namespace, newest first. With none chosen, all runs of the cluster's project. */
 export function Runs({ notice, ...where }: ClusterNamespace & { notice: ReactNode }) {
-  const live = useLiveQuery(RunsDocument, { ...where, after: useRoute().after });
+  // Another cluster may have a namespace of the same name.
+  const onlyCluster = where.namespace ? where.cluster : null;
+  const live = useLiveQuery(RunsDocument, { ...where, onlyCluster, after: useRoute().after });
   return (
     <Screen title="Runs" live={live}>
       {({ cluster }) => {

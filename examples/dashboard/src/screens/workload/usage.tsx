@@ -19,7 +19,8 @@ export function Usage({ object }: { object: DetailFragment }) {
       </Tile>
       {AMOUNTS.map(({ label, field, format }) => {
         const [used, limit, request] = [object.usage?.[field], object.limits?.[field], object.requests?.[field]];
-        const bound = limit ?? request;
+        // An amount of 0 sets no bound.
+        const bound = limit || request || undefined;
         const isMeasured = typeof used === 'number';
         return (
           <Tile key={label} label={label} value={format(used)}>
