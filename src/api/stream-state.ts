@@ -1,10 +1,10 @@
 import { builder } from './builder.ts';
 
 export const StreamStateRef = builder.enumType('StreamState', {
-  description: 'Whether a stream is level with its cluster.',
+  description: 'Whether a stream is up to date with its cluster.',
   values: {
     SYNCING: { description: 'More of the snapshot or backlog follows.' },
-    LIVE: { description: 'It is level, and changes arrive as they happen.' },
+    LIVE: { description: 'The client is up to date, and changes arrive as they happen.' },
     STALE: { description: 'The cluster is out of reach, and the gateway is retrying.' },
   },
 });
