@@ -77,5 +77,7 @@ export function testDeploys(lab: DashboardLab): void {
     await expect.poll(status).toEqual(['Failed']);
     await dashboard.link('shop').click();
     await expect.poll(dashboard.alerts).toEqual(['Job "migrate" has failed: container "migrate" exited with code 3']);
+    await dashboard.link('Workloads').click();
+    await expect.poll(() => dashboard.rows('Workloads')).toEqual([expect.stringContaining('migrate | Job · Failed |')]);
   });
 }

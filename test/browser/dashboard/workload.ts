@@ -122,7 +122,7 @@ export function testWorkload(lab: DashboardLab): void {
     await main.start();
     const metrics = await startStandInMetrics(kube);
     onTestFinished(() => metrics.stop());
-    const containers = [{ name: 'main', usage: { cpu: '120m', memory: '64Mi' } }];
+    const containers = [{ name: 'main', usage: { cpu: '120m', memory: '640Ki' } }];
     await at.create('Pod', 'unbounded', at.podSpec({ resources: { requests: { cpu: '0' } } }));
     metrics.measurements.pods = ['api-a', 'unbounded'].map((name) => ({ namespace, name, containers }));
     const shells: StandInExec[] = [];
@@ -144,7 +144,7 @@ export function testWorkload(lab: DashboardLab): void {
     await expect.poll(screen).toMatch(/ready \$.*\[exit code 3\]/s);
     await expect
       .poll(() => page.locator('.tile b').allInnerTexts())
-      .toEqual(expect.arrayContaining(['120m', '64 MiB']));
+      .toEqual(expect.arrayContaining(['120m', '640 KiB']));
 
     await page.goto(`${origin}/#namespace=${namespace}&kind=Pod&name=unbounded`);
     await page.getByRole('heading', { name: 'unbounded' }).waitFor();

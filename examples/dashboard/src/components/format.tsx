@@ -24,5 +24,6 @@ export function formatCpu(millicores: number | null | undefined): string {
 
 export function formatMemory(bytes: number | null | undefined): string {
   if (typeof bytes !== 'number') return NONE;
+  if (bytes < MIB) return `${Math.round(bytes / 1024)} KiB`;
   return bytes < 1024 * MIB ? `${Math.round(bytes / MIB)} MiB` : `${(bytes / 1024 / MIB).toFixed(1)} GiB`;
 }

@@ -19,6 +19,7 @@ export function stateOf(object: ObjectFragment): string | undefined {
 
 export function summaryOf(object: ObjectFragment): string {
   if ('restarts' in object) return object.restarts > 0 ? `${object.status} ↻${object.restarts}` : object.status;
+  if ('status' in object) return object.status;
   if ('schedule' in object) return object.schedule;
   return 'desiredReplicas' in object ? `${object.readyReplicas ?? 0}/${object.desiredReplicas} ready` : '';
 }

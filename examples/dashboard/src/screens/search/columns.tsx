@@ -15,7 +15,7 @@ const usageOf = (row: SearchRowFragment) => ('usage' in row ? row.usage : null);
 export const COLUMNS: Column[] = [
   { field: 'NAME', title: 'Name', cell: (row) => <ObjectLink object={row} /> },
   { field: 'HEALTH', title: 'Health', cell: (row) => <Badge state={stateOf(row)} /> },
-  { field: 'STATUS', title: 'Status', cell: (row) => ('restarts' in row ? row.status : summaryOf(row)) },
+  { field: 'STATUS', title: 'Status', cell: (row) => ('status' in row ? row.status : summaryOf(row)) },
   { field: 'NAMESPACE', title: 'Namespace', cell: (row) => row.namespace },
   { field: 'CLUSTER', title: 'Cluster', cell: (row) => row.cluster?.name },
   { field: 'KIND', title: 'Kind', cell: (row) => row.kind },
