@@ -17,6 +17,8 @@ spec:
       labels: { app: web }
     spec:
       automountServiceAccountToken: false
+      # The emulated node has no cluster DNS, and its kubelet warns about each pod that asks for it.
+      dnsPolicy: Default
       containers:
         - name: web
           image: busybox
@@ -77,6 +79,7 @@ spec:
           labels: { app: report }
         spec:
           automountServiceAccountToken: false
+          dnsPolicy: Default
           restartPolicy: Never
           containers:
             - name: report
@@ -90,6 +93,7 @@ metadata:
   labels: { app: crasher }
 spec:
   automountServiceAccountToken: false
+  dnsPolicy: Default
   containers:
     - name: crasher
       image: busybox
