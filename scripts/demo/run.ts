@@ -15,6 +15,7 @@ import { buildDashboard, serveDashboard } from './dashboard.ts';
 import { startLabCluster } from './lab-cluster.ts';
 import type { Lifetime } from './lifetime.ts';
 import type { Progress } from './progress.ts';
+import { startSampleDeploy } from './sample-deploy.ts';
 
 /**
  * Starts the sample app and a gateway, in the cluster of `context` or else in a new one, and says how to reach them.
@@ -46,6 +47,7 @@ export async function runDemo(context: string | undefined, lifetime: Lifetime, p
 
   progress.step('Starting the sample app');
   await cluster.startSample();
+  await startSampleDeploy(gateway, cluster.namespace);
 
   progress.step('Starting the dashboard');
   const dashboard = await offerDashboard(built, gateway, cluster.namespace, lifetime);

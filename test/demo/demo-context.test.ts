@@ -49,7 +49,7 @@ test("with --context it stays inside one new namespace of the user's cluster, an
     Logs: '-- web-',
     SetSecret: 'API_KEY',
     Provision: '"status": "QUEUED"',
-    Runs: '"status": "SUCCEEDED"',
+    Runs: '"message": "ahoy"',
   };
   for (const [tab, text] of Object.entries(expected)) {
     await graphiql.run(tab);
@@ -59,6 +59,13 @@ test("with --context it stays inside one new namespace of the user's cluster, an
   expect(await kube.get(`/api/v1/namespaces/${namespace}/configmaps/web`)).toMatchObject({
     data: { GREETING: 'ahoy' },
   });
+
+  const deploys = `{ cluster(id: "demo") { deploys(namespace: "${namespace}") { nodes { name current { message } } } } }`;
+  await expect
+    .poll(() => demo.admin().data(deploys))
+    .toEqual({
+      cluster: { deploys: { nodes: [{ name: 'flags', current: { message: 'Turn the new checkout on' } }] } },
+    });
 
   await demo.pressCtrlC();
   await expect.poll(namespaces).not.toContain(namespace);

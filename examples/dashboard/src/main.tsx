@@ -1,6 +1,6 @@
 import { createRoot } from 'react-dom/client';
 import { Provider } from 'urql';
-import { connect, SocketContext } from './gateway/connection.ts';
+import { connect, isAccepted, SocketContext } from './gateway/connection.ts';
 import { navigate, readRoute } from './route.ts';
 import { loadOidc } from './session/oidc.ts';
 import { Session } from './session/session.ts';
@@ -30,6 +30,12 @@ async function signIn(key: string): Promise<void> {
   showDashboard();
 }
 
+/** An old link, whose key no longer works, does not end the session that the tab has. */
+async function signInFromLink(key: string): Promise<void> {
+  if ((await session.token()) && !(await isAccepted(key))) showDashboard();
+  else await signIn(key);
+}
+
 async function signOut(reason?: string): Promise<void> {
   disconnect?.();
   await session.forget();
@@ -46,7 +52,7 @@ function takeKeyFromLink(): string | undefined {
 async function start(key: string | undefined): Promise<void> {
   session = new Session(await loadOidc());
   await session.oidc?.finishSignIn();
-  if (key) await signIn(key);
+  if (key) await signInFromLink(key);
   else if (await session.token()) showDashboard();
   else await signOut();
 }
@@ -54,6 +60,6 @@ async function start(key: string | undefined): Promise<void> {
 // A link that differs only in its fragment loads no page.
 addEventListener('hashchange', async () => {
   const key = takeKeyFromLink();
-  if (key) await signIn(key);
+  if (key) await signInFromLink(key);
 });
 start(takeKeyFromLink()).catch((error) => signOut(`Signing in failed: ${error}`));

@@ -2,6 +2,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { kubeconfigFor } from '../../../lab/kube.ts';
 import type { DashboardLab } from '../../harness/dashboard-lab.ts';
 import { configMap, objectOf, plain, yamlOf } from '../../harness/deploys.ts';
+import { startRun } from '../../harness/runs.ts';
 
 const flags = (banner: string) => [plain(configMap('flags', { banner }))];
 
@@ -48,7 +49,9 @@ export function testDeploys(lab: DashboardLab): void {
     );
     const page = await open({ page: 'runs', cluster: 'lab' });
     const row = (state: string) =>
-      expect.stringMatching(`^oldest \\| Deploy · ${namespace} · admin · \\w+ \\d+.* \\d\\d:\\d\\d \\| ${state}$`);
+      expect.stringMatching(
+        `^oldest \\| Deploy · lab · ${namespace} · admin · \\w+ \\d+.* \\d\\d:\\d\\d \\| ${state}$`,
+      );
     await expect.poll(() => page.rows('Runs')).toEqual(Array(20).fill(row('Dry run')));
     await page.link('Next page').click();
     await expect.poll(() => page.rows('Runs')).toEqual([row('Succeeded')]);
@@ -56,6 +59,14 @@ export function testDeploys(lab: DashboardLab): void {
     await expect.poll(() => page.rows('Runs')).toHaveLength(20);
     await page.link('oldest').first().click();
     await expect.poll(page.alerts).toEqual([expect.stringContaining('This is a dry run')]);
+  });
+
+  test("a drain's page lists its pods", async () => {
+    const { gateway, kubelet, namespace, open } = await lab();
+    await kubelet.createPod({ namespace, name: 'tenant' });
+    const input = { cluster: 'lab', name: kubelet.nodeName, dryRun: true };
+    const page = await open({ page: 'runs', run: await startRun(gateway.admin, 'nodeDrain', input) });
+    await expect.poll(() => page.rows('Pods')).toContainEqual(expect.stringContaining(`tenant | ${namespace} |`));
   });
 
   test('a tab whose main thread is often busy sees a deploy fail, and shows why', async () => {

@@ -78,6 +78,8 @@ export function testFinding(lab: DashboardLab): void {
     await expect.poll(() => page.locator('h1:focus').allInnerTexts()).toEqual(['set']);
     await expect.poll(() => dashboard.rows('Tree')).toHaveLength(2);
     expect(await width()).toBe(390);
+    const topOf = async (title: string) => (await dashboard.card(title).boundingBox())?.y ?? Number.NaN;
+    expect(await topOf('Logs')).toBeLessThan(await topOf('Events'));
     const [pod] = await at.pods('set');
     await follow(pod?.name ?? '');
     await follow('Search');

@@ -22,6 +22,9 @@ export function testSignIn(lab: DashboardLab): void {
       await dashboard.card('Workloads').waitFor();
     }
     await signIn();
+    await page.goto(`${page.url()}&token=stale`);
+    await expect.poll(() => page.url()).not.toContain('stale');
+    await page.waitForLoadState('networkidle');
     await page.reload();
     await expect
       .poll(() => page.getByLabel('Namespace').locator('option').allTextContents())

@@ -5,6 +5,7 @@ import { follow, type Socket } from './follow.ts';
 
 const URL = '/graphql';
 const PING_MS = 5000;
+const VIEWER = '{ viewer { id } }';
 
 export const SocketContext = createContext<Socket | undefined>(undefined);
 
@@ -48,7 +49,7 @@ export function connect(token: () => Promise<string | undefined>, onRefused: (re
   // The socket's token may only have expired, so the present token is tried before the user is signed out.
   socket.on('message', async (message) => {
     if (message.type !== 'error' || message.payload[0]?.extensions?.code !== 'UNAUTHENTICATED') return;
-    const { error } = await urql.query('{ viewer { id } }', {}, { overHttp: true });
+    const { error } = await urql.query(VIEWER, {}, { overHttp: true });
     const refusal = error?.graphQLErrors.find(({ extensions }) => extensions.code === 'UNAUTHENTICATED');
     if (refusal && isOpen) onRefused(`The gateway does not accept this token: ${refusal.message}`);
   });
@@ -58,6 +59,12 @@ export function connect(token: () => Promise<string | undefined>, onRefused: (re
     socket.terminate();
   }
   return { socket, urql, close };
+}
+
+export async function isAccepted(token: string): Promise<boolean> {
+  const fetchOptions = { headers: { authorization: `Bearer ${token}` } };
+  const client = new Client({ url: URL, fetchOptions, preferGetMethod: false, exchanges: [fetchExchange] });
+  return (await client.query(VIEWER, {})).error === undefined;
 }
 
 function openSocket(token: () => Promise<string | undefined>): Socket {

@@ -11,8 +11,10 @@ export function RunSummary({ run }: { run: RunFragment }) {
   const kind = 'rollbackTo' in run && run.rollbackTo ? 'Rollback' : run.__typename.replace(/Run$/, '');
   return (
     <small>
-      {[kind, 'namespace' in run && run.namespace, run.actor.name].filter(Boolean).join(' · ')} ·{' '}
-      <Time at={run.createdAt} />
+      {[kind, 'cluster' in run && run.cluster?.name, 'namespace' in run && run.namespace, run.actor.name]
+        .filter(Boolean)
+        .join(' · ')}{' '}
+      · <Time at={run.createdAt} />
     </small>
   );
 }

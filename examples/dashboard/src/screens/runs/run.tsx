@@ -1,3 +1,4 @@
+import { Badge } from '../../components/badge.tsx';
 import { Card } from '../../components/card.tsx';
 import { Changes } from '../../components/diff.tsx';
 import { append, type Line, Log } from '../../components/log.tsx';
@@ -53,6 +54,20 @@ export function Run({ id }: { id: string }) {
               {'plan' in run && run.plan && (
                 <Card title="Plan">
                   <pre className="diff">{run.plan.text}</pre>
+                </Card>
+              )}
+              {'pods' in run && (
+                <Card title="Pods">
+                  <ul className="rows">
+                    {run.pods.map(({ namespace, name, state, message }) => (
+                      <li key={`${namespace}/${name}`}>
+                        <b>{name}</b>
+                        <small>{namespace}</small>
+                        <Badge state={state} />
+                        {message && <p>{message}</p>}
+                      </li>
+                    ))}
+                  </ul>
                 </Card>
               )}
               <Progress run={id} />
