@@ -43,6 +43,13 @@ const RBAC = 'rbac.authorization.k8s.io';
 const TIMEOUT_MS = 30_000;
 
 /** The API server's refusal. */
+/** Asks `/apis` for every group with its resources. Before Kubernetes 1.30 there is only the beta. */
+export const AGGREGATED_DISCOVERY = {
+  accept: ['v2', 'v2beta1']
+    .map((version) => `application/json;g=apidiscovery.k8s.io;v=${version};as=APIGroupDiscoveryList`)
+    .join(),
+};
+
 export class KubeError extends Error {
   constructor(
     readonly status: number,

@@ -1,6 +1,6 @@
 import type { V1Secret, V1ServiceAccount } from '@kubernetes/client-node';
 import type { Login } from '../src/lib/login.ts';
-import { type Kube, KubeError } from './kube.ts';
+import { AGGREGATED_DISCOVERY, type Kube, KubeError } from './kube.ts';
 import { waitUntil } from './wait-until.ts';
 
 // kpack's controller cannot be had for the lab. This keeps to the rules in its source (pkg/apis/build/v1alpha2,
@@ -29,9 +29,8 @@ export async function installKpack(kube: Kube): Promise<void> {
     const definition = { metadata: { name: `${plural}.kpack.io` }, spec };
     await kube.post('/apis/apiextensions.k8s.io/v1/customresourcedefinitions', definition).catch(unlessThere);
   }
-  const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
   const isServed = (text: string) => ['"images"', '"clusterbuilders"'].every((plural) => text.includes(plural));
-  await waitUntil(async () => isServed(await kube.text('/apis', { accept })));
+  await waitUntil(async () => isServed(await kube.text('/apis', AGGREGATED_DISCOVERY)));
   await addBuilder(kube, 'default');
 }
 

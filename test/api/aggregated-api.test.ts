@@ -1,6 +1,6 @@
 import { afterAll, expect, test } from 'vitest';
 import { startControlPlane } from '../../lab/control-plane.ts';
-import { Kube } from '../../lab/kube.ts';
+import { AGGREGATED_DISCOVERY, Kube } from '../../lab/kube.ts';
 import { installKind } from '../harness/custom-kinds.ts';
 import { actionsOf, configMap, Deployer, objectOf, plain } from '../harness/deploys.ts';
 import { TestGateway } from '../harness/gateway.ts';
@@ -42,8 +42,7 @@ test('while an aggregated API is down, its kinds are UNAVAILABLE and a prune rem
 
   // The API server registers the CRD's group again. Its discovery may take until its next refresh, a minute later, to say so.
   await kube.delete(API_SERVICE);
-  const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
-  await expect.poll(() => kube.text('/apis', { accept }), { timeout: 90_000 }).not.toContain('"Stale"');
+  await expect.poll(() => kube.text('/apis', AGGREGATED_DISCOVERY), { timeout: 90_000 }).not.toContain('"Stale"');
   await expect
     .poll(() => gateway.admin.data(listQuery('totalCount'), { cluster: 'lab', kind: 'Widget' }))
     .toBeDefined();

@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { type Kube, uniqueName } from '../../lab/kube.ts';
+import { AGGREGATED_DISCOVERY, type Kube, uniqueName } from '../../lab/kube.ts';
 import type { KubeObject } from '../../src/kube/objects.ts';
 import { sleep } from '../../src/lib/wait.ts';
 
@@ -63,8 +63,7 @@ interface Groups {
 }
 
 async function isDiscovered(kube: Kube, group: string, version: string, plural: string): Promise<boolean> {
-  const accept = 'application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList';
-  const { items } = await kube.get<Groups>('/apis', { accept });
+  const { items } = await kube.get<Groups>('/apis', AGGREGATED_DISCOVERY);
   const served = items.find(({ metadata }) => metadata.name === group)?.versions.find((it) => it.version === version);
   return served?.resources?.some(({ resource }) => resource === plural) ?? false;
 }

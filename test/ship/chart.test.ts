@@ -202,7 +202,7 @@ test('with `oidc` and `rbac.impersonate`, a person changes by their own rights w
   const issuer = await new StandInIssuer().start();
   onTestFinished(() => issuer.stop());
   const oidc = { issuer: issuer.url, audiences: ['other', AUDIENCE], name: issuer.name };
-  const { gateway, admin, at } = await serve({ secrets, oidc, rbac: { mode: 'read-only', impersonate: true } });
+  const { gateway, admin, at } = await serve({ oidc, rbac: { mode: 'read-only', impersonate: true } });
   await admin.mutate('clusterUpdate', { cluster, authorization: 'KUBERNETES' });
   await issuer.grant(admin, { user: 'developer', role: 'DEVELOPER' });
   await bind(kube, { kind: 'User', name: `${issuer.name}:developer` }, [EVERYTHING], at.namespace);

@@ -97,6 +97,8 @@ export function testWorkload(lab: DashboardLab): void {
     const banner = async () => (await kube.get<V1ConfigMap>(path)).data?.banner;
     const editor = page.page.getByLabel('Manifest');
     async function review(from: string, to: string): Promise<void> {
+      // Until a save has been answered, the editor is hidden and holds the saved draft.
+      await editor.waitFor();
       await expect.poll(() => editor.inputValue()).toContain(`banner: ${from}`);
       await editor.fill((await editor.inputValue()).replace(`banner: ${from}`, `banner: ${to}`));
       await page.button('Review changes').click();
