@@ -142,6 +142,27 @@ describe.concurrent('jobStop against the Job controller', () => {
     },
   );
 
+  test("a failed pod's place is taken away though the controller writes nothing", async ({ expect }) => {
+    const at = await newNamespace();
+    const spec = at.podSpec({}, { restartPolicy: 'Never', nodeSelector: { node: 'none' } });
+    await at.run('Job', 'job', spec, { parallelism: 2, completions: 5, managedBy: 'example.com/nobody' });
+    const uid = (await at.job('job')).metadata?.uid;
+    const ownerReferences = [{ apiVersion: 'batch/v1', kind: 'Job', name: 'job', uid, controller: true }];
+    const finalizers = ['batch.kubernetes.io/job-tracking'];
+    for (const name of ['first', 'second']) {
+      await kube.post(at.path('Pod'), { metadata: { name, ownerReferences, finalizers }, spec });
+      await report(at, name, 'Running', { running: {} });
+    }
+    await kube.patch(`${at.path('Job', 'job')}/status`, { status: { active: 2, startTime: secondsAgo(0) } });
+    const stopping = at.act('jobStop', { name: 'job' });
+    await expect.poll(() => kube.get(at.path('Pod', 'second'))).toHaveProperty('spec.activeDeadlineSeconds');
+
+    await end(at, 'first', 3, 3);
+    await expect.poll(() => at.job('job')).toMatchObject({ spec: { parallelism: 1 }, status: { active: 2 } });
+    await kube.delete(`${at.path('Job', 'job')}?propagationPolicy=Background`);
+    expect(await stopping).toMatch(/^NOT_FOUND/);
+  });
+
   test.for([
     ['a pod', '/pods/', 1],
     ['the Job, once it is held,', '/jobs/', 2],

@@ -34,6 +34,11 @@ interface KindAccess<T extends Job | Pod> {
 export const GRACE_SECONDS = { default: 30, max: 300 };
 /** The time for a kubelet to act on a deadline. An overloaded one takes over 30 s, and giving up loses the logs. */
 const SLACK_SECONDS = 120;
+/**
+ * The plan also depends on the time, and no change need come to prompt it: from Kubernetes 1.32, the Job controller may
+ * write nothing between a pod's failure and its replacement (kubernetes/kubernetes#139428).
+ */
+const RECHECK_MS = 250;
 
 /** Ends a Job for good and keeps it, its pods and their logs. Resolves once it has ended, or is overdue. */
 export async function stopJob(
@@ -92,7 +97,7 @@ class JobStopper {
     this.pods.watch.observe(observer);
     try {
       while (!endOf(this.job) && Date.now() < this.#limit) {
-        await this.#wakeup.until(() => this.#hasChanges, undefined, this.#limit - Date.now());
+        await this.#wakeup.until(() => this.#hasChanges, undefined, RECHECK_MS);
         this.#hasChanges = false;
         await this.#step();
       }
