@@ -1,3 +1,4 @@
+import type { Kube } from '../../lab/kube.ts';
 import { Client } from '../../test/harness/client.ts';
 import { StandInIssuer } from '../../test/harness/issuer.ts';
 import { bind, rule } from '../../test/harness/rbac.ts';
@@ -13,6 +14,7 @@ const POD = { containers: [{ name: 'web', image: 'web' }], nodeName: 'node' };
 /** People in teams of ten, each with a live query of their team's Deployment, in a cluster whose own RBAC decides. */
 export async function* people(environment: Environment): AsyncGenerator<Figure> {
   const { kube } = environment;
+  const ownWatches = await countWatches(kube);
   const { server, admin } = await environment.gateway();
   const issuer = await (await new StandInIssuer().start()).addTo(admin);
   await admin.mutate('clusterUpdate', { cluster: 'lab', authorization: 'KUBERNETES' });
@@ -24,7 +26,7 @@ export async function* people(environment: Environment): AsyncGenerator<Figure> 
     const ownerReferences = await createDeployment(kube, namespace, name, 1, POD);
     await kube.post(`/api/v1/namespaces/${namespace}/pods`, { metadata: { name, ownerReferences }, spec: POD });
     const group = { kind: 'Group', name: `${issuer.name}:${namespace}` } as const;
-    teams.push({ namespace, name, ...(await bind(kube, group, [rule('get,list', '*', '*')], namespace)) });
+    teams.push({ namespace, name, ...(await bind(kube, group, [rule('get,list,watch', '*', '*')], namespace)) });
   });
   const signIn = async (sub: string, team: string) =>
     new Client(server.url, await issuer.token({ sub, groups: ['staff', team] }));
@@ -48,15 +50,9 @@ export async function* people(environment: Environment): AsyncGenerator<Figure> 
   );
   await screens.during(churn, () => churn.run(20, CHANGES / 20), PEOPLE / TEAMS);
   yield { what: 'p99 from the write to the result', value: percentile(screens.delays, 99), unit: 'ms' };
-  const watches = await kube.text('/metrics');
-  const open = [
-    ...watches.matchAll(
-      /^apiserver_longrunning_requests\{.*resource="(?:pods|replicasets|deployments)".*verb="WATCH".*\} (\d+)$/gm,
-    ),
-  ];
   yield {
     what: 'watches of Deployments, ReplicaSets and pods together',
-    value: open.reduce((sum, [, count]) => sum + Number(count), 0),
+    value: (await countWatches(kube)) - ownWatches,
     unit: '',
     atMost: 3,
   };
@@ -77,4 +73,12 @@ export async function* people(environment: Environment): AsyncGenerator<Figure> 
     unit: 'ms',
     atMost: 1000,
   };
+}
+
+/** The open watches of the kinds that a screen reads. The API server has some of its own. */
+async function countWatches(kube: Kube): Promise<number> {
+  const open = (await kube.text('/metrics')).matchAll(
+    /^apiserver_longrunning_requests\{.*resource="(?:pods|replicasets|deployments)".*verb="WATCH".*\} (\d+)$/gm,
+  );
+  return [...open].reduce((sum, [, count]) => sum + Number(count), 0);
 }

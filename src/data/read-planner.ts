@@ -31,6 +31,8 @@ interface Batch {
 
 /** Mirrors of single namespaces that one kind may have. Further namespaces share one mirror of all. */
 const MAX_NAMESPACES = 10;
+/** Watches of single names that one kind may have, from all tenants together. Further names share wider mirrors. */
+const MAX_NAME_WATCHES = 20;
 /** More namespaces than this at once, from one who spans the cluster, show that the rest will follow. */
 const MAX_AT_ONCE = 3;
 /** In `WINDOW_MS`, a tenant may get this many objects of a kind, and each this often, before a mirror serves them. */
@@ -88,9 +90,9 @@ export class ReadPlanner {
       return mirror?.state === 'ended' ? undefined : mirror;
     };
     const isOften = isWatched || (recent.get(key) ?? 0) >= MAX_REPEATS;
+    const isOneOfMany = recent.size > MAX_NAMES || (isOften && this.#nameWatches(kind) >= MAX_NAME_WATCHES);
     const mirror =
-      (recent.size > MAX_NAMES ? await mirrored({ kind, namespace }) : undefined) ??
-      (isOften ? await mirrored(scope) : undefined);
+      (isOneOfMany ? await mirrored({ kind, namespace }) : undefined) ?? (isOften ? await mirrored(scope) : undefined);
     if (mirror) return mirror;
 
     if (!batch.gets.has(key)) {
@@ -141,6 +143,10 @@ export class ReadPlanner {
     const isMany =
       new Set([...namespaces, ...mirrored]).size > MAX_NAMESPACES || (spansCluster && namespaces.size > MAX_AT_ONCE);
     return mirrors.ensure(isMany && !this.#keptNarrow.has(fullName(kind)) ? { kind } : scope);
+  }
+
+  #nameWatches(kind: Kind): number {
+    return this.connection.mirrors.of(kind).filter(({ scope }) => scope.name !== undefined).length;
   }
 
   /** A list's items ask for their relations together, so a moment's wait shows how much is wanted. */

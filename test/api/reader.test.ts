@@ -7,6 +7,7 @@ import { configMaps } from '../harness/config-maps.ts';
 import { actionsOf, configMap, Deployer, objectOf, plain } from '../harness/deploys.ts';
 import { useFaultyLinks } from '../harness/faulty-link.ts';
 import { useGateway } from '../harness/fixture.ts';
+import { inLab, Live } from '../harness/live.ts';
 import { changesIn, namesHeld, watch } from '../harness/mirror.ts';
 import { watchedLink } from '../harness/watched-link.ts';
 
@@ -111,6 +112,28 @@ describe('is gentle with the API server:', () => {
     await own.create('too');
     await stream.until(() => namesHeld(stream).includes('too'));
     expect([namesHeld(stream), gateway.mirrorsOf(link.cluster)?.running.length]).toEqual([['own', 'too'], 1]);
+  });
+
+  test('forty keys that each follow one object in a namespace of their own end up on one watch', async () => {
+    const { cluster } = await watchedLink(gateway, plane);
+    const teams = await Promise.all(
+      Array.from({ length: 40 }, async () => {
+        const maps = await configMaps(kube, 'own');
+        const key = await gateway.key({ role: 'VIEWER', namespaces: [maps.namespace] });
+        const own = `resource(kind: "cm", namespace: "${maps.namespace}", name: "own") { labels }`;
+        return { maps, live: await Live.open(key, inLab(own, cluster)) };
+      }),
+    );
+    const scopes = () => gateway.mirrorsOf(cluster)?.running.map(({ scope }) => scope);
+    // Each change executes the queries again, which must not keep their first mirrors running.
+    const changeAll = () => Promise.all(teams.map(({ maps }) => maps.label('own', { turn: uniqueName('turn') })));
+    await expect.poll(() => changeAll().then(scopes), { interval: 1000 }).toEqual([{ kind: KINDS.ConfigMap }]);
+
+    await Promise.all(teams.map(({ maps }) => maps.label('own', { turn: maps.namespace })));
+    await expect
+      .poll(() => teams.map(({ live }) => live.last))
+      .toEqual(teams.map(({ maps }) => ({ data: { cluster: { resource: { labels: { turn: maps.namespace } } } } })));
+    expect(teams.flatMap(({ live }) => live.results.filter(({ errors }) => errors))).toEqual([]);
   });
 
   test("a deploy sends one kind's objects together, and the kinds in order", async () => {

@@ -119,15 +119,17 @@ export class Mirror implements Consumer {
     this.reflector.end(reason);
   }
 
-  /** Moves those who follow it to a wider mirror, if that has the same objects, so that they notice nothing. */
-  joinIfLevel(wider: Mirror): void {
+  /** Moves its followers to a wider mirror if that has the same objects, so that they notice nothing. True if it did. */
+  joinIfLevel(wider: Mirror): boolean {
     const followers = [...this.holds].filter(({ isObserved }) => isObserved);
     if (followers.length === 0 || this.state !== 'live' || wider.state !== 'live' || this.writes.keys().length > 0)
-      return;
+      return false;
     const [ours, theirs] = [this, wider].map((each) =>
       Array.from(each.view(this.scope).stored(), ({ metadata }) => metadata.resourceVersion),
     );
-    if (isDeepStrictEqual(ours, theirs)) for (const hold of followers) hold.moveTo(wider)();
+    if (!isDeepStrictEqual(ours, theirs)) return false;
+    for (const hold of followers) hold.moveTo(wider)();
+    return true;
   }
 
   #progressed(): void {

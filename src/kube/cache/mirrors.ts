@@ -144,7 +144,8 @@ export class Mirrors implements WriteListener {
     for (const [name, mirrors] of this.#kinds) {
       for (const [key, mirror] of mirrors) {
         const whole = this.#own({ kind: mirror.scope.kind });
-        if (whole && whole !== mirror && !whole.isIdle) mirror.joinIfLevel(whole);
+        // A mirror whose followers have moved ends at once, or their next reads would find it and keep it running.
+        if (whole && whole !== mirror && !whole.isIdle && mirror.joinIfLevel(whole)) mirror.keepUntil = 0;
         if (mirror.keepUntil > Date.now() || (mirror.holds.size > 0 && mirror.state !== 'ended')) continue;
         mirrors.delete(key);
         mirror.end(new Failure('UNAVAILABLE', 'the mirror was idle'));
