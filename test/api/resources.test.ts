@@ -19,6 +19,15 @@ async function withSecrets(...secretNames: string[]) {
   return { path, variables };
 }
 
+/** The groups that the API server starts with. Other files' groups come and go during a test. */
+async function builtInGroups(): Promise<string[]> {
+  const { items } = await kube.get<{ items: { spec: { group?: string } }[] }>(
+    '/apis/apiregistration.k8s.io/v1/apiservices',
+    { query: { labelSelector: 'kube-aggregator.kubernetes.io/automanaged=onstart' } },
+  );
+  return ['apiregistration.k8s.io', ...items.flatMap(({ spec }) => spec.group ?? [])];
+}
+
 async function nodeOf(id: unknown) {
   const query = 'query ($id: ID!) { node(id: $id) { __typename id } }';
   return (await gateway.admin.data<{ node: object | null }>(query, { id })).node;
@@ -28,7 +37,8 @@ describe('kinds', () => {
   test('are all listed that the cluster can list, under each of their names', async () => {
     const namespace = await kube.createNamespace('kinds');
     const { groups } = await kube.get<{ groups: { name: string; preferredVersion: { version: string } }[] }>('/apis');
-    const builtIn = groups.filter(({ name }) => !name.endsWith('example.com'));
+    const own = await builtInGroups();
+    const builtIn = groups.filter(({ name }) => own.includes(name));
     const outcomes: Record<string, string> = {};
     for (const { name: group, preferredVersion } of [{ name: '', preferredVersion: { version: 'v1' } }, ...builtIn]) {
       const { version } = preferredVersion;
