@@ -42,7 +42,6 @@ const PATCH_TYPES = {
 const RBAC = 'rbac.authorization.k8s.io';
 const TIMEOUT_MS = 30_000;
 
-/** The API server's refusal. */
 /** Asks `/apis` for every group with its resources. Before Kubernetes 1.30 there is only the beta. */
 export const AGGREGATED_DISCOVERY = {
   accept: ['v2', 'v2beta1']
@@ -50,6 +49,7 @@ export const AGGREGATED_DISCOVERY = {
     .join(),
 };
 
+/** The API server's refusal. */
 export class KubeError extends Error {
   constructor(
     readonly status: number,
